@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(tarry VERSION 0.1.0 LANGUAGES C)
+
+option(TARRY_BUNDLED_MUSL "Build musl and link it in place of the toolchain's C library" OFF)
+option(TARRY_TESTS "Build the cmocka tests" OFF)
+option(TARRY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
+add_link_options(LINKER:--gc-sections LINKER:-z,noexecstack)
+if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+  add_compile_options(-fno-asynchronous-unwind-tables -fno-unwind-tables)
+  add_link_options(-s)
+endif()
+
+include(cmake/sources.cmake)
+if(TARRY_BUNDLED_MUSL)
+  include(cmake/musl.cmake)
+endif()
+include(cmake/libraries.cmake)
+
+add_subdirectory(src)
+if(TARRY_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,4 @@
+# shellcheck shell=bash disable=SC2034
+# BeagleBone Black: TI AM335x, Cortex-A8.
+packages=(gcc-arm-linux-gnueabihf)
+emulator=(qemu-arm -cpu cortex-a8)

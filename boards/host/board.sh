@@ -1,0 +1,4 @@
+# shellcheck shell=bash disable=SC2034
+# The build machine itself.
+packages=()
+emulator=()

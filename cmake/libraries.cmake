@@ -1,0 +1,32 @@
+# The dependencies, compiled unpatched, with tarry's own settings.
+function(tarry_dependency name)
+  add_library(${name} STATIC ${ARGN})
+  if(TARGET libc)
+    add_dependencies(${name} libc)
+  endif()
+endfunction()
+
+file(GLOB mbedtls_sources ${mbedtls_SOURCE_DIR}/library/*.c)
+tarry_dependency(mbedtls ${mbedtls_sources})
+target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_SOURCE_DIR}/include)
+target_compile_definitions(mbedtls PUBLIC
+  MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h")
+
+set(rabbitmq_sources api connection framing mem socket table tcp_socket time)
+list(TRANSFORM rabbitmq_sources REPLACE ".+" "${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_\\0.c")
+tarry_dependency(rabbitmq ${rabbitmq_sources})
+include(GenerateExportHeader)
+generate_export_header(rabbitmq BASE_NAME AMQP STATIC_DEFINE AMQP_STATIC
+                       EXPORT_FILE_NAME generated/rabbitmq-c/export.h)
+target_include_directories(rabbitmq SYSTEM PUBLIC ${rabbitmq_SOURCE_DIR}/include
+  ${rabbitmq_SOURCE_DIR}/librabbitmq ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# The page size is also the largest frame that the library encodes. Its input buffer is idle,
+# because link/frames.c does the reading.
+target_compile_definitions(rabbitmq PUBLIC AMQP_STATIC PRIVATE HAVE_POLL AMQ_PLATFORM="Linux"
+  AMQP_INITIAL_FRAME_POOL_PAGE_SIZE=8192 AMQP_INITIAL_INBOUND_SOCK_BUFFER_SIZE=8)
+
+tarry_dependency(inih ${inih_SOURCE_DIR}/ini.c)
+target_include_directories(inih SYSTEM PUBLIC ${inih_SOURCE_DIR})
+# config/words.c cuts comments itself, because inih would cut them inside quotes too.
+target_compile_definitions(inih PUBLIC INI_HANDLER_LINENO=1 INI_MAX_LINE=4100
+  INI_ALLOW_MULTILINE=0 INI_ALLOW_INLINE_COMMENTS=0 INI_STOP_ON_FIRST_ERROR=1)

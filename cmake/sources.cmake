@@ -1,0 +1,57 @@
+# Where the dependencies come from. FETCHCONTENT_SOURCE_DIR_<NAME> names a tree that is already
+# unpacked, and TARRY_<NAME>_URL a mirror or a local archive. See docs/building.md.
+include(FetchContent)
+
+set(TARRY_MBEDTLS_URL
+    https://github.com/Mbed-TLS/mbedtls/releases/download/mbedtls-3.6.6/mbedtls-3.6.6.tar.bz2
+    CACHE STRING "Mbed TLS archive")
+set(TARRY_MBEDTLS_SHA256 8fb65fae8dcae5840f793c0a334860a411f884cc537ea290ce1c52bb64ca007a
+    CACHE STRING "Its hash")
+set(TARRY_MUSL_URL https://musl.libc.org/releases/musl-1.2.5.tar.gz CACHE STRING "musl archive")
+set(TARRY_MUSL_SHA256 a9a118bbe84d8764da0ea0d28b3ab3fae8477fc7e4085d90102b8596fc7c75e4
+    CACHE STRING "Its hash")
+set(TARRY_INIH_URL https://github.com/benhoyt/inih/archive/refs/tags/r59.tar.gz
+    CACHE STRING "inih archive")
+set(TARRY_INIH_SHA256 062279922805f5e9a369551a08d5ddb506140fe50774183ffdbb7c22bb97e3f4
+    CACHE STRING "Its hash")
+set(TARRY_RABBITMQ_URL "" CACHE STRING "rabbitmq-c archive; empty for the pinned commit")
+set(TARRY_RABBITMQ_SHA256 "" CACHE STRING "Its hash")
+
+# Sets <name>_SOURCE_DIR. The arguments after the name are the origin when it has no archive.
+macro(tarry_fetch name)
+  string(TOUPPER ${name} upper)
+  set(origin ${ARGN})
+  if(TARRY_${upper}_URL)
+    set(origin URL ${TARRY_${upper}_URL} URL_HASH SHA256=${TARRY_${upper}_SHA256})
+  endif()
+  # A folder that does not exist keeps the dependency's own CMake project out of this one.
+  FetchContent_Declare(${name} ${origin} SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+endmacro()
+
+function(tarry_require file pattern requirement)
+  file(STRINGS ${file} found REGEX "${pattern}")
+  if(NOT found)
+    message(FATAL_ERROR "tarry needs ${requirement}; ${file} is from another version")
+  endif()
+endfunction()
+
+tarry_fetch(mbedtls)
+tarry_require(${mbedtls_SOURCE_DIR}/include/mbedtls/build_info.h
+              "VERSION_STRING +\"3\\.6\\.([6-9]|[1-9][0-9])\"" "Mbed TLS 3.6, from 3.6.6 on")
+
+tarry_fetch(rabbitmq GIT_REPOSITORY https://github.com/alanxz/rabbitmq-c.git
+            GIT_TAG 1bb1b9b1b7bc69eede6295e95fa9527c731f0798)
+# The version number does not show the security fixes, so look for the last of them.
+tarry_require(${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_private.h "len <= encoded\\.len - o"
+              "rabbitmq-c with the fix for CVE-2026-59986")
+
+tarry_fetch(inih)
+# inih states its version nowhere reliably. From 59 on it reports a line that is too long.
+tarry_require(${inih_SOURCE_DIR}/ini.c "abyss" "inih 59 or later")
+
+if(TARRY_BUNDLED_MUSL)
+  tarry_fetch(musl)
+  tarry_require(${musl_SOURCE_DIR}/VERSION "^1\\.(2\\.([5-9]|[1-9][0-9])|[3-9])"
+                "musl 1.2.5 or later")
+endif()

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Shared by the scripts: the project's folders, messages, and Debian packages.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+downloads=$root/build/downloads
+
+say() { printf '== %s\n' "$*" >&2; }
+
+die() {
+    printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        die "failed: $*"
+    }
+}
+
+install_packages() {
+    command -v apt-get >/dev/null ||
+        die "the scripts need Debian's apt; docs/building.md shows how to build without it"
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    quietly as_root apt-get update
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# Sets `packages` (what its compiler needs) and `emulator` (how to run its binary here).
+load_board() {
+    [[ -f $root/boards/$1/board.sh ]] ||
+        die "no board '$1'; there are: $(cd "$root/boards" && echo *)"
+    # shellcheck source=boards/host/board.sh
+    source "$root/boards/$1/board.sh"
+}
+
+# Runs apt-get or apt-cache on the state folder $1, leaving the machine's own apt state alone.
+private_apt() {
+    local state=$1 program=$2
+    shift 2
+    mkdir -p "$state/lists/partial" "$state/cache"
+    "$program" -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state/cache" \
+        -o APT::Sandbox::User="$(id -un)" "$@"
+}

@@ -1,0 +1,22 @@
+add_library(tarry_warnings INTERFACE)
+target_compile_options(tarry_warnings INTERFACE -Wall -Wextra -Wshadow -Wconversion -Wformat=2
+  -Wstrict-prototypes -Wmissing-prototypes -Wvla $<$<BOOL:${TARRY_WERROR}>:-Werror>)
+
+# An archive, so that a unit test can put its own platform/ file in place of the real one.
+file(GLOB modules CONFIGURE_DEPENDS */*.c)
+list(FILTER modules EXCLUDE REGEX "/cli/main\\.c$")
+add_library(tarry_core STATIC ${modules})
+target_include_directories(tarry_core PUBLIC .)
+target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
+  TARRY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls inih)
+if(TARGET libc)
+  add_dependencies(tarry_core libc)
+else()
+  target_link_libraries(tarry_core PUBLIC pthread)
+endif()
+
+add_executable(tarry cli/main.c)
+target_link_libraries(tarry PRIVATE tarry_core)
+set_target_properties(tarry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS tarry)

@@ -1,0 +1,219 @@
+#include "agent/agent.h"
+
+#include "agent/importer.h"
+#include "agent/intake.h"
+#include "agent/status.h"
+#include "base/report.h"
+#include "commands/runner.h"
+#include "link/link.h"
+#include "platform/clock.h"
+#include "platform/file.h"
+#include "platform/folder.h"
+#include "platform/process.h"
+#include "platform/signals.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* For confirms that are on their way, and a handler that is ending. */
+    STOP_GRACE_MS = 1000,
+    /* No event tells that the clock has been set, so it is polled while something waits for it. */
+    CLOCK_POLL_MS = 1000,
+};
+
+struct agent {
+    struct credentials credentials;
+    struct state_dir state;
+    struct timekeeper timekeeper;
+    struct importer importer;
+    struct link link;
+    int signals;
+    int64_t stop_by_ms; /* 0 until it is told to stop */
+    struct intake intake;
+    struct runner runner;
+    struct spool spool;
+};
+
+static void describe(void *context, bool as_json, struct buffer *out)
+{
+    const struct agent *agent = context;
+    const struct config *config = &agent->credentials.config;
+    const struct status status = {
+        .is_running = true,
+        .is_connected = link_is_connected(&agent->link),
+        .clock_is_trusted = agent->timekeeper.trusted,
+        .id = config->id,
+        .url = link_url(&agent->link),
+        .blocked = link_blocked_reason(&agent->link),
+        .last_error = *agent->link.last_error.text ? agent->link.last_error.text : NULL,
+        .spool = &agent->spool,
+        .in_drop_folder = agent->importer.waiting_count,
+        .command_queue = config->handlers ? config->command_queue : NULL,
+        .command_id = agent->runner.state > RUNNER_RECEIVING ? agent->runner.command.id : NULL,
+        .command_awaits_clock = runner_awaits_clock(&agent->runner),
+    };
+    status_describe(&status, as_json, out);
+}
+
+static bool same_text(const char *left, const char *right)
+{
+    return span_is(span_of(left), right);
+}
+
+static bool can_replace(const struct config *old, const struct config *new, struct error *error)
+{
+    return (same_text(old->state_dir, new->state_dir) && same_text(old->socket, new->socket) &&
+            same_text(old->group, new->group)) ||
+           FAIL(error, EX_CONFIG, "a change of state_dir, socket or group takes a restart");
+}
+
+static void reload(struct agent *agent)
+{
+    struct credentials fresh;
+    struct error error;
+    if (!credentials_load(&fresh, agent->credentials.config.path, &error) ||
+        !can_replace(&agent->credentials.config, &fresh.config, &error)) {
+        credentials_free(&fresh);
+        error_prefix(&error, "the old configuration stays");
+        report("%s", error.text);
+        agent->link.last_error = error;
+        return;
+    }
+    link_close(&agent->link);
+    credentials_free(&agent->credentials);
+    agent->credentials = fresh;
+    spool_configure(&agent->spool, &agent->credentials.config);
+    report("reloaded %s", fresh.config.path);
+}
+
+static void begin_stopping(struct agent *agent)
+{
+    agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
+    intake_close(&agent->intake);
+    runner_stop(&agent->runner);
+    agent->link.is_stopping = true;
+}
+
+static void take_signals(struct agent *agent)
+{
+    for (int number; (number = signals_next(agent->signals));) {
+        if (number == SIGCHLD || agent->stop_by_ms)
+            continue;
+        if (number == SIGHUP)
+            reload(agent);
+        else
+            begin_stopping(agent);
+    }
+}
+
+static bool has_stopped(const struct agent *agent)
+{
+    bool busy = link_awaits_confirms(&agent->link) || agent->runner.state >= RUNNER_RUNNING;
+    return agent->stop_by_ms && (!busy || clock_uptime_ms() >= agent->stop_by_ms);
+}
+
+static bool awaits_clock(const struct agent *agent)
+{
+    /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
+    return !agent->timekeeper.trusted &&
+           (runner_awaits_clock(&agent->runner) || spool_count(&agent->spool, TARGET_TELEMETRY) ||
+            spool_count(&agent->spool, TARGET_COMMANDS));
+}
+
+static void sleep_until_due(struct agent *agent, struct poller *poller)
+{
+    int64_t now_ms = clock_uptime_ms();
+    poller_reset(poller);
+    poller_watch(poller, agent->signals, POLLIN);
+    poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
+    if (awaits_clock(agent))
+        poller_wake_by(poller, now_ms + CLOCK_POLL_MS);
+    if (agent->stop_by_ms) {
+        poller_wake_by(poller, agent->stop_by_ms);
+    } else {
+        importer_watch(&agent->importer, poller);
+        intake_watch(&agent->intake, poller);
+    }
+    link_watch(&agent->link, poller);
+    runner_watch(&agent->runner, poller);
+    poller_sleep(poller);
+}
+
+static void take_turn(struct agent *agent, const struct poller *poller)
+{
+    if (poller_is_ready(poller, agent->signals))
+        take_signals(agent);
+    timekeeper_update(&agent->timekeeper, &agent->credentials.config.clock);
+    /* What is in the drop folder was accepted first, and so goes in first. */
+    if (!agent->stop_by_ms && !importer_step(&agent->importer, poller))
+        intake_step(&agent->intake, poller);
+    bool succeeded;
+    if (runner_step(&agent->runner, &succeeded))
+        link_settle_command(&agent->link, succeeded);
+    link_step(&agent->link, runner_is_free(&agent->runner));
+}
+
+static bool serve(struct agent *agent, struct error *error)
+{
+    const struct config *config = &agent->credentials.config;
+    agent->timekeeper = timekeeper_start(&agent->spool.ledger);
+    runner_open(&agent->runner, config, &agent->timekeeper);
+    agent->link = (struct link){&agent->credentials, &agent->spool, &agent->timekeeper,
+                                .commands = runner_sink(&agent->runner)};
+    agent->intake =
+        (struct intake){config, &agent->spool, &agent->timekeeper, describe, agent, .listener = -1};
+    bool started =
+        importer_open(&agent->importer, config, &agent->spool, agent->state.drop, error) &&
+        intake_open(&agent->intake, agent->state.group, error);
+    if (started) {
+        if (folder_is_in_ram(agent->state.root))
+            report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
+        report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool",
+               config->id,
+               spool_count(&agent->spool, TARGET_TELEMETRY) +
+                   spool_count(&agent->spool, TARGET_COMMANDS));
+        while (!has_stopped(agent)) {
+            struct poller poller;
+            sleep_until_due(agent, &poller);
+            take_turn(agent, &poller);
+        }
+        runner_close(&agent->runner);
+        link_close(&agent->link);
+        spool_save(&agent->spool);
+        report("stopped");
+    }
+    importer_close(&agent->importer);
+    return started;
+}
+
+static bool open_state_and_serve(struct agent *agent, struct error *error)
+{
+    const struct config *config = &agent->credentials.config;
+    bool served = state_dir_open(&agent->state, config, STATE_FOR_AGENT, error);
+    if (served) {
+        served =
+            spool_open(&agent->spool, agent->state.spool, config, error) && serve(agent, error);
+        spool_close(&agent->spool);
+    }
+    state_dir_close(&agent->state);
+    return served;
+}
+
+bool agent_run(const char *config_path, struct error *error)
+{
+    struct agent *agent = calloc(1, sizeof *agent);
+    if (!agent)
+        return FAIL_MEMORY(error);
+    process_hide_inherited();
+    agent->signals = signals_open();
+    bool ran = (agent->signals >= 0 || FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals")) &&
+               credentials_load(&agent->credentials, config_path, error) &&
+               open_state_and_serve(agent, error);
+    credentials_free(&agent->credentials);
+    file_close(&agent->signals);
+    free(agent);
+    return ran;
+}

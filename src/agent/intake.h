@@ -1,0 +1,45 @@
+/* Serves the local socket. All that the clients send in one turn of the loop shares one sync, and
+ * no answer leaves before it. A client that is slow, stuck or wrong affects no other. */
+#ifndef TARRY_AGENT_INTAKE_H
+#define TARRY_AGENT_INTAKE_H
+
+#include "platform/poller.h"
+#include "spool/spool.h"
+#include "spool/timekeeper.h"
+
+#include <sys/types.h>
+
+enum {
+    INTAKE_MAX_CLIENTS = 32,
+};
+
+struct client {
+    int fd;
+    bool is_ending;    /* after an error, or the end of its input */
+    bool has_accepted; /* in this turn */
+    int64_t active_ms;
+    struct buffer input;
+    struct buffer answers;
+};
+
+struct intake {
+    const struct config *config;
+    struct spool *spool;
+    const struct timekeeper *timekeeper;
+    void (*describe)(void *context, bool as_json, struct buffer *out);
+    void *context;
+
+    int listener;
+    int64_t accept_after_ms;
+    size_t client_count;
+    struct client clients[INTAKE_MAX_CLIENTS];
+};
+
+/* The fields before `listener` must be set. */
+bool intake_open(struct intake *intake, gid_t group, struct error *error);
+void intake_close(struct intake *intake);
+
+void intake_watch(const struct intake *intake, struct poller *poller);
+void intake_step(struct intake *intake, const struct poller *poller);
+
+#endif

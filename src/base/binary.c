@@ -1,0 +1,32 @@
+#include "base/binary.h"
+
+void binary_put(void *bytes, size_t size, uint64_t value)
+{
+    for (size_t i = 0; i < size; i++, value >>= 8)
+        ((uint8_t *)bytes)[i] = (uint8_t)value;
+}
+
+uint64_t binary_get(const void *bytes, size_t size)
+{
+    uint64_t value = 0;
+    while (size--)
+        value = value << 8 | ((const uint8_t *)bytes)[size];
+    return value;
+}
+
+uint32_t binary_crc32(uint32_t crc, struct span bytes)
+{
+    /* Four bits at a time: the table takes 64 bytes, where the usual one takes 1 KiB. */
+    static const uint32_t remainders[16] = {
+        0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4,
+        0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
+        0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C,
+    };
+    crc = ~crc;
+    for (size_t i = 0; i < bytes.size; i++) {
+        crc ^= (uint8_t)bytes.data[i];
+        crc = crc >> 4 ^ remainders[crc & 15];
+        crc = crc >> 4 ^ remainders[crc & 15];
+    }
+    return ~crc;
+}

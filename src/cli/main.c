@@ -1,0 +1,119 @@
+#include "agent/agent.h"
+#include "base/report.h"
+#include "cli/cli.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool cli_run(const struct options *options, struct error *error)
+{
+    return agent_run(options->values[OPTION_CONFIG], error);
+}
+
+static const struct command {
+    const char *name;
+    bool (*run)(const struct options *options, struct error *error);
+    unsigned options;
+    const char *help;
+} commands[] = {
+    {"run", cli_run, 0,
+     "tarry run\n"
+     "  The agent, in the foreground. SIGTERM stops it, and SIGHUP reloads it.\n"},
+    {"send", cli_send, OPTION_BIT(OPTION_LINES + 1) - OPTION_BIT(OPTION_DELAY),
+     "tarry send [FLAGS] [BODY]\n"
+     "  Puts a message on flash, and prints its id. With no BODY it reads standard input.\n"
+     "  -d, --delay DURATION     such as 250ms, 5s, 1h30m or 2d\n"
+     "      --at TIME            such as 2030-06-01T06:00:00Z\n"
+     "  -k, --key KEY            the routing key\n"
+     "      --id ID              in place of a random one\n"
+     "      --type NAME          for a command, the [command NAME] that runs\n"
+     "  -H, --header NAME=VALUE\n"
+     "      --content-type TYPE\n"
+     "      --priority high|normal|low\n"
+     "      --expire DURATION    worthless this long after it is due\n"
+     "      --command            send to the command exchange\n"
+     "      --lines              each line of standard input is a message\n"},
+    {"listen", cli_listen,
+     OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
+         OPTION_BIT(OPTION_JSON),
+     "tarry listen [-k KEY] [--count N] [--command] [--json]\n"
+     "  Prints messages as they arrive, with the delay asked for and the delay measured.\n"},
+    {"status", cli_status, OPTION_BIT(OPTION_JSON),
+     "tarry status [--json]\n"
+     "  Shows the link, the spool, the clock and the last error.\n"},
+    {"setup", cli_setup, 0,
+     "tarry setup\n"
+     "  Declares both exchanges and their ladders on the broker.\n"},
+};
+
+static bool print_help(const struct command *only, struct error *error)
+{
+    struct buffer text = {0};
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
+        if (!only || command == only)
+            buffer_printf(&text, "%s\n", command->help);
+    buffer_add_text(
+        &text, "The configuration is -c FILE, else $TARRY_CONFIG, else /etc/tarry/tarry.conf.\n");
+    bool printed = cli_print(&text, error);
+    buffer_free(&text);
+    return printed;
+}
+
+static bool print_version(struct error *error)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, "tarry " TARRY_VERSION "\n");
+    bool printed = cli_print(&text, error);
+    buffer_free(&text);
+    return printed;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; name && i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static bool dispatch(const struct options *options, struct error *error)
+{
+    const struct command *command = find_command(options->command);
+    if (options->command && strcmp(options->command, "help") == 0)
+        return print_help(find_command(options->operand), error);
+    if (options->command && !command)
+        return FAIL(error, EX_USAGE, "unknown command '%.40s'; see tarry --help", options->command);
+    if (options->values[OPTION_HELP])
+        return print_help(command, error);
+    if (options->values[OPTION_VERSION])
+        return print_version(error);
+    if (!command)
+        return FAIL(error, EX_USAGE,
+                    "a command is needed: run, send, listen, status or setup; see tarry --help");
+    return options_restrict(options, command->options | OPTION_BIT(OPTION_CONFIG),
+                            command->run == cli_send, error) &&
+           command->run(options, error);
+}
+
+/* Started with one of them closed, the log would end up in whatever file is opened next. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) /* NOLINT(*-cloexec-open) */
+            _exit(EX_OSFILE);
+}
+
+int main(int count, char **arguments)
+{
+    occupy_standard_descriptors();
+    struct options options;
+    struct error error;
+    bool done =
+        options_parse(&options, arguments + (count > 0), &error) && dispatch(&options, &error);
+    buffer_free(&options.headers);
+    if (!done)
+        report("%s", error.text);
+    return done ? EX_OK : error.code;
+}

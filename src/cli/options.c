@@ -1,0 +1,101 @@
+/* Not getopt_long(): the abbreviations that it takes would break with each flag that is added. */
+#include "cli/options.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name;
+    char letter;
+    bool takes_value;
+} known[OPTION_END] = {
+    [OPTION_CONFIG] = {"config", 'c', true},
+    [OPTION_HELP] = {"help", 'h', false},
+    [OPTION_VERSION] = {"version", 0, false},
+    [OPTION_DELAY] = {"delay", 'd', true},
+    [OPTION_AT] = {"at", 0, true},
+    [OPTION_KEY] = {"key", 'k', true},
+    [OPTION_ID] = {"id", 0, true},
+    [OPTION_TYPE] = {"type", 0, true},
+    [OPTION_HEADER] = {"header", 'H', true},
+    [OPTION_CONTENT_TYPE] = {"content-type", 0, true},
+    [OPTION_PRIORITY] = {"priority", 0, true},
+    [OPTION_EXPIRE] = {"expire", 0, true},
+    [OPTION_COMMAND] = {"command", 0, false},
+    [OPTION_LINES] = {"lines", 0, false},
+    [OPTION_COUNT] = {"count", 0, true},
+    [OPTION_JSON] = {"json", 0, false},
+};
+
+/* `*attached` is what follows "--name=" or "-x" in the same word, or NULL. */
+static enum option find(const char *word, const char **attached)
+{
+    bool is_long = word[1] == '-';
+    size_t size = is_long ? strcspn(word, "=") : 2;
+    *attached = word[size] ? word + size + is_long : NULL;
+    enum option option = 0;
+    while (option < OPTION_END &&
+           !(is_long ? span_is((struct span){word + 2, size - 2}, known[option].name)
+                     : word[1] == known[option].letter))
+        option++;
+    return option;
+}
+
+/* Moves `*arguments` to the last word that belongs to the flag. */
+static bool take_flag(struct options *options, char *const **arguments, struct error *error)
+{
+    const char *word = **arguments;
+    const char *value;
+    enum option option = find(word, &value);
+    if (option == OPTION_END)
+        return FAIL(
+            error, EX_USAGE,
+            "unknown flag %.40s; see tarry --help (a body that starts with - goes after --)", word);
+    const char *name = known[option].name;
+    if (value && !known[option].takes_value)
+        return FAIL(error, EX_USAGE, "--%s takes no value", name);
+    if (!value)
+        value = known[option].takes_value ? *++*arguments : "";
+    if (!value)
+        return FAIL(error, EX_USAGE, "--%s needs a value", name);
+
+    if (option == OPTION_HEADER)
+        buffer_add(&options->headers, (struct span){value, strlen(value) + 1});
+    else if (options->values[option] && known[option].takes_value)
+        return FAIL(error, EX_USAGE, "--%s is given twice", name);
+    options->values[option] = value;
+    return !options->headers.failed || FAIL_MEMORY(error);
+}
+
+bool options_parse(struct options *options, char *const *arguments, struct error *error)
+{
+    *options = (struct options){0};
+    for (bool flags_go_on = true; *arguments; arguments++) {
+        const char *word = *arguments;
+        if (flags_go_on && strcmp(word, "--") == 0) {
+            flags_go_on = false;
+        } else if (flags_go_on && word[0] == '-' && word[1]) {
+            if (!take_flag(options, &arguments, error))
+                return false;
+        } else if (!options->command) {
+            options->command = word;
+        } else if (!options->operand) {
+            options->operand = word;
+        } else {
+            return FAIL(error, EX_USAGE,
+                        "one argument too many: '%.40s'; put a body with spaces in quotes", word);
+        }
+    }
+    return true;
+}
+
+bool options_restrict(const struct options *options, unsigned allowed, bool takes_operand,
+                      struct error *error)
+{
+    for (enum option option = 0; option < OPTION_END; option++)
+        if (options->values[option] && !(allowed & OPTION_BIT(option)))
+            return FAIL(error, EX_USAGE, "tarry %s has no flag --%s", options->command,
+                        known[option].name);
+    return takes_operand || !options->operand ||
+           FAIL(error, EX_USAGE, "tarry %s takes no argument such as '%.40s'", options->command,
+                options->operand);
+}

@@ -1,0 +1,42 @@
+/* The command line. Flags may come before or after the command, and "--" ends them. */
+#ifndef TARRY_CLI_OPTIONS_H
+#define TARRY_CLI_OPTIONS_H
+
+#include "message/message.h"
+
+enum option {
+    OPTION_CONFIG,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_DELAY,
+    OPTION_AT,
+    OPTION_KEY,
+    OPTION_ID,
+    OPTION_TYPE,
+    OPTION_HEADER,
+    OPTION_CONTENT_TYPE,
+    OPTION_PRIORITY,
+    OPTION_EXPIRE,
+    OPTION_COMMAND,
+    OPTION_LINES,
+    OPTION_COUNT,
+    OPTION_JSON,
+    OPTION_END,
+};
+
+#define OPTION_BIT(option) (1U << (option))
+
+struct options {
+    const char *command;
+    const char *operand;
+    const char *values[OPTION_END]; /* NULL if not given, and "" for a flag that takes no value */
+    struct buffer headers;          /* as a message holds them */
+};
+
+/* Call buffer_free() on `headers` whatever the result. */
+bool options_parse(struct options *options, char *const *arguments, struct error *error);
+/* Refuses the options that are not among `allowed`, which is made of OPTION_BITs. */
+bool options_restrict(const struct options *options, unsigned allowed, bool takes_operand,
+                      struct error *error);
+
+#endif

@@ -1,0 +1,256 @@
+#include "config/config.h"
+
+#include "base/report.h"
+#include "base/text.h"
+#include "config/reader.h"
+#include "config/units.h"
+#include "delay/queues.h"
+#include "platform/file.h"
+#include "platform/local_socket.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYSTEM_CONFIG_PATH "/etc/tarry/tarry.conf"
+
+struct allocation {
+    struct allocation *next;
+    max_align_t bytes[];
+};
+
+void *config_allocate(struct config *config, size_t size)
+{
+    struct allocation *allocation = calloc(1, sizeof *allocation + size);
+    if (!allocation) {
+        report("out of memory");
+        exit(EX_OSERR);
+    }
+    allocation->next = config->allocations;
+    config->allocations = allocation;
+    return allocation->bytes;
+}
+
+char *config_printf(struct config *config, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *text = config_allocate(config, size);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void config_free(struct config *config)
+{
+    while (config->allocations) {
+        struct allocation *allocation = config->allocations;
+        config->allocations = allocation->next;
+        free(allocation);
+    }
+}
+
+/* `below` in the XDG folder that `variable` names, else in `home_folder`. NULL with neither. */
+static const char *user_path(struct config *config, const char *variable, const char *home_folder,
+                             const char *below)
+{
+    const char *folder = getenv(variable);
+    if (folder && *folder == '/')
+        return config_printf(config, "%s/%s", folder, below);
+    const char *home = getenv("HOME");
+    return home && home_folder ? config_printf(config, "%s/%s/%s", home, home_folder, below) : NULL;
+}
+
+static const char *find_file(struct config *config)
+{
+    const char *named = getenv("TARRY_CONFIG");
+    if (named && *named)
+        return named;
+    const char *own = user_path(config, "XDG_CONFIG_HOME", ".config", "tarry/tarry.conf");
+    bool use_own = geteuid() != 0 && own && (file_exists(own) || !file_exists(SYSTEM_CONFIG_PATH));
+    return use_own ? own : SYSTEM_CONFIG_PATH;
+}
+
+static bool default_paths(struct config *config, struct error *error)
+{
+    /* Everyone who reads the system's file has to find the same agent. */
+    bool system = geteuid() == 0 || strcmp(config->path, SYSTEM_CONFIG_PATH) == 0;
+    if (!config->state_dir)
+        config->state_dir = system ? "/var/lib/tarry"
+                                   : user_path(config, "XDG_STATE_HOME", ".local/state", "tarry");
+    if (!config->state_dir)
+        return FAIL(error, EX_CONFIG, "[agent] state_dir is needed, since HOME is not set");
+    if (!config->socket)
+        config->socket = system ? "/run/tarry/tarry.sock"
+                                : user_path(config, "XDG_RUNTIME_DIR", NULL, "tarry/tarry.sock");
+    if (!config->socket)
+        config->socket = config_printf(config, "%s/tarry.sock", config->state_dir);
+    return strlen(config->socket) <= LOCAL_SOCKET_MAX_PATH_BYTES ||
+           FAIL(error, EX_CONFIG,
+                "[agent] socket is longer than the %d bytes that Linux allows: %s",
+                LOCAL_SOCKET_MAX_PATH_BYTES, config->socket);
+}
+
+static const char *replace(struct config *config, const char *text, const char *mark,
+                           const char *value)
+{
+    const char *found;
+    for (size_t done = 0; (found = strstr(text + done, mark));) {
+        int before = (int)(found - text);
+        text = config_printf(config, "%.*s%s%s", before, text, value, found + strlen(mark));
+        done = (size_t)before + strlen(value);
+    }
+    return text;
+}
+
+static bool settle_destinations(struct config *config, struct error *error)
+{
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        struct destination *destination = &config->destinations[target];
+        destination->prefix =
+            replace(config, destination->prefix, "<exchange>", destination->exchange);
+        if (strlen(destination->prefix) > DESTINATION_MAX_PREFIX_BYTES)
+            return FAIL(error, EX_CONFIG, "the prefix for exchange %.40s is longer than %d bytes",
+                        destination->exchange, DESTINATION_MAX_PREFIX_BYTES);
+        if (span_starts_with(span_of(destination->prefix), "amq."))
+            return FAIL(error, EX_CONFIG,
+                        "the prefix %s starts with amq., which the broker keeps for itself",
+                        destination->prefix);
+    }
+    const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
+    const struct destination *commands = &config->destinations[TARGET_COMMANDS];
+    if (strcmp(telemetry->prefix, commands->prefix) == 0)
+        return FAIL(
+            error, EX_CONFIG,
+            "[publish] and [commands] would share the ladder %s; give each its own exchange",
+            commands->prefix);
+    if (telemetry->scheme == SCHEME_QUEUES && !config->declare)
+        return FAIL(error, EX_CONFIG,
+                    "scheme = queues declares a queue for each delay, so it needs declare = yes");
+    return true;
+}
+
+static bool check_broker(const struct config *config, struct error *error)
+{
+    if (!config->urls.count)
+        return FAIL(error, EX_CONFIG, "[broker] url is missing");
+    if (!config->cert_file != !config->key_file)
+        return FAIL(error, EX_CONFIG, "[broker] cert_file and key_file go together: %s is missing",
+                    config->cert_file ? "key_file" : "cert_file");
+    for (size_t i = 0; i < config->urls.count; i++) {
+        const struct url *url = &config->urls.items[i];
+        if (config->password_file && (url->password || !url->user))
+            return FAIL(error, EX_CONFIG,
+                        "with password_file, [broker] url has a user and no password, like "
+                        "amqps://user@host");
+        if (url->user && !url->password && !config->password_file)
+            return FAIL(error, EX_CONFIG,
+                        "[broker] url has a user but no password, and there is no password_file");
+        if (config->cert_file && !url->tls)
+            return FAIL(error, EX_CONFIG, "cert_file needs an amqps:// url; amqp:// is plain text");
+    }
+    return true;
+}
+
+static bool check_handlers(const struct config *config, struct error *error)
+{
+    for (const struct handler *handler = config->handlers; handler; handler = handler->next)
+        if (!handler->exec)
+            return FAIL(error, EX_CONFIG, "%s: [command %s] has no exec", handler->origin,
+                        handler->name);
+    return true;
+}
+
+bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
+{
+    const struct destination ladder = {.prefix = "<exchange>.delay", .park = true};
+    *config = (struct config){
+        .ca_file = "/etc/ssl/certs/ca-certificates.crt",
+        .heartbeat_ms = 60 * SECOND_MS,
+        .declare = true,
+        .destinations = {ladder, ladder},
+        .default_key = "",
+        .max_size_bytes = 64 * MIB,
+        .max_message_bytes = MIB,
+        .command_queue = "<exchange>.<id>",
+    };
+    config->destinations[TARGET_TELEMETRY].exchange = "telemetry";
+    config->destinations[TARGET_COMMANDS].exchange = "commands";
+    config->path = config_printf(config, "%s", path ? path : find_file(config));
+    if (!reader_read(config, config->path, error))
+        return false;
+
+    const char *include = config->include;
+    bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
+    if (include && whole && !reader_read(config, include, error))
+        return false;
+    if (config->include != include)
+        return FAIL(error, EX_CONFIG, "%s: an included file cannot include another", include);
+    if (whole && !check_handlers(config, error))
+        return false;
+    return ((!whole || check_broker(config, error)) && default_paths(config, error) &&
+            settle_destinations(config, error)) ||
+           FAIL_WITHIN(error, "%s", config->path);
+}
+
+static bool expand(struct config *config, const char **name, const char *key, struct error *error)
+{
+    *name = replace(config, *name, "<id>", config->id);
+    return strlen(*name) <= MESSAGE_MAX_NAME_BYTES ||
+           FAIL(error, EX_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
+                config->path, key, MESSAGE_MAX_NAME_BYTES);
+}
+
+bool config_identify(struct config *config, const char *fallback, struct error *error)
+{
+    if (!config->id)
+        config->id = config_printf(config, "%s", fallback);
+    if (!*config->id || !text_is_plain(span_of(config->id)))
+        return FAIL(error, EX_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
+                    config->path, config->id);
+    if (!config->command_keys) {
+        config->command_keys = config_allocate(config, 2 * sizeof(char *));
+        config->command_keys[0] = "<id>";
+    }
+    for (char **key = config->command_keys; *key; key++)
+        if (!expand(config, (const char **)key, "[commands] keys", error))
+            return false;
+    config->command_queue = replace(config, config->command_queue, "<exchange>",
+                                    config->destinations[TARGET_COMMANDS].exchange);
+    if (!expand(config, &config->command_queue, "[commands] queue", error) ||
+        !expand(config, &config->default_key, "[publish] key", error))
+        return false;
+
+    const struct message probe = {.key = span_of(config->default_key)};
+    if (config_admits(config, &probe, error))
+        return true;
+    error->code = EX_CONFIG;
+    return FAIL_WITHIN(error, "%s: [publish] key", config->path);
+}
+
+void config_default_key(const struct config *config, struct message *message)
+{
+    if (!message->key.data)
+        message->key =
+            span_of(message->target == TARGET_COMMANDS ? config->id : config->default_key);
+}
+
+bool config_admits(const struct config *config, const struct message *message, struct error *error)
+{
+    const struct destination *destination = &config->destinations[message->target];
+    if (message->body.size > (uint64_t)config->max_message_bytes)
+        return FAIL(error, EX_DATAERR, "the message is larger than max_message, which is %s",
+                    units_format_size(config->max_message_bytes).text);
+    if (destination->scheme == SCHEME_QUEUES &&
+        message->key.size > queues_max_key_bytes(destination))
+        return FAIL(error, EX_USAGE,
+                    "the key is longer than the %zu bytes that fit a queue's name in scheme queues",
+                    queues_max_key_bytes(destination));
+    return message_check(message, error);
+}

@@ -1,0 +1,95 @@
+/* The configuration, read and checked. docs/configuration.md explains each key. */
+#ifndef TARRY_CONFIG_CONFIG_H
+#define TARRY_CONFIG_CONFIG_H
+
+#include "config/url.h"
+#include "delay/destination.h"
+#include "message/message.h"
+
+enum clock_mode {
+    CLOCK_MODE_AUTO,
+    CLOCK_MODE_TRUSTED,
+    CLOCK_MODE_FILE,
+};
+
+struct clock_setting {
+    enum clock_mode mode;
+    const char *path;
+};
+
+struct url_list {
+    struct url *items;
+    size_t count;
+};
+
+enum when_full {
+    WHEN_FULL_REJECT,
+    WHEN_FULL_DROP_OLDEST,
+};
+
+/* A [command NAME] section. Lists of words end with NULL. */
+struct handler {
+    struct handler *next;
+    const char *name;
+    const char *origin; /* "file:line" of the section */
+    char **exec;
+    char **allow; /* NULL: anyone */
+    int64_t timeout_ms;
+    int64_t retries;
+    int64_t retry_delay_ms;
+};
+
+struct config {
+    const char *path;
+
+    const char *id; /* NULL until config_identify(), unless the file sets it */
+    const char *include;
+    const char *group;
+    const char *state_dir;
+    const char *socket;
+    struct clock_setting clock;
+
+    struct url_list urls;
+    const char *ca_file;
+    const char *cert_file;
+    const char *key_file;
+    const char *password_file;
+    const char *user_id;
+    int64_t heartbeat_ms;
+    bool declare;
+
+    struct destination destinations[TARGET_COUNT];
+    const char *default_key;
+
+    int64_t max_size_bytes;
+    int64_t max_message_bytes;
+    int when_full;
+
+    const char *command_queue;
+    char **command_keys;
+    struct handler *handlers;
+
+    struct allocation *allocations;
+};
+
+enum config_use {
+    CONFIG_FOR_BROKER,
+    CONFIG_FOR_SENDING, /* passes over an included file that this user may not read */
+};
+
+/* With `path` NULL it looks in the usual places. Call config_free() whatever the result. */
+bool config_load(struct config *config, const char *path, enum config_use use, struct error *error);
+/* Settles the id, which is `fallback` unless the file sets one, and all that is made from it. */
+bool config_identify(struct config *config, const char *fallback, struct error *error);
+void config_free(struct config *config);
+
+/* Gives a message that has no key the default one. */
+void config_default_key(const struct config *config, struct message *message);
+/* Checks a message against the format's limits and this configuration's. */
+bool config_admits(const struct config *config, const struct message *message, struct error *error);
+
+/* Zeroed memory, and text, that last until config_free(). They end the program if there is none. */
+void *config_allocate(struct config *config, size_t size);
+char *config_printf(struct config *config, const char *format, ...) PRINTF_LIKE(2);
+
+#endif

@@ -1,0 +1,28 @@
+/* AMQP URLs. No error quotes any part of one, since a mistyped URL has its password anywhere. */
+#ifndef TARRY_CONFIG_URL_H
+#define TARRY_CONFIG_URL_H
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct url {
+    bool tls;
+    uint16_t port;
+    const char *host;     /* an IPv6 address is without its brackets */
+    const char *user;     /* NULL if there is none */
+    const char *password; /* likewise */
+    const char *vhost;
+};
+
+/* Cuts up and decodes `text` in place. `url` points into it. */
+bool url_parse(char *text, struct url *url, struct error *error);
+
+struct endpoint_text {
+    char text[264];
+};
+
+/* "host:port", which is all of a URL that is ever shown. */
+struct endpoint_text url_endpoint(const struct url *url);
+
+#endif

@@ -1,0 +1,22 @@
+#include "delay/destination.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct name destination_name(const struct destination *destination, const char *format, ...)
+{
+    struct name name;
+    size_t size = strnlen(destination->prefix, DESTINATION_MAX_PREFIX_BYTES);
+    memcpy(name.text, destination->prefix, size);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name.text + size, sizeof name.text - size, format, arguments);
+    va_end(arguments);
+    return name;
+}
+
+bool destination_parks(const struct destination *destination)
+{
+    return destination->scheme == SCHEME_LADDER && destination->park;
+}

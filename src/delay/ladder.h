@@ -1,0 +1,35 @@
+/* The scheme `ladder`: a message waits once for each non-zero decimal digit of its delay, so a
+ * fixed set of queues serves every delay. See docs/delays.md. */
+#ifndef TARRY_DELAY_LADDER_H
+#define TARRY_DELAY_LADDER_H
+
+#include "delay/declaration.h"
+
+enum {
+    LADDER_LEVELS = 12,
+};
+
+struct ladder_route {
+    uint8_t digits[LADDER_LEVELS]; /* [0] is milliseconds */
+    int digit_count;
+};
+
+/* What one connection has checked. For each level, bit 0 is its exchange and bit D a queue. */
+struct ladder_checks {
+    uint16_t done[LADDER_LEVELS];
+};
+
+struct ladder_route ladder_route(int64_t delay_ms);
+/* "delay-K" */
+const char *ladder_header(int level);
+
+/* All of it, from the destination up, so that a half-built ladder has no entry. */
+void ladder_declare(const struct destination *destination, struct declarer declarer);
+/* What every message passes through. With `rebind` it also binds the exit again. */
+void ladder_check_ends(const struct destination *destination, bool rebind,
+                       struct declarer declarer);
+/* What this route passes through, and `checks` does not yet cover. */
+void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
+                        struct ladder_checks *checks, struct declarer declarer);
+
+#endif

@@ -1,0 +1,41 @@
+#include "delay/timing.h"
+
+bool timing_needs_clock(const struct message *message)
+{
+    /* Whoever runs a command has to be told its deadline. */
+    return message->at_ms || (message->target == TARGET_COMMANDS && message->expire_ms);
+}
+
+int64_t timing_elapsed_ms(struct instant then, struct instant now)
+{
+    int64_t elapsed_ms;
+    if (then.boot == now.boot && now.uptime_ms >= then.uptime_ms) {
+        /* If boots cannot be told apart, and this is a later one, it is a lower bound still. */
+        elapsed_ms = now.uptime_ms - then.uptime_ms;
+    } else {
+        elapsed_ms = now.uptime_ms;
+        if (then.wall_ms && now.wall_ms && now.wall_ms - then.wall_ms > elapsed_ms)
+            elapsed_ms = now.wall_ms - then.wall_ms;
+    }
+    /* Both readings were cut to the millisecond. */
+    return elapsed_ms > 0 ? elapsed_ms - 1 : 0;
+}
+
+int64_t timing_remaining_ms(const struct message *message, struct instant now)
+{
+    if (message->at_ms)
+        return message->at_ms - now.wall_ms;
+    return message->delay_ms - timing_elapsed_ms(message->accepted, now);
+}
+
+bool timing_has_expired(const struct message *message, struct instant now)
+{
+    return message->expire_ms && -timing_remaining_ms(message, now) > message->expire_ms;
+}
+
+int64_t timing_due_ms(const struct message *message)
+{
+    if (message->at_ms || !message->accepted.wall_ms)
+        return message->at_ms;
+    return message->accepted.wall_ms + message->delay_ms;
+}

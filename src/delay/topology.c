@@ -1,0 +1,107 @@
+#include "delay/topology.h"
+
+#include "delay/ladder.h"
+#include "delay/queues.h"
+
+static void walk_watcher(const struct topology *topology, struct declarer declarer)
+{
+    DECLARE(declarer, DECLARE_QUEUE, DECLARE_EXCLUSIVE, topology->queue,
+            .arguments = {{"x-queue-type", .text = "classic"}});
+    if (destination_parks(topology->destination)) {
+        /* Bound to the destination, it would count as a consumer, and parking would stop. */
+        struct name exit = destination_name(topology->destination, ".out");
+        DECLARE(declarer, BIND_QUEUE, .name = topology->queue, .source = exit.text);
+    }
+}
+
+static void walk_consumer(const struct topology *topology, enum thoroughness thoroughness,
+                          struct declarer declarer)
+{
+    if (topology->temporary) {
+        walk_watcher(topology, declarer);
+        if (destination_parks(topology->destination))
+            return;
+    } else {
+        /* RabbitMQ 4 would drop a command after 20 deliveries, which a bad link can use up. */
+        DECLARE(declarer, DECLARE_QUEUE,
+                thoroughness == TOPOLOGY_DECLARE ? DECLARE_IF_MISSING : DECLARE_CHECK,
+                topology->queue,
+                .arguments = {{"x-queue-type", .text = "quorum"},
+                              {"x-delivery-limit", .number = INT32_MAX}});
+        if (thoroughness == TOPOLOGY_CHECK)
+            return;
+    }
+    for (char *const *key = topology->keys; *key; key++)
+        DECLARE(declarer, BIND_QUEUE, .name = topology->queue,
+                .source = topology->destination->exchange, .key = *key);
+}
+
+void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
+                   struct declarer declarer)
+{
+    const struct destination *destination = topology->destination;
+    if (destination->scheme == SCHEME_QUEUES)
+        queues_declare_exchanges(destination, declarer);
+    else if (thoroughness == TOPOLOGY_DECLARE)
+        ladder_declare(destination, declarer);
+    else if (!topology->queue || topology->temporary)
+        ladder_check_ends(destination, thoroughness == TOPOLOGY_REBIND, declarer);
+    if (topology->queue)
+        walk_consumer(topology, thoroughness, declarer);
+}
+
+/* The words of a topic. An empty topic has none, and "a." has two. */
+struct words {
+    struct span rest;
+    bool more;
+};
+
+static struct words words_of(struct span topic)
+{
+    return (struct words){topic, topic.size > 0};
+}
+
+static struct span next_word(struct words *words)
+{
+    size_t size = words->rest.size;
+    struct span word = span_cut(&words->rest, '.');
+    words->more = word.size < size;
+    return word;
+}
+
+static bool matches_topic(struct span binding, struct span key)
+{
+    struct words pattern = words_of(binding);
+    struct words topic = words_of(key);
+    /* Where to go on from if the last # has to take one more word. */
+    struct words pattern_retry = {0};
+    struct words topic_retry = {0};
+    while (pattern.more || topic.more) {
+        if (pattern.more) {
+            struct span wanted = next_word(&pattern);
+            if (span_is(wanted, "#")) {
+                pattern_retry = pattern;
+                topic_retry = topic;
+                continue;
+            }
+            if (topic.more && (span_equals(wanted, next_word(&topic)) || span_is(wanted, "*")))
+                continue;
+        }
+        if (!topic_retry.more)
+            return false;
+        next_word(&topic_retry);
+        pattern = pattern_retry;
+        topic = topic_retry;
+    }
+    return true;
+}
+
+bool topology_takes_key(const struct topology *topology, struct span key)
+{
+    int type = topology->destination->type;
+    for (char *const *binding = topology->keys; *binding; binding++)
+        if (type == EXCHANGE_FANOUT || span_is(key, *binding) ||
+            (type == EXCHANGE_TOPIC && matches_topic(span_of(*binding), key)))
+            return true;
+    return false;
+}

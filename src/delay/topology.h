@@ -1,0 +1,28 @@
+/* Everything that one channel needs on the broker before it can work. */
+#ifndef TARRY_DELAY_TOPOLOGY_H
+#define TARRY_DELAY_TOPOLOGY_H
+
+#include "base/span.h"
+#include "delay/declaration.h"
+
+struct topology {
+    const struct destination *destination;
+    /* For a consumer: its queue, and the keys that it takes, in a list that ends with NULL. */
+    const char *queue;
+    char *const *keys;
+    bool temporary; /* the queue only watches, and ends with the connection */
+};
+
+enum thoroughness {
+    TOPOLOGY_CHECK,   /* needs no permission, and changes nothing */
+    TOPOLOGY_REBIND,  /* checks, and makes again the bindings that cannot be checked */
+    TOPOLOGY_DECLARE, /* makes everything */
+};
+
+void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
+                   struct declarer declarer);
+
+/* Whether the destination would route `key` by one of the topology's keys. */
+bool topology_takes_key(const struct topology *topology, struct span key);
+
+#endif

@@ -1,0 +1,219 @@
+#include "link/channel.h"
+
+#include "config/units.h"
+#include "link/table.h"
+#include "platform/clock.h"
+
+void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields)
+{
+    connection_send(channel->connection, channel->number, method, fields);
+}
+
+void channel_send_barrier(const struct channel *channel)
+{
+    channel_send(channel, AMQP_BASIC_QOS_METHOD,
+                 &(amqp_basic_qos_t){.prefetch_count = channel->prefetch});
+}
+
+static void send_declaration(const struct channel *channel, const struct declaration *declaration,
+                             bool passive)
+{
+    static const char *const types[] = {"topic", "direct", "fanout", "headers"};
+    amqp_table_entry_t entries[DECLARATION_MAX_ARGUMENTS];
+    amqp_table_t arguments = {0, entries};
+    for (size_t i = 0; !passive && i < COUNT_OF(entries) && declaration->arguments[i].name; i++) {
+        const struct argument *argument = &declaration->arguments[i];
+        entries[arguments.num_entries++] =
+            argument->text ? table_text(span_of(argument->name), span_of(argument->text))
+                           : table_number(argument->name, argument->number);
+    }
+    amqp_bytes_t name = amqp_cstring_bytes(declaration->name);
+    amqp_bytes_t source = amqp_from_span(span_of(declaration->source));
+    amqp_bytes_t key = amqp_from_span(span_of(declaration->key));
+    bool exclusive = declaration->mode == DECLARE_EXCLUSIVE;
+
+    if (declaration->kind == DECLARE_EXCHANGE)
+        channel_send(
+            channel, AMQP_EXCHANGE_DECLARE_METHOD,
+            &(amqp_exchange_declare_t){.exchange = name,
+                                       .type = amqp_cstring_bytes(types[declaration->type]),
+                                       .passive = passive,
+                                       .durable = true,
+                                       .nowait = true,
+                                       .arguments = arguments});
+    else if (declaration->kind == DECLARE_QUEUE)
+        channel_send(channel, AMQP_QUEUE_DECLARE_METHOD,
+                     &(amqp_queue_declare_t){.queue = name,
+                                             .passive = passive,
+                                             .durable = !exclusive,
+                                             .exclusive = exclusive,
+                                             .nowait = true,
+                                             .arguments = arguments});
+    else if (declaration->kind == BIND_EXCHANGE)
+        channel_send(channel, AMQP_EXCHANGE_BIND_METHOD,
+                     &(amqp_exchange_bind_t){0, name, source, key, true, arguments});
+    else
+        channel_send(channel, AMQP_QUEUE_BIND_METHOD,
+                     &(amqp_queue_bind_t){0, name, source, key, true, arguments});
+}
+
+static void send_at_once(void *context, const struct declaration *declaration)
+{
+    send_declaration(context, declaration, declaration->mode == DECLARE_CHECK);
+}
+
+struct declarer channel_declarer(struct channel *channel)
+{
+    return (struct declarer){send_at_once, channel};
+}
+
+/* A whole ladder would not fit the buffer. Each pass walks the topology from its start, steps over
+ * what is done, and sends until it has to pause. */
+struct pass {
+    struct channel *channel;
+    size_t step;
+    bool paused;
+};
+
+static void send_in_turn(void *context, const struct declaration *declaration)
+{
+    struct pass *pass = context;
+    struct channel *channel = pass->channel;
+    if (pass->step++ < channel->steps_done || pass->paused)
+        return;
+    if (!connection_has_room(channel->connection)) {
+        pass->paused = true;
+    } else if (declaration->mode == DECLARE_IF_MISSING && !channel->found_missing &&
+               !channel->insists) {
+        /* The first barrier shows that a 404 is the probe's own. */
+        channel_send_barrier(channel);
+        send_declaration(channel, declaration, true);
+        channel_send_barrier(channel);
+        channel->barriers_due = 2;
+        channel->is_probing = pass->paused = true;
+    } else {
+        send_at_once(channel, declaration);
+        channel->found_missing = false;
+        channel->steps_done++;
+    }
+}
+
+static enum thoroughness thoroughness(const struct channel *channel)
+{
+    if (!channel->may_declare)
+        return TOPOLOGY_CHECK;
+    return channel->must_declare ? TOPOLOGY_DECLARE : TOPOLOGY_REBIND;
+}
+
+static void start_preparing(struct channel *channel)
+{
+    channel->state = CHANNEL_PREPARING;
+    if (!channel->found_missing)
+        channel->steps_done = 0;
+}
+
+void channel_pump(struct channel *channel)
+{
+    if (channel->owes_close_ok)
+        channel_send(channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+    channel->owes_close_ok = false;
+
+    if (channel->state == CHANNEL_CLOSED && clock_uptime_ms() >= channel->reopen.due_ms) {
+        channel_send(channel, AMQP_CHANNEL_OPEN_METHOD,
+                     &(amqp_channel_open_t){amqp_cstring_bytes("")});
+        if (channel->confirms)
+            channel_send(channel, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){true});
+        start_preparing(channel);
+    }
+    if (channel->state != CHANNEL_PREPARING || channel->barriers_due)
+        return;
+    struct pass pass = {.channel = channel};
+    topology_walk(&channel->topology, thoroughness(channel),
+                  (struct declarer){send_in_turn, &pass});
+    if (!pass.paused) {
+        channel_send_barrier(channel);
+        channel->barriers_due = 1;
+    }
+}
+
+static void take_barrier(struct channel *channel)
+{
+    if (--channel->barriers_due)
+        return;
+    if (channel->is_probing) {
+        channel->is_probing = false;
+        channel->steps_done++;
+    } else {
+        channel->state = CHANNEL_READY;
+        channel->must_declare = false;
+        channel->error.code = 0;
+    }
+}
+
+static const char *advice(const struct channel *channel, bool was_preparing)
+{
+    if (channel->close_code == AMQP_NOT_FOUND && !channel->may_declare)
+        return "; declare = no, so an administrator has to run tarry setup";
+    if (channel->close_code == AMQP_ACCESS_REFUSED && was_preparing &&
+        !channel->topology.temporary && channel->connection->credentials->config.declare)
+        return "; a login that may not declare needs declare = no, after tarry setup";
+    return "";
+}
+
+static enum channel_event take_close(struct channel *channel, const amqp_channel_close_t *close)
+{
+    bool was_preparing = channel->state == CHANNEL_PREPARING;
+    bool missing = close->reply_code == AMQP_NOT_FOUND;
+    channel->found_missing = missing && channel->is_probing && channel->barriers_due == 1;
+    channel->state = CHANNEL_CLOSED;
+    channel->owes_close_ok = true;
+    channel->is_probing = false;
+    channel->barriers_due = 0;
+    /* What a check finds missing is declared at once, and is no failure. */
+    bool can_mend = missing && was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
+    channel->must_declare |= missing;
+    if (channel->found_missing || can_mend)
+        return CHANNEL_NO_EVENT;
+
+    channel->close_code = close->reply_code;
+    error_set(&channel->error,
+              close->reply_code == AMQP_ACCESS_REFUSED ? EX_NOPERM : EX_UNAVAILABLE,
+              "the broker says: %.*s%s", SPAN_ARGS(span_from_amqp(close->reply_text)),
+              advice(channel, was_preparing));
+    backoff_pause(&channel->reopen, clock_uptime_ms(), MINUTE_MS);
+    return CHANNEL_LOST;
+}
+
+enum channel_event channel_take(struct channel *channel, const struct frame *frame)
+{
+    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
+        return take_close(channel, frame->fields);
+    if (frame->method == CHANNEL_BARRIER_ANSWER && channel->barriers_due) {
+        take_barrier(channel);
+        return CHANNEL_NO_EVENT;
+    }
+    return channel->state == CHANNEL_CLOSED ? CHANNEL_NO_EVENT : CHANNEL_FRAME;
+}
+
+void channel_watch(const struct channel *channel, struct poller *poller)
+{
+    if (connection_is_congested(channel->connection))
+        return;
+    if (channel->state == CHANNEL_CLOSED)
+        poller_wake_by(poller, channel->reopen.due_ms);
+    else if (channel->state == CHANNEL_PREPARING && !channel->barriers_due)
+        poller_wake_by(poller, 0);
+}
+
+bool channel_has_settled(const struct channel *channel)
+{
+    return channel->state == CHANNEL_READY || channel->error.code;
+}
+
+void channel_repair(struct channel *channel)
+{
+    if (channel->state == CHANNEL_READY && channel->may_declare) {
+        channel->must_declare = true;
+        start_preparing(channel);
+    }
+}

@@ -1,0 +1,60 @@
+/* An AMQP channel that makes sure of its topology before it is ready, and opens again after the
+ * broker has closed it. Declarations are sent without waiting for answers: the broker takes them
+ * in order, and after one that fails it discards all that follows, messages too. */
+#ifndef TARRY_LINK_CHANNEL_H
+#define TARRY_LINK_CHANNEL_H
+
+#include "base/backoff.h"
+#include "delay/topology.h"
+#include "link/connection.h"
+
+enum channel_state {
+    CHANNEL_CLOSED,
+    CHANNEL_PREPARING,
+    CHANNEL_READY,
+};
+
+enum channel_event {
+    CHANNEL_NO_EVENT,
+    CHANNEL_FRAME, /* for the owner */
+    CHANNEL_LOST,  /* `close_code` and `error` say why */
+};
+
+struct channel {
+    struct connection *connection;
+    uint16_t number;
+    struct topology topology;
+    bool may_declare;
+    bool must_declare; /* cleared once all of the topology has been declared */
+    bool insists;      /* fails on what exists with other settings, in place of using it */
+    bool confirms;
+    uint16_t prefetch;
+
+    enum channel_state state;
+    size_t steps_done;
+    bool is_probing;
+    bool found_missing;
+    bool owes_close_ok;
+    unsigned barriers_due;
+    struct backoff reopen;
+    uint16_t close_code;
+    struct error error; /* until it is ready again */
+};
+
+/* Sends what is due. Never call it in the middle of a message on this channel. */
+void channel_pump(struct channel *channel);
+enum channel_event channel_take(struct channel *channel, const struct frame *frame);
+void channel_watch(const struct channel *channel, struct poller *poller);
+/* Whether its first attempt to get ready is over, one way or the other. */
+bool channel_has_settled(const struct channel *channel);
+/* Declares everything again, if it may. */
+void channel_repair(struct channel *channel);
+
+void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields);
+/* Sends each declaration at once. Only a failure is answered. */
+struct declarer channel_declarer(struct channel *channel);
+/* Asks for an answer that comes after the broker has dealt with all that was sent before. */
+void channel_send_barrier(const struct channel *channel);
+#define CHANNEL_BARRIER_ANSWER AMQP_BASIC_QOS_OK_METHOD
+
+#endif

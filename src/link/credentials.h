@@ -1,0 +1,27 @@
+/* The configuration together with the secrets that it names, read and checked. */
+#ifndef TARRY_LINK_CREDENTIALS_H
+#define TARRY_LINK_CREDENTIALS_H
+
+#include "config/config.h"
+
+struct mbedtls_ssl_config;
+struct client_identity;
+
+struct credentials {
+    struct config config;
+    const char *password;    /* from password_file, or NULL */
+    const char *common_name; /* of the client certificate, or NULL */
+    struct client_identity *identity;
+};
+
+/* Also settles the agent's id. Call credentials_free() whatever the result. */
+bool credentials_load(struct credentials *credentials, const char *config_path,
+                      struct error *error);
+void credentials_free(struct credentials *credentials);
+
+/* Gives a TLS configuration its random source, and the client certificate if there is one. */
+bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls);
+/* The name by which the broker knows this login. */
+const char *credentials_user(const struct credentials *credentials, const struct url *url);
+
+#endif

@@ -1,0 +1,234 @@
+#include "link/link.h"
+
+#include "base/report.h"
+#include "config/units.h"
+#include "link/consumer.h"
+#include "link/publisher.h"
+#include "platform/clock.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A publisher's channel is its target's number plus one. */
+    CONSUMER_CHANNEL = TARGET_COUNT + 1,
+    /* One that ends sooner, having had nothing confirmed, counts as a failure to connect. */
+    PROVEN_AFTER_MS = 10000,
+};
+
+/* All that lasts as long as one connection. */
+struct attempt {
+    bool is_announced;
+    bool is_blocked;
+    uint64_t confirmed_before;
+    struct publisher *publishers[TARGET_COUNT];
+    struct consumer consumer;
+    struct connection connection;
+};
+
+const struct url *link_url(const struct link *link)
+{
+    return &link->credentials->config.urls.items[link->url_index];
+}
+
+static struct channel new_channel(const struct link *link, uint16_t number, enum target target)
+{
+    const struct config *config = &link->credentials->config;
+    return (struct channel){
+        .connection = &link->attempt->connection,
+        .number = number,
+        .topology = {.destination = &config->destinations[target]},
+        .may_declare = config->declare,
+        .must_declare = !link->has_declared[number - 1],
+    };
+}
+
+static bool takes_commands(const struct link *link)
+{
+    return link->credentials->config.handlers != NULL;
+}
+
+static void start_attempt(struct link *link)
+{
+    const struct config *config = &link->credentials->config;
+    struct attempt *attempt = link->attempt = calloc(1, sizeof *attempt);
+    if (!attempt) {
+        backoff_pause(&link->reconnect, clock_uptime_ms(), MINUTE_MS);
+        return;
+    }
+    connection_start(&attempt->connection, link->credentials, link_url(link));
+    attempt->confirmed_before = ledger_total(&link->spool->ledger, COUNT_CONFIRMED);
+    struct channel *channel = &attempt->consumer.channel;
+    *channel = new_channel(link, CONSUMER_CHANNEL, TARGET_COMMANDS);
+    channel->topology.queue = config->command_queue;
+    channel->topology.keys = config->command_keys;
+    channel->prefetch = 1;
+    attempt->consumer.sink = link->commands;
+}
+
+static void end_attempt(struct link *link)
+{
+    struct attempt *attempt = link->attempt;
+    link->has_declared[CONSUMER_CHANNEL - 1] = !attempt->consumer.channel.must_declare;
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        if (attempt->publishers[target])
+            link->has_declared[target] = !attempt->publishers[target]->channel.must_declare;
+        publisher_close(attempt->publishers[target]);
+    }
+    connection_free(&attempt->connection);
+    free(attempt);
+    link->attempt = NULL;
+}
+
+static void fail_over(struct link *link)
+{
+    const struct attempt *attempt = link->attempt;
+    const struct connection *connection = &attempt->connection;
+    bool was_open = connection->state == CONNECTION_OPEN;
+    struct error error = connection->error;
+    error_prefix(&error, was_open ? "lost the connection to %s" : "cannot connect to %s",
+                 url_endpoint(link_url(link)).text);
+    /* Each URL's failure is logged once in an outage. */
+    if (link->credentials->config.urls.count > 1 && !was_open && link->has_logged_round)
+        link->last_error = error;
+    else
+        report_change(&link->last_error, &error);
+
+    int64_t now_ms = clock_uptime_ms();
+    uint64_t confirmed_before = attempt->confirmed_before;
+    bool lasted = was_open && connection->last_heard_ms - connection->started_ms >= PROVEN_AFTER_MS;
+    end_attempt(link);
+    if (lasted || ledger_total(&link->spool->ledger, COUNT_CONFIRMED) > confirmed_before)
+        link->reconnect = (struct backoff){0};
+
+    size_t url_count = link->credentials->config.urls.count;
+    link->url_index = (link->url_index + 1) % url_count;
+    /* A whole fleet loses its connections in the same moment, so that always takes a pause. */
+    if (was_open || ++link->urls_failed >= url_count) {
+        link->has_logged_round = !was_open;
+        link->urls_failed = 0;
+        backoff_pause(&link->reconnect, now_ms, MINUTE_MS);
+    }
+}
+
+static void dispatch(struct link *link, const struct frame *frame)
+{
+    struct attempt *attempt = link->attempt;
+    if (frame->channel <= TARGET_COUNT && attempt->publishers[frame->channel - 1]) {
+        publisher_take(attempt->publishers[frame->channel - 1], frame);
+    } else if (frame->channel == CONSUMER_CHANNEL &&
+               consumer_take(&attempt->consumer, frame) == CHANNEL_LOST) {
+        struct error error = attempt->consumer.channel.error;
+        error_prefix(&error, "cannot take commands");
+        report_change(&link->last_error, &error);
+    }
+}
+
+static void pump_publisher(struct link *link, enum target target)
+{
+    struct publisher **publisher = &link->attempt->publishers[target];
+    /* Most devices never send a command, and may not. */
+    if (!*publisher && (target == TARGET_TELEMETRY || spool_count(link->spool, target))) {
+        struct channel channel = new_channel(link, (uint16_t)(target + 1), target);
+        /* The consumer's channel declares the same ladder. */
+        if (target == TARGET_COMMANDS && takes_commands(link))
+            channel.must_declare = false;
+        *publisher =
+            publisher_open(&channel, link->spool, link->timekeeper, target, &link->last_error);
+    }
+    if (*publisher) {
+        (*publisher)->is_paused = link->is_stopping;
+        publisher_pump(*publisher);
+    }
+}
+
+static void announce_changes(struct link *link)
+{
+    struct attempt *attempt = link->attempt;
+    const struct publisher *telemetry = attempt->publishers[TARGET_TELEMETRY];
+    if (!attempt->is_announced && telemetry && channel_has_settled(&telemetry->channel) &&
+        (!takes_commands(link) || channel_has_settled(&attempt->consumer.channel))) {
+        attempt->is_announced = true;
+        report("connected to %s", url_endpoint(link_url(link)).text);
+    }
+    const char *reason = link_blocked_reason(link);
+    if (reason && !attempt->is_blocked)
+        report("the broker takes no messages for now: %s", reason);
+    else if (!reason && attempt->is_blocked)
+        report("the broker takes messages again");
+    attempt->is_blocked = reason != NULL;
+}
+
+void link_step(struct link *link, bool wants_commands)
+{
+    if (!link->attempt && !link->is_stopping && clock_uptime_ms() >= link->reconnect.due_ms)
+        start_attempt(link);
+    if (!link->attempt)
+        return;
+
+    struct connection *connection = &link->attempt->connection;
+    for (struct frame frame; connection_read(connection, &frame);)
+        dispatch(link, &frame);
+    if (connection_is_open(connection)) {
+        if (takes_commands(link))
+            consumer_pump(&link->attempt->consumer, wants_commands);
+        /* Commands first, so that a backlog of telemetry cannot take all the room. */
+        pump_publisher(link, TARGET_COMMANDS);
+        pump_publisher(link, TARGET_TELEMETRY);
+        announce_changes(link);
+    }
+    connection_flush(connection);
+    if (connection->error.code)
+        fail_over(link);
+}
+
+void link_watch(const struct link *link, struct poller *poller)
+{
+    const struct attempt *attempt = link->attempt;
+    if (!attempt) {
+        poller_wake_by(poller, link->is_stopping ? INT64_MAX : link->reconnect.due_ms);
+        return;
+    }
+    connection_watch(&attempt->connection, poller);
+    if (!connection_is_open(&attempt->connection))
+        return;
+    if (takes_commands(link))
+        channel_watch(&attempt->consumer.channel, poller);
+    for (int target = 0; target < TARGET_COUNT; target++)
+        if (attempt->publishers[target])
+            publisher_watch(attempt->publishers[target], poller);
+}
+
+void link_close(struct link *link)
+{
+    if (link->attempt) {
+        connection_close(&link->attempt->connection);
+        end_attempt(link);
+    }
+    *link = (struct link){link->credentials, link->spool, link->timekeeper, link->commands,
+                          .last_error = link->last_error};
+}
+
+void link_settle_command(struct link *link, bool taken)
+{
+    if (link->attempt)
+        consumer_settle(&link->attempt->consumer, taken);
+}
+
+bool link_is_connected(const struct link *link)
+{
+    return link->attempt && link->attempt->is_announced;
+}
+
+bool link_awaits_confirms(const struct link *link)
+{
+    for (int target = 0; link->attempt && target < TARGET_COUNT; target++)
+        if (link->attempt->publishers[target] && link->attempt->publishers[target]->outbox.count)
+            return true;
+    return false;
+}
+
+const char *link_blocked_reason(const struct link *link)
+{
+    const char *reason = link->attempt ? link->attempt->connection.blocked : "";
+    return *reason ? reason : NULL;
+}

@@ -1,0 +1,47 @@
+/* The agent's tie to the broker. It connects, fails over and reconnects by itself, publishes the
+ * spool, and brings commands in. No call waits for the network, except for a moment on closing. */
+#ifndef TARRY_LINK_LINK_H
+#define TARRY_LINK_LINK_H
+
+#include "base/backoff.h"
+#include "link/credentials.h"
+#include "link/delivery.h"
+#include "platform/poller.h"
+#include "spool/spool.h"
+#include "spool/timekeeper.h"
+
+struct attempt;
+
+/* Set the first four, and zero the rest. */
+struct link {
+    const struct credentials *credentials;
+    struct spool *spool;
+    const struct timekeeper *timekeeper;
+    struct delivery_sink commands;
+
+    struct attempt *attempt;
+    size_t url_index;
+    size_t urls_failed; /* since the last pause */
+    bool has_logged_round;
+    struct backoff reconnect;
+    bool has_declared[TARGET_COUNT + 1]; /* for each channel */
+    bool is_stopping;
+    struct error last_error;
+};
+
+void link_step(struct link *link, bool wants_commands);
+void link_watch(const struct link *link, struct poller *poller);
+/* Ends the connection. If steps follow, they start afresh with `credentials` as they are then. */
+void link_close(struct link *link);
+
+/* Answers for the last command that was delivered. */
+void link_settle_command(struct link *link, bool taken);
+
+/* Logged in, and done with declaring or checking. */
+bool link_is_connected(const struct link *link);
+bool link_awaits_confirms(const struct link *link);
+/* Why the broker takes no messages for now, or NULL. */
+const char *link_blocked_reason(const struct link *link);
+const struct url *link_url(const struct link *link);
+
+#endif

@@ -1,0 +1,207 @@
+#include "link/publisher.h"
+
+#include "base/report.h"
+#include "delay/queues.h"
+#include "delay/timing.h"
+#include "link/envelope.h"
+#include "link/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* So that intake gets its turn, however fast the network is. */
+    FRAMES_IN_A_TURN = 256,
+};
+
+struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
+                                 const struct timekeeper *timekeeper, enum target target,
+                                 struct error *last_error)
+{
+    struct publisher *publisher = calloc(1, sizeof *publisher);
+    if (!publisher)
+        return NULL;
+    publisher->channel = *channel;
+    publisher->channel.confirms = true;
+    publisher->last_error = last_error;
+    outbox_open(&publisher->outbox, spool, timekeeper, target);
+    return publisher;
+}
+
+static void settle_if_safe(struct publisher *publisher)
+{
+    if (!publisher->batch.queue_count)
+        outbox_settle(&publisher->outbox);
+}
+
+void publisher_close(struct publisher *publisher)
+{
+    if (!publisher)
+        return;
+    settle_if_safe(publisher);
+    outbox_close(&publisher->outbox);
+    free(publisher);
+}
+
+static const struct destination *destination_of(const struct publisher *publisher)
+{
+    return publisher->channel.topology.destination;
+}
+
+static void note(struct publisher *publisher, struct error error)
+{
+    error_prefix(&error, "cannot publish to %s", destination_of(publisher)->exchange);
+    report_change(publisher->last_error, &error);
+}
+
+static void note_refusal(struct publisher *publisher, struct span reason)
+{
+    struct error error;
+    error_set(&error, EX_TEMPFAIL, "%.*s; the message is kept, and will be tried again",
+              SPAN_ARGS(reason));
+    note(publisher, error);
+}
+
+static void take_loss(struct publisher *publisher)
+{
+    struct channel *channel = &publisher->channel;
+    struct outbox *outbox = &publisher->outbox;
+    note(publisher, channel->error);
+    settle_if_safe(publisher);
+    if (outbox->count && channel->close_code != AMQP_NOT_FOUND) {
+        outbox_blame(outbox);
+        /* The fault is one message's, and the others need not wait. */
+        channel->reopen = (struct backoff){0};
+    }
+    outbox_rewind(outbox);
+    batch_reset(&publisher->batch);
+    publisher->checks = (struct ladder_checks){0};
+    publisher->last_tag = 0;
+}
+
+static void take_return(struct publisher *publisher, const amqp_basic_return_t *returned)
+{
+    const struct destination *destination = destination_of(publisher);
+    if (span_is(span_from_amqp(returned->exchange), destination->exchange)) {
+        note_refusal(publisher, span_of("no queue is bound for a message's key"));
+    } else {
+        note_refusal(publisher, span_of("a binding of the delay scheme is missing"));
+        if (destination->scheme == SCHEME_LADDER)
+            channel_repair(&publisher->channel);
+    }
+}
+
+static void take_proof(struct publisher *publisher)
+{
+    if (batch_is_proved(&publisher->batch)) {
+        outbox_settle(&publisher->outbox);
+    } else {
+        note_refusal(publisher, span_of("the link stalled for longer than a wait queue lasts"));
+        outbox_rewind(&publisher->outbox);
+    }
+    batch_reset(&publisher->batch);
+}
+
+void publisher_take(struct publisher *publisher, const struct frame *frame)
+{
+    struct outbox *outbox = &publisher->outbox;
+    enum channel_event event = channel_take(&publisher->channel, frame);
+    if (event == CHANNEL_LOST)
+        take_loss(publisher);
+    if (event != CHANNEL_FRAME)
+        return;
+
+    if (frame->method == AMQP_BASIC_ACK_METHOD) {
+        const amqp_basic_ack_t *ack = frame->fields;
+        outbox_confirm(outbox, (uint32_t)ack->delivery_tag, ack->multiple, true);
+        publisher->channel.reopen = (struct backoff){0};
+    } else if (frame->method == AMQP_BASIC_NACK_METHOD) {
+        const amqp_basic_nack_t *nack = frame->fields;
+        outbox_confirm(outbox, (uint32_t)nack->delivery_tag, nack->multiple, false);
+        note_refusal(publisher, span_of("a queue has rejected a message"));
+    } else if (frame->method == AMQP_BASIC_RETURN_METHOD) {
+        take_return(publisher, frame->fields);
+    } else if (frame->type == AMQP_FRAME_HEADER) {
+        /* A return has no tag, so the message is known by its properties. */
+        int64_t seq = table_to_number(table_find_header(frame->properties, "tarry-seq"));
+        outbox_return(outbox, seq > 0 ? (uint64_t)seq : 0);
+    } else if (frame->method == CHANNEL_BARRIER_ANSWER) {
+        take_proof(publisher);
+    }
+}
+
+static void start_message(struct publisher *publisher, const struct message *message)
+{
+    struct channel *channel = &publisher->channel;
+    const struct destination *destination = destination_of(publisher);
+    struct instant now = timekeeper_now(publisher->outbox.timekeeper);
+    int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
+                                                           : timing_remaining_ms(message, now);
+    if (wait_ms <= 0 && !destination_parks(destination)) {
+        envelope_send(channel, destination->exchange, message->key, message, NULL);
+    } else if (destination->scheme == SCHEME_QUEUES) {
+        struct name exchange = queues_exchange_name(destination);
+        const char *queue = batch_add(&publisher->batch, channel, message->key, wait_ms);
+        envelope_send(channel, exchange.text, span_of(queue), message, NULL);
+    } else {
+        struct name entry = destination_name(destination, ".in");
+        struct ladder_route route = ladder_route(wait_ms);
+        ladder_check_route(destination, &route, &publisher->checks, channel_declarer(channel));
+        envelope_send(channel, entry.text, message->key, message, &route);
+    }
+    publisher->last_tag++;
+    publisher->unsent_body = message->body;
+}
+
+static void continue_body(struct publisher *publisher)
+{
+    struct span part = span_at_most(publisher->unsent_body, FRAME_MAX_BYTES - FRAME_OVERHEAD_BYTES);
+    const amqp_frame_t frame = {AMQP_FRAME_BODY, publisher->channel.number,
+                                .payload.body_fragment = amqp_from_span(part)};
+    connection_send_frame(publisher->channel.connection, &frame);
+    publisher->unsent_body = span_after(publisher->unsent_body, part.size);
+}
+
+static bool may_start_message(const struct publisher *publisher)
+{
+    return publisher->channel.state == CHANNEL_READY && !publisher->is_paused &&
+           !publisher->channel.connection->blocked[0] && batch_takes_more(&publisher->batch);
+}
+
+void publisher_pump(struct publisher *publisher)
+{
+    struct channel *channel = &publisher->channel;
+    struct outbox *outbox = &publisher->outbox;
+    settle_if_safe(publisher);
+    for (int sent = 0; sent < FRAMES_IN_A_TURN && connection_has_room(channel->connection);
+         sent++) {
+        struct message message;
+        if (publisher->unsent_body.size)
+            continue_body(publisher);
+        else if (may_start_message(publisher) &&
+                 outbox_next(outbox, publisher->last_tag + 1, &message))
+            start_message(publisher, &message);
+        else
+            break;
+    }
+    if (publisher->unsent_body.size)
+        return;
+    outbox_done_reading(outbox);
+    channel_pump(channel);
+    /* Again, for what was passed over as expired or damaged. */
+    settle_if_safe(publisher);
+    struct batch *batch = &publisher->batch;
+    if (batch->queue_count && !batch->is_being_checked && !outbox_awaits_answers(outbox))
+        batch_check(batch, channel);
+}
+
+void publisher_watch(const struct publisher *publisher, struct poller *poller)
+{
+    channel_watch(&publisher->channel, poller);
+    if (connection_is_congested(publisher->channel.connection))
+        return;
+    if (publisher->unsent_body.size)
+        poller_wake_by(poller, 0);
+    else if (may_start_message(publisher))
+        poller_wake_by(poller, outbox_due_ms(&publisher->outbox));
+}

@@ -1,0 +1,31 @@
+/* Publishes one target's outbox on one channel, with many confirms outstanding. */
+#ifndef TARRY_LINK_PUBLISHER_H
+#define TARRY_LINK_PUBLISHER_H
+
+#include "delay/ladder.h"
+#include "link/batch.h"
+#include "spool/outbox.h"
+
+struct publisher {
+    struct channel channel;
+    struct error *last_error;
+    struct ladder_checks checks;
+    uint32_t last_tag;
+    struct span unsent_body;
+    bool is_paused; /* starts no more messages */
+    struct batch batch;
+    struct outbox outbox;
+};
+
+/* Takes over `channel`. NULL if there is no memory. */
+struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
+                                 const struct timekeeper *timekeeper, enum target target,
+                                 struct error *last_error);
+/* Settles what is confirmed. The rest stays in the spool. */
+void publisher_close(struct publisher *publisher);
+
+void publisher_take(struct publisher *publisher, const struct frame *frame);
+void publisher_pump(struct publisher *publisher);
+void publisher_watch(const struct publisher *publisher, struct poller *poller);
+
+#endif

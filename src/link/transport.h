@@ -1,0 +1,31 @@
+/* rabbitmq-c's socket class, on Mbed TLS or plain TCP. No call blocks:
+ * - amqp_socket_open() returns TRANSPORT_WAIT until the handshake is done, and is called again;
+ * - sending only gathers bytes, until transport_flush();
+ * - receiving returns TRANSPORT_WAIT when there is nothing. */
+#ifndef TARRY_LINK_TRANSPORT_H
+#define TARRY_LINK_TRANSPORT_H
+
+#include "link/credentials.h"
+#include "platform/poller.h"
+
+#include <rabbitmq-c/amqp.h>
+#include <sys/types.h>
+
+enum {
+    TRANSPORT_WAIT = -0x1301,
+};
+
+/* The connection owns the socket. Its failures are explained in `*error`. NULL with no memory. */
+amqp_socket_t *transport_attach(amqp_connection_state_t state,
+                                const struct credentials *credentials, bool use_tls,
+                                struct error *error);
+
+ssize_t transport_receive(amqp_socket_t *socket, void *bytes, size_t size);
+/* Writes what the network takes at once. Returns how much that was, or -1. */
+ssize_t transport_flush(amqp_socket_t *socket);
+size_t transport_unsent_bytes(const amqp_socket_t *socket);
+void transport_watch(const amqp_socket_t *socket, struct poller *poller);
+/* What it is busy with, for the message after a timeout. */
+const char *transport_stage(const amqp_socket_t *socket);
+
+#endif

@@ -1,0 +1,122 @@
+#include "message/message.h"
+
+#include "base/text.h"
+#include "platform/random.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool check_name(struct span name, const char *what, struct error *error)
+{
+    if (name.size > MESSAGE_MAX_NAME_BYTES)
+        return FAIL(error, EX_USAGE, "the %s is longer than %d bytes", what,
+                    MESSAGE_MAX_NAME_BYTES);
+    return text_is_plain(name) ||
+           FAIL(error, EX_USAGE, "the %s is not UTF-8, or has a control character", what);
+}
+
+static bool steers_routing_or_time(struct span name)
+{
+    static const char *const reserved[] = {"CC", "BCC", "x-death", "x-delay", "delay-", "tarry-"};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        size_t size = strlen(reserved[i]);
+        bool family = reserved[i][size - 1] == '-';
+        if ((family ? name.size >= size : name.size == size) &&
+            strncasecmp(name.data, reserved[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_header(struct span headers, struct span wanted)
+{
+    struct span name;
+    struct span value;
+    while (message_next_header(&headers, &name, &value))
+        if (span_equals(name, wanted))
+            return true;
+    return false;
+}
+
+static bool check_headers(struct span headers, size_t *encoded_bytes, struct error *error)
+{
+    struct span name;
+    struct span value;
+    for (int count = 1; message_next_header(&headers, &name, &value); count++) {
+        if (count > MESSAGE_MAX_HEADERS)
+            return FAIL(error, EX_USAGE, "there are more than %d headers", MESSAGE_MAX_HEADERS);
+        if (!check_name(name, "name of a header", error))
+            return false;
+        if (!name.size || value.data != name.data + name.size + 1)
+            return FAIL(error, EX_USAGE, "a header is written NAME=VALUE");
+        if (steers_routing_or_time(name))
+            return FAIL(error, EX_USAGE, "the header %.*s is reserved: it steers routing or time",
+                        SPAN_ARGS(name));
+        if (has_header(headers, name))
+            return FAIL(error, EX_USAGE, "the header %.*s is given twice", SPAN_ARGS(name));
+        /* AMQP adds two lengths and a type. */
+        *encoded_bytes += name.size + value.size + 6;
+    }
+    return true;
+}
+
+bool message_check(const struct message *message, struct error *error)
+{
+    size_t encoded_bytes = message->id.size + message->type.size + message->content_type.size;
+    if (!check_name(message->id, "id", error) || !check_name(message->key, "key", error) ||
+        !check_name(message->type, "type", error) ||
+        !check_name(message->content_type, "content type", error) ||
+        !check_headers(message->headers, &encoded_bytes, error))
+        return false;
+    if (encoded_bytes > MESSAGE_MAX_PROPERTIES_BYTES)
+        return FAIL(error, EX_USAGE, "the headers and other properties take more than %d bytes",
+                    MESSAGE_MAX_PROPERTIES_BYTES);
+    if (message->id.data && !message->id.size)
+        return FAIL(error, EX_USAGE, "the id is empty");
+    if (message->delay_ms && message->at_ms)
+        return FAIL(error, EX_USAGE, "a message has a delay or a time, not both");
+
+    const int64_t year_10000_ms = INT64_C(253402300800000);
+    int64_t now_ms = message->accepted.wall_ms;
+    if (message->at_ms >= year_10000_ms ||
+        (now_ms && message->at_ms - now_ms > MESSAGE_MAX_DELAY_MS))
+        return FAIL(error, EX_USAGE, "the time is more than 3650d ahead");
+    if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, EX_USAGE, "the %s is longer than 3650d",
+                    message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
+    return true;
+}
+
+bool message_next_header(struct span *headers, struct span *name, struct span *value)
+{
+    if (!headers->size)
+        return false;
+    *value = span_cut(headers, '\0');
+    *name = span_cut(value, '=');
+    return true;
+}
+
+const char *message_priority_name(enum priority priority)
+{
+    static const char *const names[PRIORITY_COUNT] = {"normal", "high", "low"};
+    return names[priority];
+}
+
+bool message_parse_priority(struct span name, enum priority *priority, struct error *error)
+{
+    for (*priority = 0; *priority < PRIORITY_COUNT; (*priority)++)
+        if (span_is(name, message_priority_name(*priority)))
+            return true;
+    return FAIL(error, EX_USAGE, "the priority is high, normal or low");
+}
+
+struct message_id message_make_id(void)
+{
+    /* No i, l, o or u, so that an id can be read out over the phone. */
+    static const char digits[] = "0123456789abcdefghjkmnpqrstvwxyz";
+    struct message_id id = {0};
+    random_fill(id.text, sizeof id.text - 1);
+    for (size_t i = 0; i < sizeof id.text - 1; i++)
+        id.text[i] = digits[(unsigned char)id.text[i] % 32];
+    return id;
+}

@@ -1,0 +1,67 @@
+/* A message, from the sender's flags to the broker's confirm, and the limits on it. */
+#ifndef TARRY_MESSAGE_MESSAGE_H
+#define TARRY_MESSAGE_MESSAGE_H
+
+#include "base/buffer.h"
+
+enum {
+    MESSAGE_MAX_NAME_BYTES = 255,
+    MESSAGE_MAX_HEADERS = 64,
+    MESSAGE_MAX_PROPERTIES_BYTES = 4096,
+};
+
+#define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, where RabbitMQ's TTLs end */
+
+enum target {
+    TARGET_TELEMETRY,
+    TARGET_COMMANDS,
+    TARGET_COUNT,
+};
+
+enum priority {
+    PRIORITY_NORMAL,
+    PRIORITY_HIGH,
+    PRIORITY_LOW,
+    PRIORITY_COUNT,
+};
+
+/* A moment, as far as the device knows it. */
+struct instant {
+    uint64_t boot; /* 0 if boots cannot be told apart */
+    int64_t uptime_ms;
+    int64_t wall_ms; /* 0 unless the clock is trusted */
+};
+
+/* A span whose data is NULL was not given. An empty key is a key. */
+struct message {
+    struct span id;
+    struct span key;
+    struct span type;
+    struct span content_type;
+    struct span headers; /* "NAME=VALUE" and a NUL, for each */
+    struct span body;
+    enum target target;
+    enum priority priority;
+    int64_t delay_ms;
+    int64_t at_ms;     /* since 1970; 0 for none */
+    int64_t expire_ms; /* 0 for never */
+    struct instant accepted;
+    uint64_t seq;
+};
+
+bool message_check(const struct message *message, struct error *error);
+
+/* Takes the first header off `headers`. False when there is none. */
+bool message_next_header(struct span *headers, struct span *name, struct span *value);
+
+const char *message_priority_name(enum priority priority);
+bool message_parse_priority(struct span name, enum priority *priority, struct error *error);
+
+struct message_id {
+    char text[21];
+};
+
+/* 100 random bits. */
+struct message_id message_make_id(void);
+
+#endif

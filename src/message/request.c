@@ -1,0 +1,180 @@
+#include "message/request.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
+
+enum field {
+    FIELD_ID,
+    FIELD_KEY,
+    FIELD_TYPE,
+    FIELD_CONTENT_TYPE,
+    FIELD_DELAY,
+    FIELD_AT,
+    FIELD_EXPIRE,
+    FIELD_SIZE,
+    FIELD_COMMAND,
+    FIELD_PRIORITY,
+    FIELD_HEADER,
+    FIELD_COUNT,
+};
+
+static const char *const field_names[FIELD_COUNT] = {
+    "id",     "key",  "type",    "content-type", "delay",  "at",
+    "expire", "size", "command", "priority",     "header",
+};
+
+static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
+                        struct error *error)
+{
+    size_t size = value.size;
+    for (size_t i = 0; i + 2 < value.size; i++) {
+        if (value.data[i] == '%') {
+            size -= 2;
+            i += 2;
+        }
+    }
+    if (size >= capacity)
+        return FAIL(error, EX_USAGE, "it is too long");
+    text->data = out;
+    return text_percent_decode(value, out, &text->size) ||
+           FAIL(error, EX_PROTOCOL, "it has a bad %% escape, or a NUL");
+}
+
+static bool add_header(struct request *request, struct span value, struct error *error)
+{
+    struct span *headers = &request->message.headers;
+    char *end = request->headers + headers->size;
+    struct span header;
+    if (!decode_text(value, end, sizeof request->headers - headers->size, &header, error))
+        return false;
+    end[header.size] = '\0';
+    *headers = (struct span){request->headers, headers->size + header.size + 1};
+    return true;
+}
+
+static bool set_number(struct message *message, enum field field, struct span value,
+                       struct error *error)
+{
+    int64_t *times[] = {&message->delay_ms, &message->at_ms, &message->expire_ms};
+    int64_t largest = field == FIELD_SIZE ? INT32_MAX : field == FIELD_COMMAND ? 1 : LATEST_TIME_MS;
+    int64_t number;
+    if (!span_to_number(value, &number) || number > largest)
+        return FAIL(error, EX_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
+    if (field == FIELD_SIZE)
+        message->body.size = (size_t)number;
+    else if (field == FIELD_COMMAND)
+        message->target = number ? TARGET_COMMANDS : TARGET_TELEMETRY;
+    else
+        *times[field - FIELD_DELAY] = number;
+    return true;
+}
+
+static bool set_field(struct request *request, enum field field, struct span value,
+                      struct error *error)
+{
+    struct message *message = &request->message;
+    struct span *texts[] = {&message->id, &message->key, &message->type, &message->content_type};
+    const size_t slot_bytes = sizeof request->names / COUNT_OF(texts);
+    if (field < COUNT_OF(texts))
+        return decode_text(value, request->names + field * slot_bytes, slot_bytes, texts[field],
+                           error);
+    if (field == FIELD_HEADER)
+        return add_header(request, value, error);
+    if (field == FIELD_PRIORITY)
+        return message_parse_priority(value, &message->priority, error);
+    return set_number(message, field, value, error);
+}
+
+static bool parse_fields(struct span line, struct request *request, struct error *error)
+{
+    unsigned seen = 0;
+    while (line.size) {
+        struct span value = span_cut(&line, ' ');
+        if (!value.size)
+            continue;
+        struct span name = span_cut(&value, '=');
+        enum field field = 0;
+        while (field < FIELD_COUNT && !span_is(name, field_names[field]))
+            field++;
+        if (field == FIELD_COUNT)
+            return FAIL(error, EX_PROTOCOL, "unknown field '%.*s'",
+                        SPAN_ARGS(span_at_most(name, 40)));
+        if (field != FIELD_HEADER && seen & 1U << field)
+            return FAIL(error, EX_PROTOCOL, "the field %s is given twice", field_names[field]);
+        seen |= 1U << field;
+        if (!set_field(request, field, value, error))
+            return FAIL_WITHIN(error, "the field %s", field_names[field]);
+    }
+    return seen & 1U << FIELD_SIZE || FAIL(error, EX_PROTOCOL, "the field size is missing");
+}
+
+bool request_parse(struct span input, struct request *request, struct error *error)
+{
+    request->size_bytes = 0;
+    request->message = (struct message){0};
+    struct span rest = span_at_most(input, REQUEST_MAX_LINE_BYTES);
+    struct span line = span_cut(&rest, '\n');
+    if (line.size == REQUEST_MAX_LINE_BYTES)
+        return FAIL(error, EX_PROTOCOL, "the line is longer than %d bytes", REQUEST_MAX_LINE_BYTES);
+    if (line.size == input.size)
+        return true;
+
+    size_t line_bytes = line.size + 1;
+    if (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    if (!span_is(span_cut(&line, ' '), REQUEST_VERSION))
+        return FAIL(error, EX_PROTOCOL, "a request starts with " REQUEST_VERSION);
+    if (span_is(line, "status"))
+        request->kind = REQUEST_STATUS_JSON;
+    else if (span_is(line, "status format=text"))
+        request->kind = REQUEST_STATUS_TEXT;
+    else if (span_is(span_cut(&line, ' '), "send"))
+        request->kind = REQUEST_SEND;
+    else
+        return FAIL(error, EX_PROTOCOL, "the request is neither send nor status");
+    if (request->kind == REQUEST_SEND && !parse_fields(line, request, error))
+        return false;
+    request->message.body.data = input.data + line_bytes;
+    request->size_bytes = line_bytes + request->message.body.size;
+    return true;
+}
+
+static void add_text(struct buffer *out, enum field field, struct span text)
+{
+    if (!text.data)
+        return;
+    buffer_add_byte(out, ' ');
+    buffer_add_text(out, field_names[field]);
+    buffer_add_byte(out, '=');
+    text_add_percent_encoded(out, text);
+}
+
+static void add_number(struct buffer *out, enum field field, int64_t number)
+{
+    if (number || field == FIELD_SIZE)
+        buffer_printf(out, " %s=%" PRId64, field_names[field], number);
+}
+
+void request_add_send(struct buffer *out, const struct message *message)
+{
+    buffer_add_text(out, REQUEST_VERSION " send");
+    add_text(out, FIELD_ID, message->id);
+    add_text(out, FIELD_KEY, message->key);
+    add_text(out, FIELD_TYPE, message->type);
+    add_text(out, FIELD_CONTENT_TYPE, message->content_type);
+    for (struct span headers = message->headers; headers.size;)
+        add_text(out, FIELD_HEADER, span_cut(&headers, '\0'));
+    if (message->priority != PRIORITY_NORMAL)
+        add_text(out, FIELD_PRIORITY, span_of(message_priority_name(message->priority)));
+    add_number(out, FIELD_COMMAND, message->target == TARGET_COMMANDS);
+    add_number(out, FIELD_DELAY, message->delay_ms);
+    add_number(out, FIELD_AT, message->at_ms);
+    add_number(out, FIELD_EXPIRE, message->expire_ms);
+    add_number(out, FIELD_SIZE, (int64_t)message->body.size);
+    buffer_add_byte(out, '\n');
+    buffer_add(out, message->body);
+}

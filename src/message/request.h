@@ -1,0 +1,35 @@
+/* Requests of the local protocol. See docs/local-protocol.md. */
+#ifndef TARRY_MESSAGE_REQUEST_H
+#define TARRY_MESSAGE_REQUEST_H
+
+#include "message/message.h"
+
+#define REQUEST_VERSION "tarry/1"
+
+enum {
+    REQUEST_MAX_LINE_BYTES = 16 * 1024,
+};
+
+enum request_kind {
+    REQUEST_SEND,
+    REQUEST_STATUS_TEXT,
+    REQUEST_STATUS_JSON,
+};
+
+struct request {
+    enum request_kind kind;
+    /* The line and the body together. 0 while the line is not whole. While it is more than the
+     * input holds, the body's size is known, but its bytes must not be read. */
+    size_t size_bytes;
+    struct message message;
+    /* What the message's spans point into, but for the body: names first, and then the headers. */
+    char names[4 * (MESSAGE_MAX_NAME_BYTES + 1)];
+    char headers[MESSAGE_MAX_PROPERTIES_BYTES];
+};
+
+/* Reads the request at the start of `input`. It checks the syntax, and not the message. */
+bool request_parse(struct span input, struct request *request, struct error *error);
+
+void request_add_send(struct buffer *out, const struct message *message);
+
+#endif

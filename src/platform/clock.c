@@ -1,0 +1,44 @@
+#include "platform/clock.h"
+
+#include "platform/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timex.h>
+#include <time.h>
+
+static int64_t read_ms(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+int64_t clock_uptime_ms(void)
+{
+    return read_ms(CLOCK_BOOTTIME);
+}
+
+int64_t clock_wall_ms(void)
+{
+    return read_ms(CLOCK_REALTIME);
+}
+
+bool clock_is_synchronised(void)
+{
+    struct timex state = {0};
+    return adjtimex(&state) >= 0 && !(state.status & STA_UNSYNC);
+}
+
+uint64_t clock_boot_id(void)
+{
+    struct buffer uuid = {0};
+    char digits[17] = "";
+    if (file_read("/proc/sys/kernel/random/boot_id", 64, &uuid) && uuid.size >= 18) {
+        memcpy(digits, uuid.data, 8);
+        memcpy(digits + 8, uuid.data + 9, 4);
+        memcpy(digits + 12, uuid.data + 14, 4);
+    }
+    buffer_free(&uuid);
+    return strtoull(digits, NULL, 16);
+}

@@ -1,0 +1,75 @@
+#include "platform/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool file_is_forbidden(const char *path)
+{
+    return access(path, R_OK) != 0 && errno == EACCES;
+}
+
+int file_open(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+ssize_t file_read_some(int fd, size_t count, struct buffer *out)
+{
+    char *room = buffer_room(out, count);
+    if (!room) {
+        errno = ENOMEM;
+        return -1;
+    }
+    ssize_t got = read(fd, room, count);
+    if (got > 0)
+        out->size += (size_t)got;
+    return got;
+}
+
+bool file_read_rest(int fd, size_t limit_bytes, struct buffer *out)
+{
+    ssize_t got;
+    while ((got = file_read_some(fd, 4096, out)) > 0) {
+        if (out->size > limit_bytes) {
+            errno = EFBIG;
+            return false;
+        }
+    }
+    if (got == 0)
+        out->data[out->size] = '\0';
+    return got == 0;
+}
+
+bool file_read(const char *path, size_t limit_bytes, struct buffer *out)
+{
+    int fd = file_open(path);
+    bool complete = fd >= 0 && file_read_rest(fd, limit_bytes, out);
+    file_close(&fd);
+    return complete;
+}
+
+bool file_write_all(int fd, struct span bytes)
+{
+    while (bytes.size) {
+        ssize_t written = write(fd, bytes.data, bytes.size);
+        if (written < 0)
+            return false;
+        bytes = span_after(bytes, (size_t)written);
+    }
+    return true;
+}
+
+void file_close(int *fd)
+{
+    int cause = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = cause;
+}

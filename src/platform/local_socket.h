@@ -1,0 +1,22 @@
+/* The Unix socket between senders and the agent. No call waits, except to connect.
+ * Failures return -1, and set errno. */
+#ifndef TARRY_PLATFORM_LOCAL_SOCKET_H
+#define TARRY_PLATFORM_LOCAL_SOCKET_H
+
+#include "base/span.h"
+
+#include <sys/types.h>
+
+enum {
+    LOCAL_SOCKET_MAX_PATH_BYTES = 107,
+};
+
+/* Replaces a socket that nobody listens on. Only the owner and `group` may connect. */
+int local_socket_listen(const char *path, gid_t group);
+int local_socket_accept(int listener);
+void local_socket_remove(const char *path);
+
+int local_socket_connect(const char *path);
+ssize_t local_socket_send(int fd, struct span bytes);
+
+#endif

@@ -1,0 +1,31 @@
+/* Name lookup that never holds up the loop. getaddrinfo() blocks, so it gets a thread of its own,
+ * which shares nothing and ends with the answer. */
+#ifndef TARRY_PLATFORM_RESOLVER_H
+#define TARRY_PLATFORM_RESOLVER_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+enum {
+    RESOLVER_MAX_ADDRESSES = 8,
+};
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct resolution {
+    int failure; /* for gai_strerror(); 0 on success */
+    unsigned count;
+    union address addresses[RESOLVER_MAX_ADDRESSES];
+};
+
+/* Returns a descriptor that is readable once the answer is there, or -1. Close it to give up.
+ * The answer also waits for the kernel's random pool, so that a TLS handshake will not. */
+int resolver_start(const char *host, uint16_t port);
+/* Tells whether the answer has come. */
+bool resolver_finish(int fd, struct resolution *resolution);
+
+#endif

@@ -1,0 +1,10 @@
+/* Signals as events of the loop, so that no handler interrupts anything. */
+#ifndef TARRY_PLATFORM_SIGNALS_H
+#define TARRY_PLATFORM_SIGNALS_H
+
+/* Returns a descriptor that is readable on SIGTERM, SIGINT, SIGHUP and SIGCHLD, or -1. */
+int signals_open(void);
+/* The next signal that has come, or 0. */
+int signals_next(int fd);
+
+#endif

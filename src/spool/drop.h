@@ -1,0 +1,41 @@
+/* The drop folder, where senders leave messages while the agent is down. A file holds records
+ * as a segment does, and its name gives its turn. See docs/storage-format.md. */
+#ifndef TARRY_SPOOL_DROP_H
+#define TARRY_SPOOL_DROP_H
+
+#include "spool/state_dir.h"
+#include "store/segment.h"
+
+enum {
+    DROP_NAMES_AT_ONCE = 32,
+};
+
+struct drop_name {
+    char text[48];
+};
+
+struct drop_survey {
+    uint64_t size_bytes;
+    uint64_t largest_bytes;
+    uint64_t message_count;
+    uint64_t last_turn;
+    size_t name_count;
+    struct drop_name names[DROP_NAMES_AT_ONCE]; /* those whose turns are next, in order */
+};
+
+bool drop_survey(int folder, struct drop_survey *survey, struct error *error);
+uint64_t drop_message_count(const struct drop_name *name);
+
+/* How to read the file's records, apart from the descriptor. */
+struct segment_search drop_search(const struct drop_name *name);
+bool drop_decode(struct span record, uint64_t serial, struct message *message);
+
+/* Stores requests of the local protocol, and returns once they are durable. It keeps the state
+ * folder within `max_size`. */
+bool drop_put(const struct state_dir *state, const struct config *config, struct span requests,
+              size_t message_count, struct instant now, struct error *error);
+bool drop_remove(int folder, const struct drop_name *name);
+/* Removes what senders that died have left half-written, and whatever else has no turn. */
+void drop_sweep(int folder);
+
+#endif

@@ -1,0 +1,42 @@
+/* What the agent remembers besides messages: its counters, and the wall time of recent boots. */
+#ifndef TARRY_SPOOL_LEDGER_H
+#define TARRY_SPOOL_LEDGER_H
+
+#include "base/error.h"
+#include "store/checkpoint.h"
+
+/* Stored by position: add new ones at the end. */
+enum counter {
+    COUNT_CONFIRMED,
+    COUNT_REFUSALS,
+    COUNT_EXPIRED,
+    COUNT_OVERFLOW,
+    COUNT_DAMAGED,
+    COUNT_COMMANDS_DONE,
+    COUNT_COMMANDS_FAILED,
+    COUNT_COMMANDS_REFUSED,
+    COUNTER_COUNT,
+};
+
+enum {
+    LEDGER_BOOTS = 8,
+};
+
+struct ledger {
+    struct checkpoint checkpoint;
+    /* Pairs of a boot's id and its start since 1970, newest first, and then the counters. */
+    uint64_t values[2 * LEDGER_BOOTS + COUNTER_COUNT];
+    bool unsaved;
+};
+
+void ledger_load(struct ledger *ledger, int folder);
+bool ledger_save(struct ledger *ledger, int folder, struct error *error);
+
+void ledger_count(struct ledger *ledger, enum counter counter, uint64_t count);
+uint64_t ledger_total(const struct ledger *ledger, enum counter counter);
+
+void ledger_set_boot_start(struct ledger *ledger, uint64_t boot, int64_t epoch_ms);
+/* 0 unless the clock was trusted during that boot. */
+int64_t ledger_boot_start_ms(const struct ledger *ledger, uint64_t boot);
+
+#endif

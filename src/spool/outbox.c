@@ -1,0 +1,322 @@
+#include "spool/outbox.h"
+
+#include "base/report.h"
+#include "config/units.h"
+#include "delay/timing.h"
+#include "message/record.h"
+#include "platform/clock.h"
+
+#include <inttypes.h>
+
+enum flight_state {
+    FLIGHT_SENT,
+    FLIGHT_RETURNED, /* its confirm is still to come */
+    FLIGHT_CONFIRMED,
+    FLIGHT_REFUSED,
+    FLIGHT_DEFERRED, /* a retry that has to wait for the clock again */
+    FLIGHT_EXPIRED,
+    FLIGHT_DAMAGED,
+};
+
+enum {
+    NO_LANE = LANE_COUNT,
+    /* A round gives up after so many: each costs airtime and a write to flash. */
+    REFUSALS_IN_A_ROUND = 16,
+};
+
+void outbox_open(struct outbox *outbox, struct spool *spool, const struct timekeeper *timekeeper,
+                 enum target target)
+{
+    outbox->spool = spool;
+    outbox->timekeeper = timekeeper;
+    outbox->target = target;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        outbox->readers[lane] = log_reader_at(spool->lanes[target][lane].cursor);
+}
+
+void outbox_close(struct outbox *outbox)
+{
+    outbox_rewind(outbox);
+    buffer_free(&outbox->record);
+}
+
+static struct log *log_of(const struct outbox *outbox, unsigned lane)
+{
+    return &outbox->spool->lanes[outbox->target][lane];
+}
+
+static struct flight *flight_at(struct outbox *outbox, size_t place)
+{
+    return &outbox->flights[(outbox->first + place) % OUTBOX_WINDOW];
+}
+
+static bool is_retry(unsigned lane)
+{
+    return lane % LANE_CLASS_COUNT == LANE_RETRY;
+}
+
+static bool is_answered(const struct flight *flight)
+{
+    return flight->state > FLIGHT_RETURNED;
+}
+
+static uint64_t count_retries(const struct outbox *outbox)
+{
+    return spool_count_class(outbox->spool, outbox->target, LANE_RETRY);
+}
+
+static unsigned first_ready_lane(const struct outbox *outbox)
+{
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        const struct log *log = log_of(outbox, lane);
+        const struct round *round = &outbox->rounds[lane / LANE_CLASS_COUNT];
+        uint64_t end_index = log->synced.position.index;
+        if (is_retry(lane))
+            end_index = round->refusals < REFUSALS_IN_A_ROUND ? round->end_index : 0;
+        else if (lane % LANE_CLASS_COUNT == LANE_CLOCK && !outbox->timekeeper->trusted)
+            continue;
+        if (log_reader_index(&outbox->readers[lane], log) < end_index)
+            return lane;
+    }
+    return NO_LANE;
+}
+
+/* A retry may well close the channel, which would put its neighbours in doubt. */
+static bool goes_alone(const struct outbox *outbox, unsigned lane)
+{
+    return outbox->alone_count || (is_retry(lane) && !outbox->retries_succeed);
+}
+
+static unsigned choose_lane(const struct outbox *outbox)
+{
+    unsigned lane = outbox->count < OUTBOX_WINDOW ? first_ready_lane(outbox) : NO_LANE;
+    bool must_wait =
+        lane != NO_LANE && outbox->count && (goes_alone(outbox, lane) || outbox->last_went_alone);
+    return must_wait ? NO_LANE : lane;
+}
+
+int64_t outbox_due_ms(const struct outbox *outbox)
+{
+    if (choose_lane(outbox) != NO_LANE)
+        return outbox->stall.due_ms;
+    if (!count_retries(outbox))
+        return INT64_MAX;
+    return outbox->retry.due_ms > outbox->stall.due_ms ? outbox->retry.due_ms
+                                                       : outbox->stall.due_ms;
+}
+
+static void start_round_if_due(struct outbox *outbox, int64_t now_ms)
+{
+    if (!count_retries(outbox)) {
+        outbox->retry = (struct backoff){0};
+    } else if (now_ms >= outbox->retry.due_ms) {
+        for (unsigned rank = 0; rank < PRIORITY_COUNT; rank++) {
+            const struct log *log = log_of(outbox, rank * LANE_CLASS_COUNT + LANE_RETRY);
+            outbox->rounds[rank] = (struct round){.end_index = log->synced.position.index};
+        }
+        backoff_pause(&outbox->retry, now_ms, 10 * MINUTE_MS);
+    }
+}
+
+static void stall(struct outbox *outbox, const struct error *error)
+{
+    report_change(&outbox->spool->trouble, error);
+    backoff_pause(&outbox->stall, clock_uptime_ms(), MINUTE_MS);
+}
+
+static bool decode(const struct outbox *outbox, const struct buffer *record, uint64_t seq,
+                   struct message *message)
+{
+    if (!record_decode(buffer_span(record), message))
+        return false;
+    message->seq = seq;
+    message->target = outbox->target;
+    timekeeper_date(outbox->timekeeper, &message->accepted);
+    return true;
+}
+
+static enum flight_state judge(const struct message *message, struct instant now)
+{
+    if (timing_needs_clock(message) && !now.wall_ms)
+        return FLIGHT_DEFERRED;
+    if (timing_has_expired(message, now))
+        return FLIGHT_EXPIRED;
+    /* A time that was given before the clock could show how far off it is. */
+    return timing_remaining_ms(message, now) > MESSAGE_MAX_DELAY_MS ? FLIGHT_REFUSED : FLIGHT_SENT;
+}
+
+bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
+{
+    struct instant now = timekeeper_now(outbox->timekeeper);
+    if (now.uptime_ms < outbox->stall.due_ms)
+        return false;
+    start_round_if_due(outbox, now.uptime_ms);
+
+    for (unsigned lane; (lane = choose_lane(outbox)) != NO_LANE;) {
+        struct log_reader *reader = &outbox->readers[lane];
+        struct error error;
+        uint64_t seq = 0;
+        enum log_result result =
+            log_read(reader, log_of(outbox, lane), &outbox->record, &seq, &error);
+        if (result == LOG_FAILED) {
+            stall(outbox, &error);
+            return false;
+        }
+        bool intact = result == LOG_RECORD && decode(outbox, &outbox->record, seq, message);
+        enum flight_state state = intact ? judge(message, now) : FLIGHT_DAMAGED;
+        *flight_at(outbox, outbox->count++) = (struct flight){
+            .after = reader->position,
+            .size_bytes = (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + outbox->record.size),
+            .tag = tag,
+            .seq = (uint32_t)seq,
+            .lane = (uint8_t)lane,
+            .state = (uint8_t)state,
+        };
+        outbox->last_went_alone = goes_alone(outbox, lane);
+        if (outbox->alone_count)
+            outbox->alone_count--;
+        if (state == FLIGHT_SENT)
+            return true;
+    }
+    outbox_done_reading(outbox);
+    return false;
+}
+
+void outbox_done_reading(struct outbox *outbox)
+{
+    buffer_clear(&outbox->record);
+}
+
+void outbox_confirm(struct outbox *outbox, uint32_t tag, bool multiple, bool taken)
+{
+    for (size_t place = 0; place < outbox->count; place++) {
+        struct flight *flight = flight_at(outbox, place);
+        int32_t ahead = (int32_t)(flight->tag - tag);
+        if (ahead > 0)
+            return;
+        if (!is_answered(flight) && (multiple || ahead == 0))
+            flight->state =
+                taken && flight->state == FLIGHT_SENT ? FLIGHT_CONFIRMED : FLIGHT_REFUSED;
+    }
+}
+
+void outbox_return(struct outbox *outbox, uint64_t seq)
+{
+    for (size_t place = 0; place < outbox->count; place++) {
+        struct flight *flight = flight_at(outbox, place);
+        /* With no `seq` to go by it could be any, and a duplicate is better than a loss. */
+        if (flight->state == FLIGHT_SENT && (!seq || flight->seq == (uint32_t)seq))
+            flight->state = FLIGHT_RETURNED;
+    }
+}
+
+bool outbox_awaits_answers(const struct outbox *outbox)
+{
+    for (size_t place = 0; place < outbox->count; place++)
+        if (!is_answered(&outbox->flights[(outbox->first + place) % OUTBOX_WINDOW]))
+            return true;
+    return false;
+}
+
+/* drop-oldest may have taken it meanwhile. */
+static bool is_in_spool(const struct outbox *outbox, const struct flight *flight)
+{
+    return flight->after.index > log_of(outbox, flight->lane)->cursor.index;
+}
+
+static bool copy_for_later(struct outbox *outbox, struct flight *flight, struct error *error)
+{
+    const struct log_position after = flight->after;
+    struct log_reader reader = log_reader_at(
+        (struct log_position){after.index - 1, after.segment, after.offset - flight->size_bytes});
+    struct buffer record = {0};
+    struct message message;
+    uint64_t seq = 0;
+    enum log_result result = log_read(&reader, log_of(outbox, flight->lane), &record, &seq, error);
+    bool copied = result != LOG_FAILED;
+    if (result == LOG_RECORD && decode(outbox, &record, seq, &message))
+        copied = spool_move(outbox->spool, &message, flight->state == FLIGHT_REFUSED, error);
+    else if (copied)
+        flight->state = FLIGHT_DAMAGED;
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    return copied;
+}
+
+static void release(struct outbox *outbox, const struct flight *flight)
+{
+    struct log *log = log_of(outbox, flight->lane);
+    struct ledger *ledger = &outbox->spool->ledger;
+    uint64_t count = flight->after.index - log->cursor.index;
+    if (flight->state == FLIGHT_DAMAGED) {
+        report("spool: %" PRIu64 " messages in %s are lost to damage", count, log->name);
+        ledger_count(ledger, COUNT_DAMAGED, count);
+    } else if (flight->state == FLIGHT_EXPIRED) {
+        ledger_count(ledger, COUNT_EXPIRED, 1);
+    } else if (flight->state != FLIGHT_DEFERRED) {
+        bool confirmed = flight->state == FLIGHT_CONFIRMED;
+        ledger_count(ledger, confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
+        if (is_retry(flight->lane) || !confirmed)
+            outbox->retries_succeed = confirmed;
+        if (is_retry(flight->lane) && !confirmed)
+            outbox->rounds[flight->lane / LANE_CLASS_COUNT].refusals++;
+    }
+    log_release(log, flight->after);
+}
+
+void outbox_settle(struct outbox *outbox)
+{
+    /* A refused message is durable in its new lane before it leaves the old one. */
+    struct error error;
+    size_t settled = 0;
+    size_t first_copied = SIZE_MAX;
+    bool stuck = false;
+    for (; settled < outbox->count && is_answered(flight_at(outbox, settled)); settled++) {
+        struct flight *flight = flight_at(outbox, settled);
+        bool moves = flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED;
+        if (!moves || !is_in_spool(outbox, flight))
+            continue;
+        stuck = !copy_for_later(outbox, flight, &error);
+        if (stuck)
+            break;
+        if (first_copied == SIZE_MAX)
+            first_copied = settled;
+    }
+    if (first_copied != SIZE_MAX && !spool_commit(outbox->spool, &error)) {
+        settled = first_copied;
+        stuck = true;
+    }
+
+    for (size_t place = 0; place < settled; place++)
+        if (is_in_spool(outbox, flight_at(outbox, place)))
+            release(outbox, flight_at(outbox, place));
+    outbox->count -= settled;
+    outbox->first = outbox->count ? (outbox->first + settled) % OUTBOX_WINDOW : 0;
+    if (stuck) {
+        outbox_rewind(outbox);
+        outbox->alone_count = 1;
+        stall(outbox, &error);
+    } else if (settled) {
+        outbox->stall.ceiling_ms = 0;
+    }
+}
+
+void outbox_blame(struct outbox *outbox)
+{
+    struct flight *only = flight_at(outbox, 0);
+    if (outbox->count == 1 && !is_answered(only)) {
+        only->state = FLIGHT_REFUSED;
+        outbox_settle(outbox);
+    } else if (outbox->count > outbox->alone_count) {
+        outbox->alone_count = outbox->count;
+    }
+}
+
+void outbox_rewind(struct outbox *outbox)
+{
+    outbox->first = outbox->count = 0;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        log_reader_rest(&outbox->readers[lane]);
+        outbox->readers[lane].position = log_of(outbox, lane)->cursor;
+    }
+}

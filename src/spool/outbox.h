@@ -1,0 +1,76 @@
+/* Decides which message of one target goes out next, and what its outcome does to the spool.
+ * A message leaves the spool on its confirm. One that the broker refuses moves to a retry lane, so
+ * that it holds up no other. It knows nothing of AMQP but that publishes have rising tags. */
+#ifndef TARRY_SPOOL_OUTBOX_H
+#define TARRY_SPOOL_OUTBOX_H
+
+#include "base/backoff.h"
+#include "spool/spool.h"
+#include "spool/timekeeper.h"
+#include "store/log_reader.h"
+
+enum {
+    /* Enough for 1,000 messages a second over a round trip of half a second. */
+    OUTBOX_WINDOW = 512,
+};
+
+/* A record that has been read, and is not yet released. */
+struct flight {
+    struct log_position after;
+    uint32_t size_bytes;
+    uint32_t tag;
+    uint32_t seq;
+    uint8_t lane;
+    uint8_t state;
+};
+
+/* One pass over a retry lane. */
+struct round {
+    uint64_t end_index;
+    unsigned refusals;
+};
+
+struct outbox {
+    struct spool *spool;
+    const struct timekeeper *timekeeper;
+    enum target target;
+    struct log_reader readers[LANE_COUNT];
+    struct buffer record;
+
+    struct backoff retry;
+    struct round rounds[PRIORITY_COUNT];
+    bool retries_succeed;
+    size_t alone_count; /* so many go out one at a time */
+    bool last_went_alone;
+    struct backoff stall; /* after a failure of the disk */
+
+    size_t first;
+    size_t count;
+    struct flight flights[OUTBOX_WINDOW];
+};
+
+/* `outbox` must be zeroed, so that the part of its window that is never used takes no RAM. */
+void outbox_open(struct outbox *outbox, struct spool *spool, const struct timekeeper *timekeeper,
+                 enum target target);
+void outbox_close(struct outbox *outbox);
+
+/* When outbox_next() may have something: INT64_MAX if that takes an event first. */
+int64_t outbox_due_ms(const struct outbox *outbox);
+/* Takes the next message, to be published with `tag`. It is valid until outbox_done_reading(). */
+bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message);
+void outbox_done_reading(struct outbox *outbox);
+
+/* The broker's answers. `multiple` covers every tag up to this one. */
+void outbox_confirm(struct outbox *outbox, uint32_t tag, bool multiple, bool taken);
+void outbox_return(struct outbox *outbox, uint64_t seq);
+bool outbox_awaits_answers(const struct outbox *outbox);
+
+/* Applies the outcomes that are known to the spool. Nothing else may be waiting for a commit. */
+void outbox_settle(struct outbox *outbox);
+/* The broker has refused something, and will answer no more. If one message was on its way, it
+ * is that. If several were, they next go one at a time, to find out. */
+void outbox_blame(struct outbox *outbox);
+/* All that is not settled will go out again. */
+void outbox_rewind(struct outbox *outbox);
+
+#endif

@@ -1,0 +1,303 @@
+#include "spool/spool.h"
+
+#include "base/report.h"
+#include "config/units.h"
+#include "delay/timing.h"
+#include "message/record.h"
+#include "store/log_reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* A crash sends again what was confirmed within this time. Less would wear the flash. */
+    SAVE_INTERVAL_MS = 1000,
+    /* The checkpoints of all lanes, and the ledger. */
+    BOOKKEEPING_BYTES = 5 * 1024,
+    ALL_LANES = TARGET_COUNT * LANE_COUNT,
+};
+
+static const enum priority serving_order[PRIORITY_COUNT] = {PRIORITY_HIGH, PRIORITY_NORMAL,
+                                                            PRIORITY_LOW};
+
+static struct log *any_lane(struct spool *spool, unsigned number)
+{
+    return &spool->lanes[number / LANE_COUNT][number % LANE_COUNT];
+}
+
+bool spool_open(struct spool *spool, int folder, const struct config *config, struct error *error)
+{
+    static const char *const classes[] = {"retry", "now", "seconds", "clock", "minutes", "hours"};
+    *spool = (struct spool){.folder = folder, .save_pause_ms = SAVE_INTERVAL_MS};
+    spool_configure(spool, config);
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        *any_lane(spool, i) = (struct log){.folder = -1, .last_file = -1};
+    if (folder < 0)
+        return true;
+
+    ledger_load(&spool->ledger, folder);
+    for (unsigned i = 0; i < ALL_LANES; i++) {
+        struct log *lane = any_lane(spool, i);
+        char name[sizeof lane->name];
+        snprintf(name, sizeof name, "%s-%s-%s", i < LANE_COUNT ? "telemetry" : "commands",
+                 message_priority_name(serving_order[i % LANE_COUNT / LANE_CLASS_COUNT]),
+                 classes[i % LANE_CLASS_COUNT]);
+        if (!log_open(lane, folder, name, error))
+            return FAIL_WITHIN(error, "spool");
+        if (lane->torn_bytes)
+            report("spool: %s ends in %" PRIu64 " bytes that are unfinished or damaged", name,
+                   lane->torn_bytes);
+    }
+    return true;
+}
+
+void spool_configure(struct spool *spool, const struct config *config)
+{
+    spool->max_size_bytes = (uint64_t)config->max_size_bytes;
+    spool->drops_oldest = config->when_full == WHEN_FULL_DROP_OLDEST;
+}
+
+void spool_close(struct spool *spool)
+{
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        log_close(any_lane(spool, i));
+    buffer_free(&spool->head);
+}
+
+uint64_t spool_size_bytes(const struct spool *spool)
+{
+    uint64_t size_bytes = spool->drop_folder_bytes;
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        size_bytes += spool->lanes[i / LANE_COUNT][i % LANE_COUNT].size_bytes;
+    return size_bytes;
+}
+
+uint64_t spool_count_class(const struct spool *spool, enum target target, enum lane_class kind)
+{
+    uint64_t count = 0;
+    for (unsigned lane = kind; lane < LANE_COUNT; lane += LANE_CLASS_COUNT)
+        count += log_count(&spool->lanes[target][lane]);
+    return count;
+}
+
+uint64_t spool_count(const struct spool *spool, enum target target)
+{
+    uint64_t count = 0;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        count += log_count(&spool->lanes[target][lane]);
+    return count;
+}
+
+/* Small enough that freeing one at a time follows the drain closely. */
+static uint32_t segment_bytes(const struct spool *spool)
+{
+    uint64_t share = spool->max_size_bytes / 128;
+    return (uint32_t)(share < KIB ? KIB : share > 512 * KIB ? 512 * KIB : share);
+}
+
+static bool note_trouble(struct spool *spool, struct error *error)
+{
+    error_prefix(error, "spool");
+    report_change(&spool->trouble, error);
+    return false;
+}
+
+static void save(struct spool *spool, uint32_t spent_bytes)
+{
+    struct error error;
+    bool saved = true;
+    /* First, so that no drop is released on flash before it is counted there. */
+    if (!ledger_save(&spool->ledger, spool->folder, &error))
+        saved = note_trouble(spool, &error);
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        if (!log_save(any_lane(spool, i), spent_bytes, &error))
+            saved = note_trouble(spool, &error);
+    spool->save_pause_ms = saved ? SAVE_INTERVAL_MS : 10 * SAVE_INTERVAL_MS;
+    spool->save_due_ms = 0;
+}
+
+void spool_save(struct spool *spool)
+{
+    spool->ledger.unsaved = true;
+    save(spool, segment_bytes(spool) / 16);
+}
+
+int64_t spool_tend(struct spool *spool, int64_t now_ms)
+{
+    if (spool->save_due_ms && now_ms >= spool->save_due_ms)
+        save(spool, segment_bytes(spool) / 16);
+    bool unsaved = spool->ledger.unsaved;
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        unsaved |= any_lane(spool, i)->unsaved;
+    if (unsaved && !spool->save_due_ms)
+        spool->save_due_ms = now_ms + spool->save_pause_ms;
+    return spool->save_due_ms ? spool->save_due_ms : INT64_MAX;
+}
+
+static unsigned rank_of(enum priority priority)
+{
+    unsigned rank = 0;
+    while (serving_order[rank] != priority)
+        rank++;
+    return rank;
+}
+
+/* The `seq` at its head, or UINT64_MAX if it has no message. */
+static uint64_t head_seq(const struct log *lane)
+{
+    if (lane->cursor.index == lane->written.position.index)
+        return UINT64_MAX;
+    struct log_reader reader = log_reader_at(lane->cursor);
+    struct buffer record = {0};
+    struct error unused;
+    uint64_t seq = 0;
+    if (log_read(&reader, lane, &record, &seq, &unused) == LOG_END)
+        seq = lane->written.serial;
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    return seq;
+}
+
+/* The lane with the oldest message of the lowest priority, down to `top_rank`. Telemetry goes
+ * before commands. */
+static struct log *find_victim(struct spool *spool, unsigned top_rank)
+{
+    for (unsigned rank = PRIORITY_COUNT; rank-- > top_rank;) {
+        for (unsigned target = 0; target < TARGET_COUNT; target++) {
+            struct log *victim = NULL;
+            uint64_t least_seq = UINT64_MAX;
+            for (unsigned kind = 0; kind < LANE_CLASS_COUNT; kind++) {
+                struct log *lane = &spool->lanes[target][rank * LANE_CLASS_COUNT + kind];
+                uint64_t seq = head_seq(lane);
+                if (seq < least_seq) {
+                    least_seq = seq;
+                    victim = lane;
+                }
+            }
+            if (victim)
+                return victim;
+        }
+    }
+    return NULL;
+}
+
+uint64_t spool_hard_limit(uint64_t max_size_bytes)
+{
+    return max_size_bytes - BOOKKEEPING_BYTES;
+}
+
+uint64_t spool_intake_limit(uint64_t max_size_bytes)
+{
+    return spool_hard_limit(max_size_bytes) - max_size_bytes / 16;
+}
+
+bool spool_refuse_as_full(uint64_t max_size_bytes, struct error *error)
+{
+    return FAIL(error, EX_TEMPFAIL, "the spool is full: max_size is %s",
+                units_format_size((int64_t)max_size_bytes).text);
+}
+
+/* `top_rank` is the highest priority that may be dropped; PRIORITY_COUNT for none. */
+static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_bytes,
+                      unsigned top_rank, struct error *error)
+{
+    for (bool tidied = false; spool_size_bytes(spool) + size_bytes > limit_bytes; tidied = true) {
+        if (tidied) {
+            bool may_drop = spool->drops_oldest && size_bytes <= limit_bytes;
+            struct log *victim = may_drop ? find_victim(spool, top_rank) : NULL;
+            uint64_t dropped = victim ? log_shed(victim) : 0;
+            if (!dropped)
+                return spool_refuse_as_full(spool->max_size_bytes, error);
+            ledger_count(&spool->ledger, COUNT_OVERFLOW, dropped);
+            error_set(error, EX_TEMPFAIL, "the spool is full: dropping the oldest messages");
+            report_change(&spool->overflow, error);
+        }
+        uint64_t before_bytes = spool_size_bytes(spool);
+        save(spool, 0);
+        /* On a disk that frees nothing, dropping more would only lose more. */
+        if (tidied && spool_size_bytes(spool) >= before_bytes)
+            return spool_refuse_as_full(spool->max_size_bytes, error);
+    }
+    return true;
+}
+
+static enum lane_class class_of(const struct message *message)
+{
+    if (timing_needs_clock(message))
+        return LANE_CLOCK;
+    if (!message->delay_ms)
+        return LANE_NOW;
+    if (message->delay_ms < MINUTE_MS)
+        return LANE_SECONDS;
+    return message->delay_ms < HOUR_MS ? LANE_MINUTES : LANE_HOURS;
+}
+
+/* Encodes all but the body into `spool->head`, and returns the record's size on flash. */
+static uint64_t encode(struct spool *spool, const struct message *message)
+{
+    buffer_clear(&spool->head);
+    record_add_head(&spool->head, message);
+    return SEGMENT_RECORD_HEAD_BYTES + spool->head.size + message->body.size;
+}
+
+static bool append(struct spool *spool, struct message *message, enum lane_class kind,
+                   struct error *error)
+{
+    if (spool->head.failed)
+        return FAIL_MEMORY(error);
+    struct log *lanes = spool->lanes[message->target];
+    if (!message->seq) {
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            if (lanes[lane].written.serial > message->seq)
+                message->seq = lanes[lane].written.serial;
+        message->seq++;
+    }
+    struct log *lane = &lanes[rank_of(message->priority) * LANE_CLASS_COUNT + kind];
+    if (log_append(lane, message->seq, buffer_span(&spool->head), message->body,
+                   segment_bytes(spool), error)) {
+        spool->has_appended = true;
+        return true;
+    }
+    spool->has_appended = false;
+    note_trouble(spool, error);
+    /* If the disk is full, what is already confirmed may be what fills it. */
+    save(spool, 0);
+    return false;
+}
+
+bool spool_accept(struct spool *spool, struct message *message, struct error *error)
+{
+    message->seq = 0;
+    return make_room(spool, encode(spool, message), spool_intake_limit(spool->max_size_bytes),
+                     rank_of(message->priority), error) &&
+           append(spool, message, class_of(message), error);
+}
+
+bool spool_import(struct spool *spool, struct message *message, struct error *error)
+{
+    message->seq = 0;
+    return make_room(spool, encode(spool, message), spool_hard_limit(spool->max_size_bytes),
+                     rank_of(message->priority), error) &&
+           append(spool, message, class_of(message), error);
+}
+
+bool spool_move(struct spool *spool, struct message *message, bool to_retry, struct error *error)
+{
+    return make_room(spool, encode(spool, message), spool_hard_limit(spool->max_size_bytes),
+                     PRIORITY_COUNT, error) &&
+           append(spool, message, to_retry ? LANE_RETRY : class_of(message), error);
+}
+
+bool spool_commit(struct spool *spool, struct error *error)
+{
+    bool committed = true;
+    for (unsigned i = 0; i < ALL_LANES; i++)
+        if (!log_commit(any_lane(spool, i), error))
+            committed = note_trouble(spool, error);
+    if (committed && spool->has_appended && spool->trouble.code) {
+        report("spool: the disk takes messages again");
+        spool->trouble.code = 0;
+    }
+    spool->has_appended = false;
+    return committed;
+}

@@ -1,0 +1,66 @@
+/* An append-only queue of records in one folder, which survives a power cut at any moment.
+ *
+ * Records are numbered without gaps, so their count, and the count of those that damage has taken,
+ * are differences of two numbers. Opening reads one segment, however long the backlog is. */
+#ifndef TARRY_STORE_LOG_H
+#define TARRY_STORE_LOG_H
+
+#include "store/checkpoint.h"
+#include "store/segment.h"
+
+/* The place before the record that has `index`. */
+struct log_position {
+    uint64_t index;
+    uint32_t segment;
+    uint32_t offset;
+};
+
+struct log_end {
+    struct log_position position;
+    uint64_t serial; /* the highest that any record up to here was given */
+};
+
+struct log {
+    int parent;
+    int folder; /* -1 until there is a first record */
+    char name[28];
+
+    struct log_position cursor; /* all before it is released */
+    struct log_end synced;
+    struct log_end written;
+    uint64_t size_bytes;
+    uint64_t torn_bytes; /* found after the last record on opening */
+
+    struct segment last; /* none if the next record needs a new one */
+    int last_file;
+    bool entries_are_durable;
+    int batch_errno; /* why records written since the last commit were thrown away */
+
+    struct checkpoint checkpoint;
+    bool unsaved;
+    uint32_t oldest_segment;
+};
+
+/* Changes nothing on disk. A folder that does not exist is an empty log. */
+bool log_open(struct log *log, int parent, const char *name, struct error *error);
+void log_close(struct log *log);
+
+/* The durable records that are not released. */
+uint64_t log_count(const struct log *log);
+
+/* Writes one record, made of `head` and `body`, and not empty. It counts only after a commit. */
+bool log_append(struct log *log, uint64_t serial, struct span head, struct span body,
+                uint32_t segment_bytes, struct error *error);
+/* Makes durable all that was appended since the last commit. If it fails, some of that is gone. */
+bool log_commit(struct log *log, struct error *error);
+
+/* Releases all before `position`. Until a save, a power cut brings those records back. */
+void log_release(struct log *log, struct log_position position);
+/* Releases the oldest segment that has records, and returns how many those were. */
+uint64_t log_shed(struct log *log);
+
+/* Stores the cursor, and removes the segments behind it. An empty log also loses the segment that
+ * it writes to, if that has `spent_bytes` or more. */
+bool log_save(struct log *log, uint32_t spent_bytes, struct error *error);
+
+#endif

@@ -1,0 +1,113 @@
+#include "store/log_reader.h"
+
+#include "platform/disk.h"
+
+#include <errno.h>
+
+enum {
+    FAILURES_BEFORE_DAMAGE = 3,
+};
+
+struct log_reader log_reader_at(struct log_position position)
+{
+    return (struct log_reader){.position = position, .file = -1};
+}
+
+void log_reader_rest(struct log_reader *reader)
+{
+    disk_close(&reader->file);
+}
+
+uint64_t log_reader_index(const struct log_reader *reader, const struct log *log)
+{
+    return reader->position.index > log->cursor.index ? reader->position.index : log->cursor.index;
+}
+
+static bool gives_up(const struct log_reader *reader)
+{
+    return reader->failures >= FAILURES_BEFORE_DAMAGE;
+}
+
+/* Leaves no file open, and yet succeeds, if the segment is gone or beyond reading. */
+static bool open_segment(struct log_reader *reader, const struct log *log)
+{
+    const struct segment *open = &reader->segments[0];
+    bool follower_unknown =
+        !reader->segments[1].number && open->number < log->synced.position.segment;
+    if (reader->file >= 0 && !follower_unknown)
+        return true;
+    log_reader_rest(reader);
+    bool known = open->number && open->number == reader->position.segment && !follower_unknown;
+    if (!known && !segment_find(log->folder, reader->position.segment, reader->segments))
+        return false;
+    if (!open->number)
+        return true;
+    if (open->number != reader->position.segment)
+        reader->position = (struct log_position){reader->position.index, open->number, 0};
+
+    struct segment_name name = segment_name(open);
+    reader->file = disk_open(log->folder, name.text, DISK_READ);
+    return reader->file >= 0 || errno == ENOENT || errno == ELOOP ||
+           (errno == EIO && gives_up(reader));
+}
+
+static enum log_result read_next(struct log_reader *reader, const struct log *log,
+                                 struct buffer *payload, uint64_t *serial)
+{
+    struct log_position *position = &reader->position;
+    const struct segment *follower = &reader->segments[1];
+    for (;;) {
+        if (!open_segment(reader, log))
+            return LOG_FAILED;
+        struct segment_search search = {
+            .file = reader->file,
+            .segment = reader->segments[0],
+            .offset = position->offset,
+            .index = position->index,
+            .index_limit = follower->number ? follower->first_index : log->synced.position.index,
+            .skip_unreadable = gives_up(reader),
+        };
+        enum segment_result result = search.file >= 0 && search.index < search.index_limit
+                                         ? segment_read(&search, payload)
+                                         : SEGMENT_EXHAUSTED;
+        if (result == SEGMENT_FAILED)
+            return LOG_FAILED;
+        if (result == SEGMENT_FOUND) {
+            bool gap = search.index > position->index;
+            *position = (struct log_position){search.index, position->segment, search.offset};
+            if (gap)
+                return LOG_GAP;
+            position->index++;
+            position->offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload->size);
+            *serial = search.serial;
+            return LOG_RECORD;
+        }
+        log_reader_rest(reader);
+        if (!follower->number) {
+            *position = log->synced.position;
+            return LOG_GAP;
+        }
+        *position = (struct log_position){position->index, follower->number, 0};
+    }
+}
+
+enum log_result log_read(struct log_reader *reader, const struct log *log, struct buffer *payload,
+                         uint64_t *serial, struct error *error)
+{
+    if (reader->position.index < log->cursor.index ||
+        reader->position.segment < log->cursor.segment) {
+        log_reader_rest(reader);
+        reader->position = log->cursor;
+    }
+    if (reader->position.index >= log->synced.position.index)
+        return LOG_END;
+
+    enum log_result result = read_next(reader, log, payload, serial);
+    reader->failures = result == LOG_FAILED ? reader->failures + 1 : 0;
+    if (result == LOG_FAILED)
+        error_set_errno(error, EX_IOERR, "cannot read %s", log->name);
+    /* An open file would keep its space after the segment is removed. */
+    if (reader->position.index >= log->synced.position.index)
+        log_reader_rest(reader);
+    return result;
+}

@@ -1,0 +1,31 @@
+/* Reads a log's durable records in order, and steps over damage. */
+#ifndef TARRY_STORE_LOG_READER_H
+#define TARRY_STORE_LOG_READER_H
+
+#include "store/log.h"
+
+struct log_reader {
+    struct log_position position;
+    int file;
+    struct segment segments[2]; /* the one that is open, and the one after it */
+    unsigned failures;
+};
+
+enum log_result {
+    LOG_RECORD,
+    LOG_GAP, /* records are lost; the position has moved past them */
+    LOG_END,
+    LOG_FAILED, /* try again later; a read error that lasts ends as a gap */
+};
+
+/* A position that the cursor has passed means the cursor. */
+struct log_reader log_reader_at(struct log_position position);
+/* Lets go of the file. The reader keeps its place, and can go on. */
+void log_reader_rest(struct log_reader *reader);
+/* The index of the record that it would read next. */
+uint64_t log_reader_index(const struct log_reader *reader, const struct log *log);
+
+enum log_result log_read(struct log_reader *reader, const struct log *log, struct buffer *payload,
+                         uint64_t *serial, struct error *error);
+
+#endif

@@ -1,0 +1,142 @@
+"""The story that scripts/demo tells. Arguments: RabbitMQ's sbin, then how to run tarry."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from broker import ADMIN, Broker
+
+PATIENCE_S = 90
+COMMAND_DELAY_MS = 2000
+READINGS = [("3s", "boiler.temperature", "71.5"), ("1.5s", "boiler.pressure", "1.8")]
+
+CONFIGURATION = """\
+[agent]
+id = boiler
+state_dir = state
+socket = tarry.sock
+clock = trusted
+
+[broker]
+url = amqps://{user}@localhost:{port}
+password_file = password
+ca_file = {ca_file}
+
+[command open-valve]
+exec = ./valve
+"""
+
+HANDLER = """\
+#!/bin/sh
+cd "$(dirname "$0")" && echo "$(date +%s%3N) $(cat)" >valve.new && mv valve.new valve.log
+"""
+
+
+def say(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"demo: gave up waiting until {what}")
+        time.sleep(0.05)
+
+
+class Device:
+    def __init__(self, folder: Path, tarry: list[str], cleanup: contextlib.ExitStack) -> None:
+        self.folder = folder
+        self.tarry = [*tarry, "-c", str(folder / "tarry.conf")]
+        self.cleanup = cleanup
+
+    def configure(self, broker: Broker) -> None:
+        text = CONFIGURATION.format(user=ADMIN, port=broker.tls_port, ca_file=broker.ca.cert_file)
+        (self.folder / "tarry.conf").write_text(text)
+        (self.folder / "password").write_text(broker.password)
+        (self.folder / "valve").write_text(HANDLER)
+        (self.folder / "valve").chmod(0o755)
+        print(text, end="", flush=True)
+
+    def run(self, *arguments: str) -> None:
+        print(f"$ tarry {shlex.join(arguments)}", flush=True)
+        subprocess.run([*self.tarry, *arguments], check=True, timeout=PATIENCE_S)
+
+    def start(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
+        print(f"$ tarry {shlex.join(arguments)} &", flush=True)
+        process = subprocess.Popen([*self.tarry, *arguments], stderr=stderr)
+        self.cleanup.callback(process.wait)
+        self.cleanup.callback(process.terminate)
+        return process
+
+    def is_connected(self) -> bool:
+        answer = subprocess.run([*self.tarry, "status", "--json"], capture_output=True)
+        return answer.returncode == 0 and bool(json.loads(answer.stdout)["connected"])
+
+
+def show_telemetry(device: Device) -> None:
+    say("RabbitMQ delivers each reading after its delay, so the second overtakes the first")
+    listener = device.start("listen", "--count", str(len(READINGS)), stderr=subprocess.PIPE)
+    assert listener.stderr
+    print(listener.stderr.readline().decode(), end="", flush=True)
+    for delay, key, value in READINGS:
+        device.run("send", "--delay", delay, "--key", key, value)
+    if listener.wait(PATIENCE_S):
+        sys.exit(f"demo: {listener.stderr.read().decode()}")
+
+
+def show_command(device: Device) -> None:
+    say("a delayed command goes through the broker, and runs its handler")
+    sent_ms = time.time_ns() // 1_000_000
+    device.run("send", "--command", "--type", "open-valve", "-d", f"{COMMAND_DELAY_MS}ms", "40%")
+    log = device.folder / "valve.log"
+    wait_until(log.exists, "the handler ran")
+    ran_ms, body = log.read_text().split()
+    print(f"asked {COMMAND_DELAY_MS:6} ms  measured {int(ran_ms) - sent_ms:6} ms  "
+          f"from typing it until the handler read {body}", flush=True)
+
+
+def tell_story(sbin: Path, tarry: list[str], cleanup: contextlib.ExitStack) -> None:
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tarry-demo-")))
+    say("starting a throwaway RabbitMQ with TLS on loopback")
+    broker = Broker(folder / "broker", sbin)
+    cleanup.callback(broker.close)
+    broker.start()
+
+    say("the device's tarry.conf")
+    device = Device(folder, tarry, cleanup)
+    device.configure(broker)
+    say("the agent connects, and declares the delay queues")
+    device.start("run")
+    wait_until(device.is_connected, "the agent connected")
+    show_telemetry(device)
+    show_command(device)
+    say("what the agent knows")
+    device.run("status")
+    say("cleaning up")
+
+
+def interrupt(number: int, _frame: object) -> None:
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+def main() -> None:
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, interrupt)
+    with contextlib.ExitStack() as cleanup:
+        tell_story(Path(sys.argv[1]), sys.argv[2:], cleanup)
+
+
+if __name__ == "__main__":
+    main()

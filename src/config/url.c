@@ -70,6 +70,9 @@ static bool parse_endpoint(char *text, struct url *url, struct error *error)
     for (const char *at = text; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr(punctuation, *at))
             return FAIL(error, EX_CONFIG, "the host name has a character that no host name has");
+    /* musl matches the names in /etc/hosts by case. An IPv6 address's interface keeps its own. */
+    for (char *at = text; *at && *at != '%'; at++)
+        *at = (char)tolower((unsigned char)*at);
     return *text || FAIL(error, EX_CONFIG, "the host name is missing");
 }
 

@@ -11,10 +11,26 @@
 struct tls {
     int fd;
     bool wants_to_write;
+    bool refused_pss;
     size_t unfinished_bytes; /* of a write that had to wait */
     struct trust trust;      /* its `failure` also takes the socket's */
     mbedtls_ssl_config config;
     mbedtls_ssl_context context;
+};
+
+/* PSS comes last, so that a TLS 1.2 server that heeds the order does not pick it. */
+#define PLAIN_SIGNATURES                                                                           \
+    MBEDTLS_TLS1_3_SIG_ECDSA_SECP256R1_SHA256, MBEDTLS_TLS1_3_SIG_ECDSA_SECP384R1_SHA384,          \
+        MBEDTLS_TLS1_3_SIG_ECDSA_SECP521R1_SHA512, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA256,            \
+        MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA384, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA512
+
+static const uint16_t plain_signatures[] = {PLAIN_SIGNATURES, MBEDTLS_TLS1_3_SIG_NONE};
+static const uint16_t all_signatures[] = {
+    PLAIN_SIGNATURES,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA256,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA384,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA512,
+    MBEDTLS_TLS1_3_SIG_NONE,
 };
 
 static ssize_t socket_result(ssize_t count, struct error *error)
@@ -34,7 +50,11 @@ ssize_t plain_read(int fd, void *bytes, size_t size, struct error *error)
 
 ssize_t plain_write(int fd, struct span bytes, struct error *error)
 {
-    return socket_result(send(fd, bytes.data, bytes.size, MSG_NOSIGNAL), error);
+    ssize_t count = send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    /* A broker that has hung up may have said why. Reading finds that, and then the end. */
+    if (count < 0 && (errno == EPIPE || errno == ECONNRESET))
+        return (ssize_t)bytes.size;
+    return socket_result(count, error);
 }
 
 static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
@@ -55,7 +75,8 @@ static int send_record_bytes(void *context, const unsigned char *bytes, size_t s
     return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_WRITE;
 }
 
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *host)
+struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
+                     bool offers_pss)
 {
     struct tls *tls = calloc(1, sizeof *tls);
     if (!tls)
@@ -69,6 +90,7 @@ struct tls *tls_open(int fd, const struct credentials *credentials, const char *
         mbedtls_ssl_config_defaults(&tls->config, MBEDTLS_SSL_IS_CLIENT,
                                     MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT) == 0;
     mbedtls_ssl_conf_authmode(&tls->config, MBEDTLS_SSL_VERIFY_REQUIRED);
+    mbedtls_ssl_conf_sig_algs(&tls->config, offers_pss ? all_signatures : plain_signatures);
     mbedtls_ssl_conf_ca_cb(&tls->config, trust_find_issuers, &tls->trust);
     mbedtls_ssl_conf_verify(&tls->config, trust_verify, &tls->trust);
     if (!ready || !credentials_equip(credentials, &tls->config) ||
@@ -143,8 +165,15 @@ static ssize_t interpret(struct tls *tls, int result, struct error *error)
 enum progress tls_handshake(struct tls *tls, struct error *error)
 {
     int result = mbedtls_ssl_handshake(&tls->context);
+    tls->refused_pss = result == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER &&
+                       mbedtls_ssl_get_version_number(&tls->context) == MBEDTLS_SSL_VERSION_TLS1_2;
     ssize_t count = interpret(tls, result ? result : 1, error);
     return count > 0 ? PROGRESS_DONE : count ? PROGRESS_FAILED : PROGRESS_WAITING;
+}
+
+bool tls_refused_pss(const struct tls *tls)
+{
+    return tls->refused_pss;
 }
 
 bool tls_wants_to_write(const struct tls *tls)

@@ -10,11 +10,16 @@
 struct tls;
 
 /* `credentials` and `host` must outlive it. NULL if there is no memory. */
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *host);
+struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
+                     bool offers_pss);
 /* Says goodbye if the socket takes that at once. */
 void tls_close(struct tls *tls, bool politely);
 
 enum progress tls_handshake(struct tls *tls, struct error *error);
+/* Mbed TLS 3.6.6 offers RSA-PSS, which TLS 1.3 needs, and then refuses a TLS 1.2 server that picks
+ * it. After that, a handshake without the offer works. It still offers TLS 1.3, so an attacker
+ * cannot use this to force a downgrade. See Mbed TLS's issue 10668. */
+bool tls_refused_pss(const struct tls *tls);
 /* Whether the last call stopped because the socket was full. */
 bool tls_wants_to_write(const struct tls *tls);
 

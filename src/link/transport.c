@@ -24,6 +24,7 @@ struct transport {
     struct amqp_socket_t_ base;
     const struct credentials *credentials;
     bool use_tls;
+    bool avoids_pss;
     enum stage stage;
     struct dial dial;
     struct tls *tls;
@@ -31,21 +32,44 @@ struct transport {
     struct error *error;
 };
 
+static enum progress advance(struct transport *transport, const char *host, uint16_t port,
+                             struct error *error)
+{
+    enum progress progress = PROGRESS_DONE;
+    if (transport->stage == STAGE_DIALLING)
+        progress = dial_step(&transport->dial, host, port, error);
+    if (progress != PROGRESS_DONE || !transport->use_tls)
+        return progress;
+    transport->stage = STAGE_SHAKING_HANDS;
+    if (!transport->tls)
+        transport->tls =
+            tls_open(transport->dial.fd, transport->credentials, host, !transport->avoids_pss);
+    if (transport->tls)
+        return tls_handshake(transport->tls, error);
+    error_set(error, EX_OSERR, "out of memory");
+    return PROGRESS_FAILED;
+}
+
+static int close_socket(void *self, amqp_socket_close_enum force)
+{
+    struct transport *transport = self;
+    tls_close(transport->tls, force == AMQP_SC_NONE && transport->stage == STAGE_OPEN);
+    transport->tls = NULL;
+    transport->stage = STAGE_DIALLING;
+    dial_close(&transport->dial);
+    return AMQP_STATUS_OK;
+}
+
 static int open_socket(void *self, const char *host, int port, const struct timeval *timeout)
 {
     (void)timeout;
     struct transport *transport = self;
     struct error failure;
-    enum progress progress = PROGRESS_DONE;
-    if (transport->stage == STAGE_DIALLING)
-        progress = dial_step(&transport->dial, host, (uint16_t)port, &failure);
-    if (progress == PROGRESS_DONE && transport->use_tls) {
-        transport->stage = STAGE_SHAKING_HANDS;
-        if (!transport->tls)
-            transport->tls = tls_open(transport->dial.fd, transport->credentials, host);
-        if (!transport->tls)
-            return AMQP_STATUS_NO_MEMORY;
-        progress = tls_handshake(transport->tls, &failure);
+    enum progress progress = advance(transport, host, (uint16_t)port, &failure);
+    if (transport->tls && tls_refused_pss(transport->tls) && !transport->avoids_pss) {
+        transport->avoids_pss = true;
+        close_socket(transport, AMQP_SC_FORCE);
+        progress = advance(transport, host, (uint16_t)port, &failure);
     }
     if (progress == PROGRESS_WAITING)
         return TRANSPORT_WAIT;
@@ -73,15 +97,6 @@ static ssize_t receive_bytes(void *self, void *bytes, size_t size, int flags)
     ssize_t count = transport->tls ? tls_read(transport->tls, bytes, size, transport->error)
                                    : plain_read(transport->dial.fd, bytes, size, transport->error);
     return count > 0 ? count : count ? AMQP_STATUS_SOCKET_ERROR : TRANSPORT_WAIT;
-}
-
-static int close_socket(void *self, amqp_socket_close_enum force)
-{
-    struct transport *transport = self;
-    tls_close(transport->tls, force == AMQP_SC_NONE && transport->stage == STAGE_OPEN);
-    transport->tls = NULL;
-    dial_close(&transport->dial);
-    return AMQP_STATUS_OK;
 }
 
 static int get_descriptor(void *self)

@@ -80,7 +80,7 @@ void queues_declare_queue(const struct destination *destination, struct span key
     struct name key_text;
     snprintf(key_text.text, sizeof key_text.text, "%.*s", SPAN_ARGS(key));
     /* Classic whatever the virtual host's default: declaring does not renew a quorum queue. */
-    DECLARE(declarer, DECLARE_QUEUE, .name = queue.text,
+    DECLARE(declarer, DECLARE_QUEUE, .name = queue.text, .renews = true,
             .arguments = {{"x-queue-type", .text = "classic"},
                           {"x-message-ttl", .number = wait_ms},
                           {"x-dead-letter-exchange", .text = destination->exchange},

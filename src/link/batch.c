@@ -47,7 +47,8 @@ void batch_check(struct batch *batch, struct channel *channel)
 {
     struct declarer declarer = channel_declarer(channel);
     for (size_t i = 0; i < batch->queue_count; i++)
-        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = batch->queues[i].text);
+        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = batch->queues[i].text,
+                .renews = true);
     channel_send_barrier(channel);
     batch->is_being_checked = true;
 }

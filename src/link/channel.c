@@ -31,6 +31,8 @@ static void send_declaration(const struct channel *channel, const struct declara
     amqp_bytes_t source = amqp_from_span(span_of(declaration->source));
     amqp_bytes_t key = amqp_from_span(span_of(declaration->key));
     bool exclusive = declaration->mode == DECLARE_EXCLUSIVE;
+    /* RabbitMQ renews a queue only while it counts its messages for the answer. */
+    bool wants_answer = declaration->renews;
 
     if (declaration->kind == DECLARE_EXCHANGE)
         channel_send(
@@ -47,7 +49,7 @@ static void send_declaration(const struct channel *channel, const struct declara
                                              .passive = passive,
                                              .durable = !exclusive,
                                              .exclusive = exclusive,
-                                             .nowait = true,
+                                             .nowait = !wants_answer,
                                              .arguments = arguments});
     else if (declaration->kind == BIND_EXCHANGE)
         channel_send(channel, AMQP_EXCHANGE_BIND_METHOD,

@@ -51,7 +51,7 @@ bool channel_has_settled(const struct channel *channel);
 void channel_repair(struct channel *channel);
 
 void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields);
-/* Sends each declaration at once. Only a failure is answered. */
+/* Sends each declaration at once. The owner may ignore any answer but a failure. */
 struct declarer channel_declarer(struct channel *channel);
 /* Asks for an answer that comes after the broker has dealt with all that was sent before. */
 void channel_send_barrier(const struct channel *channel);

@@ -1,4 +1,4 @@
-/* What `tarry status` shows, for people and as JSON. See docs/commands.md. */
+/* What `tarry status` shows, for people and as JSON. See docs/command-line.md. */
 #ifndef TARRY_AGENT_STATUS_H
 #define TARRY_AGENT_STATUS_H
 

@@ -12,12 +12,11 @@ static void compose(struct error *error, const char *cause, const char *format, 
 {
     char text[sizeof error->text];
     /* A long path or name gives way, so that the cause always shows. */
-    size_t cause_size = cause ? strnlen(cause, sizeof text - 100) : 0;
+    size_t cause_size = strnlen(cause, sizeof text - 100);
     vsnprintf(text, sizeof text - cause_size - 2, format, arguments);
-    if (cause) {
-        size_t used = strlen(text);
+    size_t used = strlen(text);
+    if (cause_size)
         snprintf(text + used, sizeof text - used, ": %.*s", (int)cause_size, cause);
-    }
     memcpy(error->text, text, sizeof text);
 }
 
@@ -25,7 +24,7 @@ void error_set(struct error *error, int code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    compose(error, NULL, format, arguments);
+    compose(error, "", format, arguments);
     va_end(arguments);
     error->code = code;
 }

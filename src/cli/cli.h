@@ -1,4 +1,4 @@
-/* The commands of the command line. See docs/commands.md. */
+/* The commands of the command line. See docs/command-line.md. */
 #ifndef TARRY_CLI_CLI_H
 #define TARRY_CLI_CLI_H
 

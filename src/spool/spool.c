@@ -137,7 +137,7 @@ int64_t spool_tend(struct spool *spool, int64_t now_ms)
 static unsigned rank_of(enum priority priority)
 {
     unsigned rank = 0;
-    while (serving_order[rank] != priority)
+    while (rank + 1 < PRIORITY_COUNT && serving_order[rank] != priority)
         rank++;
     return rank;
 }

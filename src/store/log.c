@@ -61,6 +61,11 @@ static void seal(struct log *log)
     log->last = (struct segment){0};
 }
 
+static bool sync_entries(const struct log *log)
+{
+    return disk_sync_folder(log->folder) && disk_sync_folder(log->parent);
+}
+
 /* Finds where the records of the newest segment end. */
 static bool scan(struct log *log, const struct segment *newest, struct log_end *end)
 {
@@ -90,7 +95,7 @@ static bool scan(struct log *log, const struct segment *newest, struct log_end *
     /* After a crash these records may be in the page cache alone, and they are about to be sent. */
     bool whole = !log->torn_bytes;
     if (end->position.index > log->synced.position.index)
-        whole = disk_sync(search.file) && disk_sync_folder(log->folder) && whole;
+        whole = disk_sync(search.file) && sync_entries(log) && whole;
     if (whole)
         log->last = *newest;
     disk_close(&search.file);
@@ -178,9 +183,7 @@ static bool sync_batch(struct log *log)
 {
     if (log->written.position.index == log->synced.position.index)
         return true;
-    if (disk_sync(log->last_file) &&
-        (log->entries_are_durable ||
-         (disk_sync_folder(log->folder) && disk_sync_folder(log->parent)))) {
+    if (disk_sync(log->last_file) && (log->entries_are_durable || sync_entries(log))) {
         log->entries_are_durable = true;
         log->synced = log->written;
         log->unsaved = true;
@@ -188,7 +191,8 @@ static bool sync_batch(struct log *log)
     }
     log->batch_errno = errno;
     log->written = log->synced;
-    disk_truncate(log->last_file, log->synced.position.offset);
+    if (disk_truncate(log->last_file, log->synced.position.offset))
+        disk_sync(log->last_file);
     seal(log);
     survey_folder(log, 0, NULL);
     errno = log->batch_errno;
@@ -301,15 +305,20 @@ bool log_save(struct log *log, uint32_t spent_bytes, struct error *error)
     if (!log->unsaved && log->oldest_segment >= cursor.segment)
         return true;
 
-    /* If this fails, released segments go all the same, since that may be what frees the disk.
+    /* A checkpoint that fails may reach the disk all the same, and pass over this segment. */
+    if (cursor.segment > end.segment)
+        seal(log);
+
+    /* Before segments go, both checkpoints are stored, so that either can stand alone.
+     * If this fails, released segments go all the same, since that may be what frees the disk.
      * The last one stays, as the only place that has the numbering. */
-    bool stored = store_checkpoint(log, cursor) ||
-                  FAIL_ERRNO(error, EX_IOERR, "cannot save the cursor of %s", log->name);
+    bool frees_segments = log->oldest_segment < cursor.segment;
+    bool stored =
+        (store_checkpoint(log, cursor) && (!frees_segments || store_checkpoint(log, cursor))) ||
+        FAIL_ERRNO(error, EX_IOERR, "cannot save the cursor of %s", log->name);
     if (stored) {
         log->cursor = cursor;
         log->unsaved = false;
-        if (cursor.segment > end.segment)
-            seal(log);
     }
     uint32_t needed = log->cursor.segment;
     if (log->oldest_segment < needed)

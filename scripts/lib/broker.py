@@ -74,7 +74,8 @@ class Broker:
 
     def make_environment(self) -> dict[str, str]:
         return {
-            "PATH": f"{self.sbin}:{os.environ['PATH']}",
+            # conda-forge's RabbitMQ has its own Erlang, three folders up.
+            "PATH": f"{self.sbin.parents[2] / 'bin'}:{os.environ['PATH']}",
             "HOME": str(self.folder),
             "LANG": "C.UTF-8",
             "ERL_EPMD_PORT": str(self.epmd_port),

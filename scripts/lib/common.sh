@@ -1,8 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Shared by the scripts: the project's folders, messages, and Debian packages.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 downloads=$root/build/downloads
+# Debian's Python, which sees Debian's modules whatever else is on the PATH.
+python=(/usr/bin/python3 -B)
 
 say() { printf '== %s\n' "$*" >&2; }
 

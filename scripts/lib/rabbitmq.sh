@@ -1,9 +1,6 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Gets Debian's RabbitMQ. It is unpacked and not installed, since installing it would start a
 # service that listens on every interface.
-
-# Debian's Python, which sees Debian's modules whatever else is on the PATH.
-python=(/usr/bin/python3 -B)
 
 # Sets `rabbitmq_sbin`.
 unpack_rabbitmq() {

@@ -1,0 +1,121 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from backend import Backend
+from broker import Broker
+from device import Device
+from proxy import Proxy
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tarry", help="the command that runs the binary under test")
+    parser.addoption("--rabbitmq", type=Path, help="the folder that holds rabbitmq-server")
+
+
+@pytest.fixture(scope="session")
+def root(pytestconfig):
+    return pytestconfig.rootpath
+
+
+@pytest.fixture(scope="session")
+def tarry(pytestconfig):
+    return shlex.split(pytestconfig.getoption("tarry"))
+
+
+@pytest.fixture(scope="session")
+def sbin(pytestconfig):
+    return pytestconfig.getoption("rabbitmq")
+
+
+@pytest.fixture(scope="session")
+def broker(sbin, tmp_path_factory):
+    node = Broker(tmp_path_factory.mktemp("broker"), sbin)
+    try:
+        node.start()
+        yield node
+    finally:
+        node.close()
+
+
+@pytest.fixture
+def make_broker(request, sbin, tmp_path_factory):
+    """For a test that needs other settings, or harms its broker."""
+    def make(settings="", peer=None):
+        node = Broker(tmp_path_factory.mktemp("broker"), sbin, settings, peer)
+        request.addfinalizer(node.close)
+        return node
+    return make
+
+
+@pytest.fixture(scope="session")
+def shared_backend(broker, tarry):
+    backend = Backend(broker)
+    administrator = backend.adopt(Device(tarry))
+    administrator.succeed("setup")
+    administrator.close()
+    return backend
+
+
+@pytest.fixture
+def backend(shared_backend):
+    """A virtual host that has its ladders already. Tests keep apart by their devices' ids."""
+    yield shared_backend
+    shared_backend.unsubscribe()
+
+
+@pytest.fixture
+def bare_backend(broker):
+    """A virtual host with nothing in it."""
+    backend = Backend(broker)
+    yield backend
+    backend.close()
+
+
+@pytest.fixture
+def make_device(request, tarry):
+    def make(command=tarry):
+        device = Device(command)
+        request.addfinalizer(device.close)
+        return device
+    return make
+
+
+@pytest.fixture
+def offline(make_device):
+    """A device whose broker is never there."""
+    return make_device()
+
+
+@pytest.fixture
+def device(backend, make_device):
+    return backend.adopt(make_device())
+
+
+@pytest.fixture
+def pioneer(bare_backend, make_device):
+    """The first device in its virtual host."""
+    return bare_backend.adopt(make_device())
+
+
+@pytest.fixture
+def telemetry(backend, device):
+    return backend.subscribe(f"{device.id}.#")
+
+
+@pytest.fixture
+def make_proxy(request):
+    def make(target_port, tls=None):
+        proxy = Proxy(target_port, tls)
+        request.addfinalizer(proxy.refuse)
+        return proxy
+    return make
+
+
+@pytest.fixture
+def link(backend, device, make_proxy):
+    """Stands between `device` and the broker's TLS port."""
+    proxy = make_proxy(backend.broker.tls_port)
+    backend.adopt(device, port=proxy.port)
+    return proxy

@@ -1,0 +1,50 @@
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from waiting import wait_until
+
+pytestmark = pytest.mark.once
+
+
+def processes_that_mention(folder):
+    found = []
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if str(folder).encode() in environment.read_bytes():
+                found.append(environment.parent.name)
+    return found
+
+
+@pytest.fixture
+def start_demo(root):
+    """Afterwards, checks that the demo has left no file and no process."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield lambda board: subprocess.Popen(
+            [root / "scripts/demo", board], env={**os.environ, "TMPDIR": folder}, text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
+        wait_until(lambda: not processes_that_mention(folder), "the demo's processes to end")
+        assert os.listdir(folder) == []
+
+
+def test_the_demo_shows_measured_delays(start_demo):
+    demo = start_demo("beaglebone-black")
+    output = demo.communicate(timeout=600)[0]
+    assert demo.returncode == 0, output
+    delays = re.findall(r"asked +(\d+) ms +measured +(\d+) ms", output)
+    assert len(delays) == 3 and all(int(measured) >= int(asked) for asked, measured in delays)
+
+
+@pytest.mark.parametrize("moment", ["starting a throwaway", "listening to"])
+def test_ctrl_c_cleans_up(start_demo, moment):
+    demo = start_demo("host")
+    assert any(moment in line for line in demo.stdout)
+    os.killpg(demo.pid, signal.SIGINT)
+    assert "Traceback" not in demo.communicate(timeout=60)[0]
+    assert demo.returncode == 130

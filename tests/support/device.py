@@ -1,0 +1,153 @@
+"""One device: a folder with a configuration, and the tarry commands that a user would run there."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from waiting import PATIENCE_S, wait_until
+
+
+class Device:
+    def __init__(self, tarry):
+        self.tarry = tarry
+        # Not pytest's folder: other users cannot enter that, and a socket's path is short.
+        self.folder = Path(tempfile.mkdtemp(prefix="tarry-"))
+        self.folder.chmod(0o755)
+        self.id = "device-" + secrets.token_hex(4)
+        self.config = self.folder / "tarry.conf"
+        self.state = self.folder / "state"
+        self.socket = self.folder / "tarry.sock"
+        self.environment = {**os.environ, "TARRY_CONFIG": str(self.config)}
+        self.agent = None
+        self.helpers = []
+        self.sections = {}
+        self.configure("agent", id=self.id, state_dir="state", socket="tarry.sock", clock="trusted")
+        self.configure("broker", url="amqp://127.0.0.1:1")
+        self.configure("publish", key="<id>.reading")
+
+    def configure(self, section, **keys):
+        """A value of None removes the key."""
+        merged = {**self.sections.get(section, {}), **keys}
+        self.sections[section] = {key: value for key, value in merged.items() if value is not None}
+        self.config.write_text("".join(
+            f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+            for name, keys in self.sections.items()
+        ))
+
+    def add_handler(self, name, script, **keys):
+        """The script starts in the device's folder."""
+        path = self.folder / f"{name}.sh"
+        path.write_text(f"#!/bin/sh\ncd {self.folder}\n{script}\n")
+        path.chmod(0o755)
+        self.configure(f"command {name}", exec=path, **keys)
+
+    def read(self, name):
+        path = self.folder / name
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def run(self, *arguments, stdin=b"", **options):
+        result = subprocess.run(
+            [*self.tarry, *arguments], input=stdin, capture_output=True, env=self.environment,
+            timeout=PATIENCE_S, **options)
+        result.stdout = result.stdout.decode()
+        result.stderr = result.stderr.decode()
+        return result
+
+    def succeed(self, *arguments, **options):
+        result = self.run(*arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def fail(self, code, *arguments, **options):
+        """Returns the one line of the complaint."""
+        result = self.run(*arguments, **options)
+        assert (result.returncode, result.stderr.count("\n")) == (code, 1), result.stderr
+        return result.stderr
+
+    def send(self, *arguments, **options):
+        return self.succeed("send", *arguments, **options).strip()
+
+    def send_lines(self, lines, *arguments):
+        stdin = "".join(f"{line}\n" for line in lines).encode()
+        return self.send("--lines", *arguments, stdin=stdin).split()
+
+    def spawn(self, *arguments, **options):
+        process = subprocess.Popen([*self.tarry, *arguments], env=self.environment, **options)
+        self.helpers.append(process)
+        return process
+
+    def listen(self, *arguments):
+        listener = self.spawn("listen", *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                              text=True)
+        first_line = listener.stderr.readline()
+        assert "listening" in first_line
+        return listener
+
+    def open_socket(self):
+        client = socket.socket(socket.AF_UNIX)
+        client.settimeout(PATIENCE_S)
+        client.connect(str(self.socket))
+        return client
+
+    def status(self):
+        return json.loads(self.run("status", "--json").stdout)
+
+    def wait_for(self, **wanted):
+        def matches():
+            status = self.status()
+            return all(status[name] == value for name, value in wanted.items()) and status
+        return wait_until(matches, f"the status {wanted}")
+
+    @property
+    def log(self):
+        return self.read("agent.log")
+
+    def wait_for_log(self, pattern, count=1):
+        return wait_until(lambda: len(re.findall(pattern, self.log)) >= count, f"'{pattern}'")
+
+    def start(self, wrapper=(), **options):
+        starts = self.log.count(" is ready as ")
+        with open(self.folder / "agent.log", "ab") as log:
+            self.agent = subprocess.Popen([*wrapper, *self.tarry, "run"], env=self.environment,
+                                          stdin=subprocess.DEVNULL, stderr=log, **options)
+        wait_until(lambda: self.log.count(" is ready as ") > starts or self.agent.poll(), "a start")
+        assert self.agent.poll() is None
+
+    def connect(self, **options):
+        self.start(**options)
+        self.wait_for(connected=True)
+
+    def reload(self):
+        self.agent.send_signal(signal.SIGHUP)
+
+    def stop(self, timeout_s=PATIENCE_S):
+        """A sanitizer's finding shows in the exit status."""
+        self.agent.terminate()
+        assert self.agent.wait(timeout_s) == 0
+        self.agent = None
+
+    def kill(self):
+        self.agent.kill()
+        self.agent.wait()
+        self.agent = None
+
+    def stored(self):
+        return {path: path.read_bytes() for path in self.state.rglob("*") if path.is_file()}
+
+    def close(self):
+        try:
+            if self.agent:
+                self.stop()
+        finally:
+            for process in filter(None, [self.agent, *self.helpers]):
+                process.kill()
+                process.wait()
+            print(self.log[-20000:])
+            shutil.rmtree(self.folder)

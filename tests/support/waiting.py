@@ -1,0 +1,18 @@
+"""Waiting for an outcome. The limits only end a test that has failed: none measures speed."""
+
+import time
+
+PATIENCE_S = 60
+
+
+def wait_until(condition, what, timeout_s=PATIENCE_S):
+    """Returns the first true result of `condition`."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.03)
+    return result
+
+
+def now_ms():
+    return time.time_ns() // 1_000_000

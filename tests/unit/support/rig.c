@@ -1,0 +1,228 @@
+#include "support/rig.h"
+
+#include "message/request.h"
+#include "support/fake_machine.h"
+#include "support/sim_disk.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct rig rig;
+
+struct numbered {
+    struct message message;
+    char id[12];
+    char body[700];
+};
+
+static void make(struct numbered *made, unsigned number)
+{
+    static const int64_t delays_ms[] = {0, 0, 0, 5000, 7200000};
+    uint32_t mixed = (number + 1) * 2654435761U >> 7;
+    snprintf(made->id, sizeof made->id, "%u", number);
+    made->message = (struct message){
+        .id = span_of(made->id),
+        .key = span_of(made->id),
+        .body = {made->body, mixed % 7 ? mixed % 90 : mixed % sizeof made->body},
+    };
+    for (size_t i = 0; i < made->message.body.size; i++)
+        made->body[i] = (char)(mixed + i * number);
+    if (rig.is_uniform)
+        return;
+    made->message.target = mixed % 11 ? TARGET_TELEMETRY : TARGET_COMMANDS;
+    made->message.priority = mixed % 13 ? PRIORITY_NORMAL : PRIORITY_HIGH;
+    made->message.delay_ms = delays_ms[mixed % COUNT_OF(delays_ms)];
+}
+
+static void require(bool holds, const char *violation)
+{
+    if (!holds && !rig.violation)
+        rig.violation = violation;
+}
+
+static void claim_seq(enum target target, uint64_t seq, unsigned number)
+{
+    uint16_t *owner = &rig.seq_owners[target][seq % COUNT_OF(rig.seq_owners[0])];
+    require(!*owner || *owner == number + 1, "two messages have one tarry-seq");
+    *owner = (uint16_t)(number + 1);
+}
+
+void rig_start(void)
+{
+    rig.state.root = sim_open_root();
+    rig.state.spool = disk_open_folder(rig.state.root, "spool");
+    rig.state.drop = disk_open_folder(rig.state.root, "drop");
+    require(spool_open(&rig.spool, rig.state.spool, &rig.config, &rig.error) || disk.is_off,
+            "the spool does not open");
+    rig.timekeeper = timekeeper_start(&rig.spool.ledger);
+    rig.importer = (struct importer){&rig.config, &rig.spool, rig.state.drop, -1, .has_work = true};
+    memset(rig.outboxes, 0, sizeof rig.outboxes);
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        outbox_open(&rig.outboxes[target], &rig.spool, &rig.timekeeper, target);
+}
+
+void rig_stop(void)
+{
+    if (!rig.outboxes[0].spool)
+        return;
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        outbox_close(&rig.outboxes[target]);
+    rig.outboxes[0].spool = NULL;
+    spool_close(&rig.spool);
+    state_dir_close(&rig.state);
+}
+
+void rig_restart(void)
+{
+    rig_stop();
+    rig_start();
+}
+
+void rig_reboot(void)
+{
+    rig_stop();
+    sim_lose_power();
+    machine_reboot();
+    rig_start();
+}
+
+void rig_reset(uint64_t seed, int64_t max_size_bytes)
+{
+    rig_stop();
+    machine_reset(seed);
+    sim_reset();
+    memset(&rig, 0, sizeof rig);
+    rig.config = (struct config){.state_dir = "state", .max_size_bytes = max_size_bytes};
+    int root = sim_open_root();
+    disk_make_folder(root, "spool");
+    disk_make_folder(root, "drop");
+    disk_sync_folder(root);
+    disk_close(&root);
+    disk.steps = 0;
+    rig_start();
+}
+
+unsigned rig_send(unsigned count)
+{
+    unsigned first = rig.sent_count;
+    unsigned taken = 0;
+    struct message messages[16];
+    for (; taken < count && taken < COUNT_OF(messages); taken++) {
+        struct numbered made;
+        make(&made, rig.sent_count++);
+        made.message.accepted = timekeeper_now(&rig.timekeeper);
+        if (!spool_accept(&rig.spool, &made.message, &rig.error))
+            break;
+        messages[taken] = made.message;
+    }
+    if (!spool_commit(&rig.spool, &rig.error) || disk.is_off)
+        return 0;
+    for (unsigned i = 0; i < taken; i++) {
+        rig.fates[first + i].is_accepted = true;
+        claim_seq(messages[i].target, messages[i].seq, first + i);
+    }
+    return taken;
+}
+
+unsigned rig_drop(unsigned count)
+{
+    struct buffer requests = {0};
+    for (unsigned i = 0; i < count; i++) {
+        struct numbered made;
+        make(&made, rig.sent_count++);
+        request_add_send(&requests, &made.message);
+    }
+    bool accepted = drop_put(&rig.state, &rig.config, buffer_span(&requests), count,
+                             timekeeper_now(&rig.timekeeper), &rig.error) &&
+                    !disk.is_off;
+    buffer_free(&requests);
+    for (unsigned i = 1; i <= count; i++)
+        rig.fates[rig.sent_count - i].is_accepted = accepted;
+    rig.importer.has_work = true;
+    rig_import();
+    return accepted ? count : 0;
+}
+
+void rig_import(void)
+{
+    while (importer_step(&rig.importer, &(struct poller){0}))
+        continue;
+}
+
+/* NULL for a message that nobody sent. */
+static struct fate *identify(const struct message *message)
+{
+    int64_t number;
+    if (!span_to_number(message->id, &number) || number >= rig.sent_count)
+        return NULL;
+    struct numbered made;
+    make(&made, (unsigned)number);
+    const struct message *sent = &made.message;
+    claim_seq(message->target, message->seq, (unsigned)number);
+    bool same = span_equals(message->body, sent->body) && span_equals(message->key, sent->key) &&
+                message->target == sent->target && message->priority == sent->priority &&
+                message->delay_ms == sent->delay_ms;
+    return same ? &rig.fates[number] : NULL;
+}
+
+void rig_publish(enum target target, unsigned count, unsigned refused_percent)
+{
+    struct outbox *outbox = &rig.outboxes[target];
+    struct message message;
+    while (count-- && !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message)) {
+        struct fate *fate = identify(&message);
+        require(fate != NULL, "a message appears that was not sent");
+        bool taken = chance(100) >= refused_percent;
+        if (fate)
+            fate->confirms += taken;
+        outbox_confirm(outbox, rig.last_tag, false, taken);
+    }
+    outbox_settle(outbox);
+}
+
+void rig_wait(int64_t duration_ms)
+{
+    spool_tend(&rig.spool, machine.uptime_ms);
+    machine_wait(duration_ms);
+    spool_tend(&rig.spool, machine.uptime_ms);
+}
+
+void rig_do_anything(void)
+{
+    uint32_t choice = chance(16);
+    if (choice < 6)
+        rig_send(1 + chance(6));
+    else if (choice < 7)
+        rig_drop(1 + chance(4));
+    else if (choice < 12)
+        rig_publish(chance(4) ? TARGET_TELEMETRY : TARGET_COMMANDS, 1 + chance(12), 15);
+    else if (choice < 15)
+        rig_wait(chance(3000));
+    else
+        rig_restart();
+}
+
+unsigned rig_drain(void)
+{
+    for (int turns = 0;; turns++) {
+        rig_import();
+        if (!rig.importer.has_work && !spool_count(&rig.spool, TARGET_TELEMETRY) &&
+            !spool_count(&rig.spool, TARGET_COMMANDS))
+            break;
+        require(turns < 1000, "the spool never drains");
+        if (turns == 1000)
+            break;
+        rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, 0);
+        rig_publish(TARGET_COMMANDS, OUTBOX_WINDOW, 0);
+        rig_wait(600000);
+    }
+    unsigned lost = 0;
+    for (unsigned number = 0; number < rig.sent_count; number++)
+        lost += rig.fates[number].is_accepted && !rig.fates[number].confirms;
+    return lost;
+}
+
+uint64_t rig_total(enum counter counter)
+{
+    return ledger_total(&rig.spool.ledger, counter);
+}

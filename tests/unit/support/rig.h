@@ -1,0 +1,59 @@
+/* The agent's storage on the simulated disk, between a sender and a broker that both keep book.
+ * Messages are numbered, and all of a message follows from its number. */
+#ifndef TARRY_TESTS_RIG_H
+#define TARRY_TESTS_RIG_H
+
+#include "agent/importer.h"
+#include "spool/outbox.h"
+
+enum {
+    RIG_MAX_MESSAGES = 8192,
+};
+
+struct fate {
+    bool is_accepted;
+    unsigned confirms;
+};
+
+struct rig {
+    struct config config;
+    bool is_uniform; /* every message goes to one lane */
+    struct state_dir state;
+    struct spool spool;
+    struct timekeeper timekeeper;
+    struct importer importer;
+    struct outbox outboxes[TARGET_COUNT];
+    uint32_t last_tag;
+
+    unsigned sent_count;
+    struct fate fates[RIG_MAX_MESSAGES];
+    uint16_t seq_owners[TARGET_COUNT][2 * RIG_MAX_MESSAGES]; /* a message's number plus one */
+    const char *violation;                                   /* the first broken promise */
+    struct error error;
+};
+
+extern struct rig rig;
+
+/* Starts an agent on an empty disk. */
+void rig_reset(uint64_t seed, int64_t max_size_bytes);
+/* Ends the agent as SIGKILL would, and starts another. */
+void rig_restart(void);
+void rig_reboot(void);
+void rig_stop(void);
+void rig_start(void);
+
+/* Both return how many were accepted. */
+unsigned rig_send(unsigned count);
+unsigned rig_drop(unsigned count);
+void rig_import(void);
+/* Publishes up to `count`, of which the broker refuses about `refused_percent`. */
+void rig_publish(enum target target, unsigned count, unsigned refused_percent);
+void rig_wait(int64_t duration_ms);
+/* One of the above, by chance. */
+void rig_do_anything(void);
+
+/* Goes on until nothing is left, and returns how many accepted messages were never confirmed. */
+unsigned rig_drain(void);
+uint64_t rig_total(enum counter counter);
+
+#endif

@@ -1,0 +1,254 @@
+#include "support/sim_disk.h"
+
+#include "support/fake_machine.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Far from any real descriptor. */
+    FIRST_FD = 100000,
+};
+
+struct sim_disk disk;
+
+static struct sim_node *make_node(const char *name, bool is_folder)
+{
+    struct sim_node *node = calloc(1, sizeof *node);
+    *node = (struct sim_node){.next = disk.nodes, .is_folder = is_folder};
+    snprintf(node->name, sizeof node->name, "%s", name);
+    return disk.nodes = node;
+}
+
+void sim_reset(void)
+{
+    while (disk.nodes) {
+        struct sim_node *node = disk.nodes;
+        disk.nodes = node->next;
+        sim_node_free(node);
+    }
+    disk = (struct sim_disk){0};
+    disk.root = make_node("/", true);
+}
+
+static bool refuse(int cause)
+{
+    errno = cause;
+    return false;
+}
+
+static int open_node(struct sim_node *node)
+{
+    if (!node) {
+        errno = ENOENT;
+        return -1;
+    }
+    for (size_t i = 0; i < COUNT_OF(disk.open); i++) {
+        if (!disk.open[i]) {
+            disk.open[i] = node;
+            return FIRST_FD + (int)i;
+        }
+    }
+    abort();
+}
+
+static struct sim_node *node_of(int fd)
+{
+    if (fd < FIRST_FD || !disk.open[fd - FIRST_FD])
+        abort();
+    return disk.open[fd - FIRST_FD];
+}
+
+int sim_open_root(void)
+{
+    return open_node(disk.root);
+}
+
+static void mark_reachable(struct sim_node *node) /* NOLINT(misc-no-recursion) */
+{
+    node->is_removed = false;
+    size_t count = 0;
+    const struct sim_entry *entries = node->is_folder ? sim_node_entries(node, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        mark_reachable(entries[i].node);
+}
+
+void sim_lose_power(void)
+{
+    struct span stale = {0};
+    for (const struct sim_node *node = disk.nodes; node; node = node->next)
+        if (node->is_removed && !node->changes && strstr(node->name, ".log") && chance(2))
+            stale = buffer_span(&node->durable);
+    for (struct sim_node *node = disk.nodes; node; node = node->next) {
+        sim_node_lose_power(node, stale);
+        node->is_removed = true;
+    }
+    mark_reachable(disk.root);
+    disk.is_off = false;
+}
+
+uint64_t sim_used_bytes(void)
+{
+    uint64_t size_bytes = 0;
+    for (const struct sim_node *node = disk.nodes; node; node = node->next)
+        size_bytes += node->is_folder || node->is_removed ? 0 : node->visible.size;
+    return size_bytes;
+}
+
+struct sim_node *sim_find_file(const char *part, size_t place)
+{
+    for (struct sim_node *node = disk.nodes; node; node = node->next)
+        if (!node->is_folder && !node->is_removed && strstr(node->name, part) && !place--)
+            return node;
+    return NULL;
+}
+
+/* Tells whether the step takes effect. */
+static bool step(void)
+{
+    if (disk.is_off)
+        return refuse(EIO);
+    if (disk.is_read_only)
+        return refuse(EROFS);
+    disk.is_off = ++disk.steps == disk.cut_at_step;
+    return disk.steps != disk.fail_at_step || refuse(EIO);
+}
+
+static struct sim_node *find_or_make(int parent, const char *name, bool is_folder)
+{
+    struct sim_node *node = sim_node_find(node_of(parent), name);
+    if (!node && step()) {
+        node = make_node(name, is_folder);
+        sim_node_relink(node_of(parent), "", name, node);
+    }
+    return node;
+}
+
+bool disk_make_folder(int parent, const char *name)
+{
+    return find_or_make(parent, name, true) != NULL;
+}
+
+int disk_open_folder(int parent, const char *name)
+{
+    struct sim_node *node = sim_node_find(node_of(parent), name);
+    errno = ENOTDIR;
+    return !node || node->is_folder ? open_node(node) : -1;
+}
+
+bool disk_list(int folder, void (*visit)(void *context, const char *name), void *context)
+{
+    /* A copy, since the visitor may remove what it is shown. */
+    struct buffer copy = {0};
+    buffer_add(&copy, buffer_span(&node_of(folder)->visible));
+    for (size_t at = 0; at < copy.size; at += sizeof(struct sim_entry))
+        visit(context, ((const struct sim_entry *)(copy.data + at))->name);
+    buffer_free(&copy);
+    return true;
+}
+
+bool disk_sync(int file)
+{
+    struct sim_node *node = node_of(file);
+    bool was_working = !disk.is_off && !disk.is_read_only;
+    if (!step()) {
+        if (was_working && !node->is_folder)
+            sim_node_forget_changes(node);
+        return false;
+    }
+    if (!disk.is_off && !(disk.ignores_syncs_of && strstr(node->name, disk.ignores_syncs_of)))
+        sim_node_sync(node);
+    return !node->is_removed || refuse(ENOENT);
+}
+
+bool disk_sync_folder(int folder)
+{
+    return disk_sync(folder);
+}
+
+int disk_open(int folder, const char *name, enum disk_access access)
+{
+    if (access == DISK_READ || access == DISK_READ_FOREIGN)
+        return open_node(sim_node_find(node_of(folder), name));
+    struct sim_node *node = find_or_make(folder, name, false);
+    return node ? open_node(node) : -1;
+}
+
+int64_t disk_size(int fd, const char *name)
+{
+    const struct sim_node *node = *name ? sim_node_find(node_of(fd), name) : node_of(fd);
+    errno = ENOENT;
+    return node ? (int64_t)node->visible.size : -1;
+}
+
+ssize_t disk_read(int file, uint64_t offset, void *bytes, size_t size)
+{
+    struct span contents = buffer_span(&node_of(file)->visible);
+    errno = EIO;
+    if (node_of(file) == disk.unreadable)
+        return -1;
+    if (offset >= contents.size)
+        return 0;
+    contents = span_at_most(span_after(contents, (size_t)offset), size);
+    memcpy(bytes, contents.data, contents.size);
+    disk.read_bytes += contents.size;
+    return (ssize_t)contents.size;
+}
+
+bool disk_write(int file, uint64_t offset, const struct span *parts, size_t count)
+{
+    if (!step())
+        return false;
+    struct sim_node *node = node_of(file);
+    struct buffer bytes = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_add(&bytes, parts[i]);
+    uint64_t others_bytes = sim_used_bytes() - (node->is_removed ? 0 : node->visible.size);
+    size_t wanted = bytes.size;
+    while (disk.capacity_bytes && bytes.size && offset + bytes.size > node->visible.size &&
+           others_bytes + offset + bytes.size > disk.capacity_bytes)
+        bytes.size--;
+    if (bytes.size)
+        sim_node_write(node, (size_t)offset, buffer_span(&bytes));
+    if (others_bytes + node->visible.size > disk.peak_bytes)
+        disk.peak_bytes = others_bytes + node->visible.size;
+    bool whole = bytes.size == wanted;
+    buffer_free(&bytes);
+    return whole || refuse(ENOSPC);
+}
+
+bool disk_truncate(int file, uint64_t size)
+{
+    if (!step())
+        return false;
+    sim_node_write(node_of(file), (size_t)size, (struct span){0});
+    return true;
+}
+
+bool disk_rename(int folder, const char *from, const char *to)
+{
+    struct sim_node *node = sim_node_find(node_of(folder), from);
+    if (!node || !step())
+        return node ? false : refuse(ENOENT);
+    sim_node_relink(node_of(folder), from, to, node);
+    return true;
+}
+
+bool disk_remove(int folder, const char *name)
+{
+    struct sim_node *node = sim_node_find(node_of(folder), name);
+    if (!node || !step())
+        return node ? false : refuse(ENOENT);
+    sim_node_relink(node_of(folder), name, "", NULL);
+    node->is_removed = true;
+    return true;
+}
+
+void disk_close(int *fd)
+{
+    if (*fd >= FIRST_FD && node_of(*fd))
+        disk.open[*fd - FIRST_FD] = NULL;
+    *fd = -1;
+}

@@ -1,0 +1,17 @@
+/* cmocka, with the headers that it needs before it. */
+#ifndef TARRY_TESTS_TESTING_H
+#define TARRY_TESTS_TESTING_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+#define assert_contains(text, part) assert_non_null(strstr(text, part))
+#define assert_span(span, text) assert_true(span_is(span, text))
+
+#endif

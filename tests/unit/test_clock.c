@@ -1,0 +1,162 @@
+/* What is left of a delay after steps of the clock and reboots, as the outbox hands it out. */
+#include "config/units.h"
+#include "delay/timing.h"
+#include "support/fake_machine.h"
+#include "support/rig.h"
+#include "support/testing.h"
+
+#define YEAR_2040_MS INT64_C(2208988800000)
+
+static void look_at_clock(void)
+{
+    timekeeper_update(&rig.timekeeper, &rig.config.clock);
+}
+
+static void set_clock(int64_t wall_ms)
+{
+    machine.wall_ms = wall_ms;
+    machine.is_synchronised = true;
+    look_at_clock();
+}
+
+static void accept_message(struct message message)
+{
+    message.id = span_of("id");
+    message.accepted = timekeeper_now(&rig.timekeeper);
+    assert_true(spool_accept(&rig.spool, &message, &rig.error));
+    assert_true(spool_commit(&rig.spool, &rig.error));
+}
+
+static bool take_message(struct message *message)
+{
+    outbox_rewind(rig.outboxes);
+    return outbox_next(rig.outboxes, 1, message);
+}
+
+/* Each reading is cut to the millisecond, so one more is left than a subtraction gives. */
+static void assert_remaining(int64_t expected_ms)
+{
+    struct message message;
+    assert_true(take_message(&message));
+    assert_in_range(timing_remaining_ms(&message, timekeeper_now(&rig.timekeeper)), expected_ms,
+                    expected_ms + 1);
+}
+
+TEST(a_step_of_a_year_either_way_changes_no_delay)
+{
+    for (int direction = -1; direction <= 1; direction += 2) {
+        rig_reset(1, MIB);
+        set_clock(YEAR_2040_MS);
+        accept_message((struct message){.delay_ms = 10000});
+        rig_wait(3000);
+        set_clock(YEAR_2040_MS + 365 * DAY_MS * direction);
+        rig_restart();
+        assert_remaining(7000);
+    }
+}
+
+TEST(across_a_reboot_the_wall_clock_counts_only_if_trusted_on_both_sides)
+{
+    for (int trust = 0; trust < 4; trust++) {
+        rig_reset(1, MIB);
+        machine.wall_ms = YEAR_2040_MS;
+        machine.is_synchronised = trust & 1;
+        look_at_clock();
+        accept_message((struct message){.delay_ms = DAY_MS});
+        rig_reboot();
+        machine.wall_ms = YEAR_2040_MS + HOUR_MS;
+        machine.is_synchronised = trust & 2;
+        look_at_clock();
+        assert_remaining(DAY_MS - (trust == 3 ? HOUR_MS : machine.uptime_ms));
+    }
+}
+
+TEST(a_clock_that_went_back_over_a_reboot_adds_no_delay)
+{
+    rig_reset(1, MIB);
+    set_clock(YEAR_2040_MS);
+    accept_message((struct message){.delay_ms = DAY_MS});
+    rig_reboot();
+    set_clock(YEAR_2040_MS - HOUR_MS);
+    assert_remaining(DAY_MS - machine.uptime_ms);
+}
+
+TEST(a_message_gets_its_date_once_the_clock_is_set_and_keeps_it)
+{
+    struct message message;
+    rig_reset(1, MIB);
+    accept_message((struct message){0});
+    assert_true(take_message(&message));
+    assert_int_equal(message.accepted.wall_ms, 0);
+
+    rig_wait(HOUR_MS);
+    set_clock(YEAR_2040_MS);
+    rig_wait(2000);
+    rig_reboot();
+    assert_true(take_message(&message));
+    assert_int_equal(message.accepted.wall_ms, YEAR_2040_MS - HOUR_MS);
+}
+
+TEST(a_clock_that_is_set_in_a_later_boot_dates_nothing)
+{
+    struct message message;
+    rig_reset(1, MIB);
+    accept_message((struct message){0});
+    rig_reboot();
+    set_clock(YEAR_2040_MS);
+    assert_true(take_message(&message));
+    assert_int_equal(message.accepted.wall_ms, 0);
+}
+
+TEST(trust_outlasts_the_kernels_flag_and_a_restart_but_not_a_reboot)
+{
+    rig_reset(1, MIB);
+    set_clock(YEAR_2040_MS);
+    rig_wait(2000);
+    machine.is_synchronised = false;
+    rig_restart();
+    look_at_clock();
+    assert_true(rig.timekeeper.trusted);
+    rig_reboot();
+    look_at_clock();
+    assert_false(rig.timekeeper.trusted);
+}
+
+TEST(a_time_waits_for_a_trusted_clock)
+{
+    struct message message;
+    rig_reset(1, MIB);
+    accept_message((struct message){.at_ms = YEAR_2040_MS + MINUTE_MS});
+    assert_false(take_message(&message));
+    set_clock(YEAR_2040_MS);
+    assert_remaining(MINUTE_MS);
+}
+
+TEST(a_message_expires_only_on_time_that_is_known_to_have_passed)
+{
+    struct message message;
+    rig_reset(1, MIB);
+    accept_message((struct message){.delay_ms = 1000, .expire_ms = MINUTE_MS});
+    machine.wall_ms += DAY_MS;
+    rig_wait(MINUTE_MS);
+    assert_true(take_message(&message));
+    rig_wait(2000);
+    assert_false(take_message(&message));
+    outbox_settle(rig.outboxes);
+    assert_int_equal(rig_total(COUNT_EXPIRED), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_step_of_a_year_either_way_changes_no_delay),
+        cmocka_unit_test(across_a_reboot_the_wall_clock_counts_only_if_trusted_on_both_sides),
+        cmocka_unit_test(a_clock_that_went_back_over_a_reboot_adds_no_delay),
+        cmocka_unit_test(a_message_gets_its_date_once_the_clock_is_set_and_keeps_it),
+        cmocka_unit_test(a_clock_that_is_set_in_a_later_boot_dates_nothing),
+        cmocka_unit_test(trust_outlasts_the_kernels_flag_and_a_restart_but_not_a_reboot),
+        cmocka_unit_test(a_time_waits_for_a_trusted_clock),
+        cmocka_unit_test(a_message_expires_only_on_time_that_is_known_to_have_passed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,226 @@
+/* Damaged files, the cap, and a disk that is full or read-only. */
+#include "base/binary.h"
+#include "config/units.h"
+#include "support/fake_machine.h"
+#include "support/rig.h"
+#include "support/sim_disk.h"
+#include "support/testing.h"
+
+static void fill(unsigned count)
+{
+    while (rig.sent_count < count)
+        assert_int_equal(rig_send(10), 10);
+}
+
+static struct sim_node *pick_file(const char *part)
+{
+    size_t count = 0;
+    while (sim_find_file(part, count))
+        count++;
+    return sim_find_file(part, chance(count));
+}
+
+static void remove_file(struct sim_node *file)
+{
+    for (struct sim_node *folder = disk.nodes; folder; folder = folder->next)
+        if (folder->is_folder && sim_node_find(folder, file->name) == file)
+            sim_node_relink(folder, file->name, "", NULL);
+    file->is_removed = true;
+}
+
+static void damage(struct sim_node *file)
+{
+    struct buffer *contents = &file->visible;
+    size_t from = chance(contents->size);
+    switch (contents->size ? chance(5) : 0) {
+    case 0:
+        contents->size = 0;
+        remove_file(file);
+        break;
+    case 1:
+        contents->size = from;
+        break;
+    case 2:
+        memset(contents->data, 0, contents->size);
+        break;
+    case 3:
+        memset(contents->data + from, chance(2) ? 0 : 0xFF, chance(contents->size - from));
+        break;
+    default:
+        contents->data[from] = (char)(contents->data[from] ^ 1 << chance(8));
+    }
+}
+
+/* Compares the file with what it durably held. */
+static unsigned count_damaged_records(const struct sim_node *file)
+{
+    unsigned count = 0;
+    for (size_t at = 0, size; at < file->durable.size; at += size) {
+        size = SEGMENT_RECORD_HEAD_BYTES + (size_t)binary_get(file->durable.data + at + 4, 4);
+        count += at + size > file->visible.size ||
+                 memcmp(file->durable.data + at, file->visible.data + at, size) != 0;
+    }
+    return count;
+}
+
+TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
+{
+    for (uint64_t seed = 0; seed < 1500; seed++) {
+        rig_reset(seed, 256 * KIB);
+        fill(100);
+        spool_save(&rig.spool);
+        bool while_running = chance(3) == 0;
+        struct sim_node *file = pick_file(".log");
+        damage(file);
+        unsigned damaged = count_damaged_records(file);
+        if (!while_running)
+            rig_restart();
+        assert_int_equal(rig_drain(), damaged);
+        assert_int_equal(rig_total(COUNT_DAMAGED), damaged);
+
+        /* The first batch may go to a file that is gone, and is then refused. */
+        rig_send(16);
+        rig_send(16);
+        fill(160);
+        assert_int_equal(rig_drain(), damaged);
+        assert_null(rig.violation);
+    }
+}
+
+TEST(damaged_cursors_and_ledgers_lose_nothing)
+{
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        rig_reset(seed, 256 * KIB);
+        fill(60);
+        rig_publish(TARGET_TELEMETRY, chance(60), 10);
+        spool_save(&rig.spool);
+        bool is_single = seed % 2;
+        for (uint32_t count = is_single ? 1 : 1 + chance(10); count--;) {
+            struct sim_node *file = pick_file(chance(8) ? "cursor" : "ledger");
+            if (file)
+                damage(file);
+        }
+        rig_restart();
+        fill(90);
+        assert_int_equal(rig_drain(), 0);
+        /* With both of a lane's cursors gone, nothing remembers how far its numbers had come. */
+        assert_true(!is_single || (!rig.violation && !rig_total(COUNT_DAMAGED)));
+    }
+}
+
+TEST(a_file_that_cannot_be_read_holds_up_no_other)
+{
+    rig_reset(1, 256 * KIB);
+    rig.is_uniform = true;
+    fill(100);
+    struct sim_node *file = sim_find_file(".log", 2);
+    disk.unreadable = file;
+    unsigned lost = rig_drain();
+    file->visible.size = 0;
+    assert_int_equal(lost, count_damaged_records(file));
+    assert_int_equal(rig_total(COUNT_DAMAGED), lost);
+    assert_null(rig.violation);
+}
+
+TEST(max_size_is_a_hard_cap_under_both_policies)
+{
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        rig_reset(seed, 32 * KIB);
+        rig.config.when_full = seed % 2 ? WHEN_FULL_DROP_OLDEST : WHEN_FULL_REJECT;
+        rig_restart();
+        while (rig.sent_count < 1500) {
+            rig_send(chance(16));
+            rig_do_anything();
+        }
+        unsigned lost = rig_drain();
+        assert_in_range(disk.peak_bytes, 24 * KIB, 32 * KIB);
+        assert_in_range(lost, seed % 2, rig_total(COUNT_OVERFLOW));
+        assert_null(rig.violation);
+    }
+}
+
+TEST(a_full_spool_refuses_and_takes_more_as_it_drains)
+{
+    rig_reset(1, 64 * KIB);
+    rig.is_uniform = true;
+    while (rig_send(1))
+        continue;
+    assert_int_equal(rig.error.code, EX_TEMPFAIL);
+    assert_contains(rig.error.text, "max_size is 64K");
+    rig_publish(TARGET_TELEMETRY, 50, 0);
+    assert_int_equal(rig_send(10), 10);
+    assert_int_equal(rig_drain(), 0);
+    assert_in_range(sim_used_bytes(), 0, KIB);
+}
+
+TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
+{
+    rig_reset(1, 32 * KIB);
+    rig.is_uniform = true;
+    rig.config.when_full = WHEN_FULL_DROP_OLDEST;
+    rig_restart();
+    fill(1000);
+    unsigned lost = rig_drain();
+    assert_in_range(lost, 700, 900);
+    assert_int_equal(rig_total(COUNT_OVERFLOW), lost);
+    for (unsigned number = 0; number < 1000; number++)
+        assert_int_equal(rig.fates[number].confirms, number >= lost);
+}
+
+TEST(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining)
+{
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        rig_reset(seed, MIB);
+        disk.capacity_bytes = 20 * KIB + chance(4000);
+        while (rig_send(1 + chance(5)))
+            continue;
+        assert_contains(rig.error.text, "No space left");
+        if (seed % 2)
+            rig_reboot();
+        assert_int_equal(rig_drain(), 0);
+        assert_int_equal(rig_send(5), 5);
+        assert_int_equal(rig.spool.trouble.code, 0);
+    }
+}
+
+TEST(a_read_only_disk_still_drains_and_recovers_with_no_restart)
+{
+    rig_reset(1, MIB);
+    fill(50);
+    disk.is_read_only = true;
+    assert_int_equal(rig_send(1) + rig_drop(1), 0);
+    assert_contains(rig.error.text, "Read-only");
+    assert_int_equal(rig_drain(), 0);
+    disk.is_read_only = false;
+    assert_int_equal(rig_send(3), 3);
+    rig_reboot();
+    assert_int_equal(rig_drain(), 0);
+    assert_null(rig.violation);
+}
+
+TEST(opening_reads_one_segment_however_long_the_backlog)
+{
+    rig_reset(1, 2 * MIB);
+    rig.is_uniform = true;
+    fill(8000);
+    disk.read_bytes = 0;
+    rig_reboot();
+    assert_int_equal(spool_count(&rig.spool, TARGET_TELEMETRY), 8000);
+    assert_in_range(disk.read_bytes, 1, sim_used_bytes() / 8);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(damage_takes_only_the_records_that_it_touches_and_is_counted),
+        cmocka_unit_test(damaged_cursors_and_ledgers_lose_nothing),
+        cmocka_unit_test(a_file_that_cannot_be_read_holds_up_no_other),
+        cmocka_unit_test(max_size_is_a_hard_cap_under_both_policies),
+        cmocka_unit_test(a_full_spool_refuses_and_takes_more_as_it_drains),
+        cmocka_unit_test(drop_oldest_keeps_the_newest_and_counts_the_rest),
+        cmocka_unit_test(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining),
+        cmocka_unit_test(a_read_only_disk_still_drains_and_recovers_with_no_restart),
+        cmocka_unit_test(opening_reads_one_segment_however_long_the_backlog),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -124,6 +124,15 @@ class Broker:
         ]
         (self.folder / "rabbitmq.conf").write_text("\n".join(lines) + "\n")
 
+    def join(self, nodes: list[Broker]) -> None:
+        """Before its first start. Start the nodes one after the other."""
+        with open(self.folder / "rabbitmq.conf", "a") as settings:
+            print("cluster_formation.peer_discovery_backend = classic_config", file=settings)
+            print("cluster_formation.discovery_retry_limit = 1", file=settings)
+            for number, node in enumerate(nodes, 1):
+                print(f"cluster_formation.classic_config.nodes.{number} = {node.node}",
+                      file=settings)
+
     def spawn(self, *command: str) -> subprocess.Popen[bytes]:
         with open(self.folder / "console.txt", "ab") as console:
             return subprocess.Popen(

@@ -1,4 +1,4 @@
-import shlex
+import os
 from pathlib import Path
 
 import pytest
@@ -6,12 +6,9 @@ import pytest
 from backend import Backend
 from broker import Broker
 from device import Device
+from mounts import Mounts
+from name_server import NameServer
 from proxy import Proxy
-
-
-def pytest_addoption(parser):
-    parser.addoption("--tarry", help="the command that runs the binary under test")
-    parser.addoption("--rabbitmq", type=Path, help="the folder that holds rabbitmq-server")
 
 
 @pytest.fixture(scope="session")
@@ -20,13 +17,14 @@ def root(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def tarry(pytestconfig):
-    return shlex.split(pytestconfig.getoption("tarry"))
+def tarry(root):
+    return [root / "build" / os.environ.get("TEST_BUILD", "host") / "tarry"]
 
 
 @pytest.fixture(scope="session")
-def sbin(pytestconfig):
-    return pytestconfig.getoption("rabbitmq")
+def sbin():
+    """scripts/test sets it."""
+    return Path(os.environ["TEST_RABBITMQ"])
 
 
 @pytest.fixture(scope="session")
@@ -119,3 +117,17 @@ def link(backend, device, make_proxy):
     proxy = make_proxy(backend.broker.tls_port)
     backend.adopt(device, port=proxy.port)
     return proxy
+
+
+@pytest.fixture
+def mounts():
+    view = Mounts()
+    yield view
+    view.close()
+
+
+@pytest.fixture
+def name_server():
+    server = NameServer()
+    yield server
+    server.close()

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from waiting import PATIENCE_S, wait_until
+from waiting import PATIENCE_S, PROMPT_S, wait_until
 
 
 class Device:
@@ -112,6 +112,15 @@ class Device:
     def wait_for_log(self, pattern, count=1):
         return wait_until(lambda: len(re.findall(pattern, self.log)) >= count, f"'{pattern}'")
 
+    def assert_answers(self):
+        """Through the socket itself, since `send` would fall back on the drop folder."""
+        with self.open_socket() as client:
+            client.settimeout(PROMPT_S)
+            client.sendall(b"tarry/1 send size=2\nhi")
+            word, message_id = client.recv(100).decode().split()
+        assert word == "ok"
+        return message_id
+
     def start(self, wrapper=(), **options):
         starts = self.log.count(" is ready as ")
         with open(self.folder / "agent.log", "ab") as log:
@@ -141,7 +150,7 @@ class Device:
     def stored(self):
         return {path: path.read_bytes() for path in self.state.rglob("*") if path.is_file()}
 
-    def close(self):
+    def close(self, show_log=True):
         try:
             if self.agent:
                 self.stop()
@@ -149,5 +158,5 @@ class Device:
             for process in filter(None, [self.agent, *self.helpers]):
                 process.kill()
                 process.wait()
-            print(self.log[-20000:])
+            print(self.log[-20000:] if show_log else "", end="")
             shutil.rmtree(self.folder)

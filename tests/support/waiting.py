@@ -3,6 +3,8 @@
 import time
 
 PATIENCE_S = 60
+# Shorter than every timeout of the link, so whatever waits for the link misses it.
+PROMPT_S = 4
 
 
 def wait_until(condition, what, timeout_s=PATIENCE_S):

@@ -1,0 +1,58 @@
+/* Wraps the C library's wall clock. The file $FAKE_CLOCK holds the seconds to add to it, and then
+ * 1 if the kernel is to call it synchronised. */
+#include "platform/file.h"
+
+#include <stdlib.h>
+#include <sys/timex.h>
+#include <time.h>
+
+#if _REDIR_TIME64
+#define NAMED(prefix, name, name64) __asm__(prefix name64) __attribute__((used))
+#else
+#define NAMED(prefix, name, name64) __asm__(prefix name) __attribute__((used))
+#endif
+
+extern int real_clock_gettime(clockid_t clock, struct timespec *time)
+    NAMED("__real_", "clock_gettime", "__clock_gettime64");
+int fake_clock_gettime(clockid_t clock, struct timespec *time)
+    NAMED("__wrap_", "clock_gettime", "__clock_gettime64");
+time_t fake_time(time_t *out) NAMED("__wrap_", "time", "__time64");
+int fake_adjtimex(struct timex *state) NAMED("__wrap_", "adjtimex", "__adjtimex_time64");
+
+static int64_t read_offset_s(bool *is_synchronised)
+{
+    struct buffer text = {0};
+    if (!file_read(getenv("FAKE_CLOCK"), 100, &text))
+        abort();
+    char *rest;
+    int64_t offset_s = strtoll(text.data, &rest, 10);
+    *is_synchronised = strtol(rest, NULL, 10) != 0;
+    buffer_free(&text);
+    return offset_s;
+}
+
+int fake_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    bool unused;
+    int64_t offset_s = clock == CLOCK_REALTIME ? read_offset_s(&unused) : 0;
+    int result = real_clock_gettime(clock, time);
+    time->tv_sec += offset_s;
+    return result;
+}
+
+time_t fake_time(time_t *out)
+{
+    struct timespec time;
+    fake_clock_gettime(CLOCK_REALTIME, &time);
+    if (out)
+        *out = time.tv_sec;
+    return time.tv_sec;
+}
+
+int fake_adjtimex(struct timex *state)
+{
+    bool is_synchronised;
+    read_offset_s(&is_synchronised);
+    state->status = is_synchronised ? 0 : STA_UNSYNC;
+    return is_synchronised ? TIME_OK : TIME_ERROR;
+}

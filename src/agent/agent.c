@@ -32,6 +32,7 @@ struct agent {
     struct link link;
     int signals;
     int64_t stop_by_ms; /* 0 until it is told to stop */
+    bool starts_again;
     struct intake intake;
     struct runner runner;
     struct spool spool;
@@ -100,6 +101,8 @@ static void begin_stopping(struct agent *agent)
 static void take_signals(struct agent *agent)
 {
     for (int number; (number = signals_next(agent->signals));) {
+        if (number == SIGTERM || number == SIGINT)
+            agent->starts_again = false;
         if (number == SIGCHLD || agent->stop_by_ms)
             continue;
         if (number == SIGHUP)
@@ -107,6 +110,15 @@ static void take_signals(struct agent *agent)
         else
             begin_stopping(agent);
     }
+}
+
+static void start_again_if_state_is_gone(struct agent *agent)
+{
+    if (agent->stop_by_ms || !agent->spool.trouble.code || !folder_is_removed(agent->state.spool))
+        return;
+    report("the spool's folder has been removed; starting again with an empty one");
+    agent->starts_again = true;
+    begin_stopping(agent);
 }
 
 static bool has_stopped(const struct agent *agent)
@@ -154,6 +166,7 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     if (runner_step(&agent->runner, &succeeded))
         link_settle_command(&agent->link, succeeded);
     link_step(&agent->link, runner_is_free(&agent->runner));
+    start_again_if_state_is_gone(agent);
 }
 
 static bool serve(struct agent *agent, struct error *error)
@@ -169,6 +182,9 @@ static bool serve(struct agent *agent, struct error *error)
         importer_open(&agent->importer, config, &agent->spool, agent->state.drop, error) &&
         intake_open(&agent->intake, agent->state.group, error);
     if (started) {
+        /* Makes the ledger's files while there is room for them. */
+        if (!agent->spool.ledger.checkpoint.generation)
+            spool_save(&agent->spool);
         if (folder_is_in_ram(agent->state.root))
             report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
         report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool",
@@ -192,6 +208,8 @@ static bool serve(struct agent *agent, struct error *error)
 static bool open_state_and_serve(struct agent *agent, struct error *error)
 {
     const struct config *config = &agent->credentials.config;
+    agent->stop_by_ms = 0;
+    agent->starts_again = false;
     bool served = state_dir_open(&agent->state, config, STATE_FOR_AGENT, error);
     if (served) {
         served =
@@ -212,6 +230,8 @@ bool agent_run(const char *config_path, struct error *error)
     bool ran = (agent->signals >= 0 || FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals")) &&
                credentials_load(&agent->credentials, config_path, error) &&
                open_state_and_serve(agent, error);
+    while (ran && agent->starts_again)
+        ran = open_state_and_serve(agent, error);
     credentials_free(&agent->credentials);
     file_close(&agent->signals);
     free(agent);

@@ -30,7 +30,6 @@ bool importer_open(struct importer *importer, const struct config *config, struc
         importer->watch >= 0 ||
         FAIL_ERRNO(error, EX_OSERR, "cannot watch the drop folder in %s", config->state_dir);
     buffer_free(&path);
-    drop_sweep(folder);
     return watching;
 }
 
@@ -105,6 +104,8 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     struct segment_search search = drop_search(name);
     search.offset = mark->offset;
     search.index = mark->index;
+    /* Whoever may send can write any file here, but must not decide how much memory is taken. */
+    search.size_limit = importer->spool->max_size_bytes;
     search.skip_unreadable = importer->pause.ceiling_ms >= LONGEST_PAUSE_MS;
     search.file = disk_open(importer->folder, name->text, DISK_READ_FOREIGN);
     /* A link, or a file that is kept from the agent, holds no message. */
@@ -139,6 +140,8 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
 static bool import_some(struct importer *importer, struct error *error)
 {
     struct drop_survey survey;
+    if (!importer->waiting_count)
+        drop_sweep(importer->folder);
     if (!drop_survey(importer->folder, &survey, error))
         return false;
     importer->spool->drop_folder_bytes = survey.size_bytes;

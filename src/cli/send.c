@@ -96,6 +96,13 @@ static bool send_line(struct sender *sender, struct message message, struct span
     return false;
 }
 
+/* Whether all that there is of the input, with no LF in it, is several lines that end in CR. */
+static bool ends_lines_in_cr(const struct sender *sender, struct span input)
+{
+    return !sender->accepted_count && input.size && !memchr(input.data, '\n', input.size) &&
+           memchr(input.data, '\r', input.size - 1);
+}
+
 /* Sends the whole lines in `input`, and leaves the rest. */
 static bool send_whole_lines(struct sender *sender, const struct message *message,
                              struct buffer *input, bool at_end, struct error *error)
@@ -103,6 +110,9 @@ static bool send_whole_lines(struct sender *sender, const struct message *messag
     /* Past this not even a BOM and a CR can save a line, so it is refused before its end comes. */
     const size_t hopeless_bytes = (size_t)sender->config->max_message_bytes + 4;
     struct span rest = buffer_span(input);
+    if ((at_end || rest.size > hopeless_bytes) && ends_lines_in_cr(sender, rest))
+        return FAIL(error, EX_DATAERR,
+                    "the lines end in CR alone; convert them with tr '\\r' '\\n'");
     while (rest.size &&
            (at_end || rest.size > hopeless_bytes || memchr(rest.data, '\n', rest.size)))
         if (!send_line(sender, *message, span_cut(&rest, '\n'), error))

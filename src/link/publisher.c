@@ -68,7 +68,8 @@ static void take_loss(struct publisher *publisher)
     struct outbox *outbox = &publisher->outbox;
     note(publisher, channel->error);
     settle_if_safe(publisher);
-    if (outbox->count && channel->close_code != AMQP_NOT_FOUND) {
+    bool will_be_mended = channel->close_code == AMQP_NOT_FOUND && channel->may_declare;
+    if (outbox->count && !will_be_mended) {
         outbox_blame(outbox);
         /* The fault is one message's, and the others need not wait. */
         channel->reopen = (struct backoff){0};

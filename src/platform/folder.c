@@ -104,6 +104,12 @@ bool folder_is_in_ram(int folder)
            ((uint32_t)system.f_type == tmpfs_magic || (uint32_t)system.f_type == ramfs_magic);
 }
 
+bool folder_is_removed(int folder)
+{
+    struct stat status;
+    return fstat(folder, &status) == 0 && status.st_nlink == 0;
+}
+
 int folder_watch(const char *path)
 {
     int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);

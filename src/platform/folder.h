@@ -24,6 +24,7 @@ bool folder_entry_is_stale(int folder, const char *name);
 /* Takes a lock that ends with the process. Fails with EWOULDBLOCK if another holds it. */
 bool folder_lock(int folder);
 bool folder_is_in_ram(int folder);
+bool folder_is_removed(int folder);
 
 /* Returns a descriptor that is readable once a file has been renamed into the folder. */
 int folder_watch(const char *path);

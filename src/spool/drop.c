@@ -116,15 +116,14 @@ static void add_lane_size(void *context, const char *name)
 }
 
 static bool has_room(const struct state_dir *state, const struct drop_survey *survey,
-                     uint64_t new_bytes, uint64_t max_size_bytes)
+                     uint64_t max_size_bytes)
 {
-    uint64_t size_bytes = survey->size_bytes + new_bytes;
+    uint64_t size_bytes = survey->size_bytes;
     if (state->spool >= 0)
         disk_list(state->spool, add_lane_size, &(struct tally){state->spool, &size_bytes, NULL});
     /* Importing a file takes its size once more, for a moment. */
-    uint64_t largest_bytes = new_bytes > survey->largest_bytes ? new_bytes : survey->largest_bytes;
     return size_bytes <= spool_intake_limit(max_size_bytes) &&
-           size_bytes + largest_bytes <= spool_hard_limit(max_size_bytes);
+           size_bytes + survey->largest_bytes <= spool_hard_limit(max_size_bytes);
 }
 
 static bool write_records(struct segment_search place, struct span requests, struct instant now)
@@ -147,43 +146,62 @@ static bool write_records(struct segment_search place, struct span requests, str
         requests = span_after(requests, request.size_bytes);
     }
     buffer_free(&head);
-    return written && !requests.size;
+    return written && !requests.size && disk_truncate(place.file, place.offset);
+}
+
+static struct drop_name next_name(const struct drop_survey *survey, size_t message_count,
+                                  const struct message_id *unique)
+{
+    /* A stranger's name must not be able to push the turn past its width. */
+    uint64_t turn = survey->last_turn + (survey->last_turn < UINT64_C(999999999999));
+    struct drop_name name;
+    snprintf(name.text, sizeof name.text, "%012" PRIu64 "-%06zu-%s.msg", turn % 1000000000000,
+             message_count % 1000000, unique->text);
+    return name;
+}
+
+static bool fail_to_write(const struct config *config, struct error *error)
+{
+    return FAIL_ERRNO(error, EX_IOERR, "cannot write to the drop folder in %s", config->state_dir);
+}
+
+/* The empty draft gets its size before the folder is measured. So senders that come at once see
+ * each other's claims, with no lock that a stuck one could keep. */
+static bool claim_room(const struct state_dir *state, const struct config *config, int draft,
+                       uint64_t size_bytes, struct drop_survey *survey, struct error *error)
+{
+    uint64_t max_size_bytes = (uint64_t)config->max_size_bytes;
+    if (draft < 0 || !disk_truncate(draft, size_bytes))
+        return fail_to_write(config, error);
+    return drop_survey(state->drop, survey, error) &&
+           (has_room(state, survey, max_size_bytes) || spool_refuse_as_full(max_size_bytes, error));
 }
 
 bool drop_put(const struct state_dir *state, const struct config *config, struct span requests,
               size_t message_count, struct instant now, struct error *error)
 {
-    uint64_t max_size_bytes = (uint64_t)config->max_size_bytes;
-    struct drop_survey survey;
-    if (!drop_survey(state->drop, &survey, error))
-        return false;
-    if (!has_room(state, &survey, requests.size + message_count * RECORD_GROWTH_BYTES,
-                  max_size_bytes))
-        return spool_refuse_as_full(max_size_bytes, error);
-
-    /* A stranger's name must not be able to push the turn past its width. */
-    uint64_t turn = survey.last_turn + (survey.last_turn < UINT64_C(999999999999));
     struct message_id unique = message_make_id();
-    struct drop_name name;
     char draft[32];
     snprintf(draft, sizeof draft, "%s.tmp", unique.text);
-    snprintf(name.text, sizeof name.text, "%012" PRIu64 "-%06zu-%s.msg", turn % 1000000000000,
-             message_count % 1000000, unique.text);
-
-    struct segment_search place = drop_search(&name);
-    place.file = disk_open(state->drop, draft, DISK_WRITE_SHARED);
-    if (place.file >= 0)
+    int file = disk_open(state->drop, draft, DISK_WRITE_SHARED);
+    struct drop_survey survey;
+    bool durable = claim_room(state, config, file,
+                              requests.size + message_count * RECORD_GROWTH_BYTES, &survey, error);
+    if (durable) {
+        struct drop_name name = next_name(&survey, message_count, &unique);
+        struct segment_search place = drop_search(&name);
+        place.file = file;
         folder_hand_over(state->drop, draft);
-    bool durable = place.file >= 0 && write_records(place, requests, now) &&
-                   disk_sync(place.file) && disk_rename(state->drop, draft, name.text) &&
-                   disk_sync_folder(state->drop);
-    disk_close(&place.file);
-    if (durable)
-        return true;
-    error_set_errno(error, EX_IOERR, "cannot write to the drop folder in %s", config->state_dir);
-    disk_remove(state->drop, draft);
-    disk_remove(state->drop, name.text);
-    return false;
+        durable = (write_records(place, requests, now) && disk_sync(file) &&
+                   disk_rename(state->drop, draft, name.text) && disk_sync_folder(state->drop)) ||
+                  fail_to_write(config, error);
+        if (!durable)
+            disk_remove(state->drop, name.text);
+    }
+    disk_close(&file);
+    if (!durable)
+        disk_remove(state->drop, draft);
+    return durable;
 }
 
 bool drop_remove(int folder, const struct drop_name *name)

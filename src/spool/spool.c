@@ -105,13 +105,13 @@ static bool note_trouble(struct spool *spool, struct error *error)
 static void save(struct spool *spool, uint32_t spent_bytes)
 {
     struct error error;
-    bool saved = true;
     /* First, so that no drop is released on flash before it is counted there. */
-    if (!ledger_save(&spool->ledger, spool->folder, &error))
-        saved = note_trouble(spool, &error);
+    bool saved = ledger_save(&spool->ledger, spool->folder, &error);
     for (unsigned i = 0; i < ALL_LANES; i++)
-        if (!log_save(any_lane(spool, i), spent_bytes, &error))
-            saved = note_trouble(spool, &error);
+        saved &= log_save(any_lane(spool, i), spent_bytes, &error);
+    /* A disk that fails does so in many ways, and the first is enough for the log. */
+    if (!saved && !spool->trouble.code)
+        note_trouble(spool, &error);
     spool->save_pause_ms = saved ? SAVE_INTERVAL_MS : 10 * SAVE_INTERVAL_MS;
     spool->save_due_ms = 0;
 }
@@ -253,16 +253,18 @@ static bool append(struct spool *spool, struct message *message, enum lane_class
         message->seq++;
     }
     struct log *lane = &lanes[rank_of(message->priority) * LANE_CLASS_COUNT + kind];
-    if (log_append(lane, message->seq, buffer_span(&spool->head), message->body,
-                   segment_bytes(spool), error)) {
-        spool->has_appended = true;
-        return true;
+    for (;;) {
+        spool->has_appended = log_append(lane, message->seq, buffer_span(&spool->head),
+                                         message->body, segment_bytes(spool), error);
+        if (spool->has_appended)
+            return true;
+        note_trouble(spool, error);
+        /* If the disk is full, what is already confirmed may be what fills it. */
+        uint64_t before_bytes = spool_size_bytes(spool);
+        save(spool, 0);
+        if (spool_size_bytes(spool) >= before_bytes)
+            return false;
     }
-    spool->has_appended = false;
-    note_trouble(spool, error);
-    /* If the disk is full, what is already confirmed may be what fills it. */
-    save(spool, 0);
-    return false;
 }
 
 bool spool_accept(struct spool *spool, struct message *message, struct error *error)

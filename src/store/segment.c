@@ -96,7 +96,7 @@ static enum segment_result try_record(struct segment_search *search, struct span
     uint64_t ordinal = binary_get(head + ORDINAL_AT, 4);
     uint64_t index = search->segment.first_index + ordinal;
     if (!size || index < search->index || index >= search->index_limit ||
-        ordinal > search->offset / HEAD_BYTES)
+        ordinal > search->offset / HEAD_BYTES || (search->size_limit && size >= search->size_limit))
         return SEGMENT_EXHAUSTED;
 
     buffer_clear(payload);

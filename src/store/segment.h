@@ -33,6 +33,7 @@ struct segment_search {
     uint32_t offset;      /* where to start, and afterwards where the record found starts */
     uint64_t index;       /* the least that it may have, and afterwards the one that it has */
     uint64_t index_limit; /* it must be below this */
+    uint64_t size_limit;  /* its payload must be below this, unless it is 0 */
     uint64_t serial;      /* of the record found */
     bool skip_unreadable; /* take a read error for damage */
 };

@@ -56,8 +56,12 @@ def test_endless_input_is_refused_at_the_limit(offline, flags):
     assert sender.returncode == 65 and not offline.state.exists()
 
 
-def test_utf16_lines_are_refused(offline):
-    assert "UTF-16" in offline.fail(65, "send", "--lines", stdin="a\nb\n".encode("utf-16"))
+@pytest.mark.parametrize("text, cause", [
+    ("a\nb\n".encode("utf-16"), "UTF-16"), (b"a\rb\r", "end in CR alone"),
+])
+def test_lines_that_would_be_misread_are_refused(offline, text, cause):
+    assert cause in offline.fail(65, "send", "--lines", stdin=text)
+    assert not offline.state.exists()
 
 
 @pytest.mark.parametrize("text, cause", [

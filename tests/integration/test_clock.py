@@ -1,0 +1,122 @@
+"""The agent with a fake wall clock. The unit tests have the reboots."""
+
+import datetime
+import time
+
+import pytest
+
+from certificates import LOOPBACK, issue
+from proxy import server_context
+from waiting import now_ms
+
+YEAR_S = 365 * 86400
+
+
+@pytest.fixture
+def set_clock(device):
+    def set_to(offset_s=0, synchronised=True):
+        (device.folder / "new").write_text(f"{offset_s} {synchronised:d}")
+        (device.folder / "new").replace(device.folder / "clock")
+    device.tarry = [*device.tarry[:-1], f"{device.tarry[-1]}-fake-clock"]
+    device.environment["FAKE_CLOCK"] = str(device.folder / "clock")
+    device.configure("agent", clock="auto")
+    set_to()
+    return set_to
+
+
+def rfc_3339(epoch_s):
+    return datetime.datetime.fromtimestamp(epoch_s, datetime.timezone.utc).isoformat()
+
+
+@pytest.mark.parametrize("step_s", [YEAR_S, -YEAR_S])
+def test_a_step_changes_no_delay_and_keeps_the_connection(backend, device, telemetry, set_clock,
+                                                          make_proxy, step_s):
+    link = make_proxy(backend.broker.port)
+    backend.adopt(device, scheme="amqp", port=link.port).configure("broker", heartbeat="2s")
+    link.silence()
+    device.start()
+    before_ms = now_ms()
+    device.send("-d", "10s", "in the spool during a step")
+    set_clock(step_s)
+    link.silence(False)
+    device.wait_for(pending=0)
+    device.send("-d", "10s", "on the ladder during a step")
+    set_clock(0)
+    assert all(arrival.at_ms >= before_ms + 10000 for arrival in telemetry.wait(2))
+    assert len(link.accepted_at) == 1
+
+
+def test_a_boot_in_1970(device, telemetry, set_clock):
+    set_clock(100 - int(time.time()), synchronised=False)
+    device.start()
+    device.wait_for_log("not yet valid.*this device's clock says 1970-01-01")
+    before_ms = now_ms()
+    device.assert_answers()
+    after_ms = now_ms()
+    time.sleep(2)
+    assert not device.status()["clock"]["trusted"]
+    set_clock(0)
+    [arrival] = telemetry.wait(1)
+    assert before_ms - 2 <= arrival.headers["tarry-accepted"] <= after_ms + 2
+    assert arrival.properties.timestamp == arrival.headers["tarry-accepted"] // 1000
+
+
+def test_with_no_trusted_clock_a_message_carries_its_boot_and_uptime(device, telemetry, set_clock):
+    set_clock(synchronised=False)
+    device.connect()
+    uptime_ms = int(time.clock_gettime(time.CLOCK_BOOTTIME) * 1000)
+    device.send("-d", "100ms", "undated")
+    [arrival] = telemetry.wait(1)
+    with open("/proc/sys/kernel/random/boot_id") as boot_id:
+        assert arrival.headers["tarry-boot"] == boot_id.read().replace("-", "")[:16]
+    assert arrival.headers["tarry-uptime"] >= uptime_ms and arrival.headers["tarry-delay"] == 100
+    assert arrival.properties.timestamp is None and "tarry-due" not in arrival.headers
+
+
+@pytest.mark.parametrize("setting", ["auto", "file:synced"])
+def test_at_waits_for_a_trusted_clock_and_status_says_so(device, telemetry, set_clock, setting):
+    set_clock(synchronised=setting != "auto")
+    device.configure("agent", clock=setting)
+    device.connect()
+    timed = device.send("--at", rfc_3339(int(time.time())), "waits")
+    plain = device.send("passes it")
+    assert [arrival.id for arrival in telemetry.wait(1)] == [plain]
+    assert device.status()["clock"] == {"trusted": False, "waiting": 1}
+    assert "not trusted; 1 waiting" in device.succeed("status")
+
+    set_clock()
+    (device.folder / "synced").touch()
+    assert telemetry.wait(2)[1].id == timed
+    set_clock(synchronised=False)
+    (device.folder / "synced").unlink()
+    device.stop()
+    device.start()
+    assert device.status()["clock"] == {"trusted": True, "waiting": 0}
+
+
+def test_clock_trusted_asks_nobody(device, set_clock):
+    set_clock(synchronised=False)
+    device.configure("agent", clock="trusted")
+    device.start()
+    assert device.status()["clock"]["trusted"]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("years", [20, 90])
+def test_dates_past_2038_on_32_bit_arm(root, backend, device, telemetry, set_clock, make_proxy,
+                                       years):
+    days = (365 * years - 1, 365 * years + 1)
+    ca = issue(device.folder, "ca", is_ca=True, valid_days=days)
+    leaf = issue(device.folder, "leaf", ca, hosts=LOOPBACK, valid_days=days)
+    proxy = make_proxy(backend.broker.port, server_context(leaf))
+    device.configure("broker", url=backend.url(port=proxy.port), ca_file=ca.cert_file)
+    device.tarry = ["qemu-arm", "-cpu", "cortex-a8",
+                    root / "build/beaglebone-black/tarry-fake-clock"]
+    set_clock(years * YEAR_S)
+    device.connect()
+    due_s = int(time.time()) + 3
+    device.send("--at", rfc_3339(due_s + years * YEAR_S), "from the future")
+    [arrival] = telemetry.wait(1)
+    assert arrival.at_ms >= due_s * 1000
+    assert arrival.headers["tarry-due"] == (due_s + years * YEAR_S) * 1000
+    assert arrival.properties.timestamp == arrival.headers["tarry-accepted"] // 1000 > 2**31

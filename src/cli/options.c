@@ -1,6 +1,7 @@
 /* Not getopt_long(): the abbreviations that it takes would break with each flag that is added. */
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static const struct {
@@ -53,6 +54,8 @@ static bool take_flag(struct options *options, char *const **arguments, struct e
     const char *name = known[option].name;
     if (value && !known[option].takes_value)
         return FAIL(error, EX_USAGE, "--%s takes no value", name);
+    if (value && word[1] != '-' && *value == '=')
+        return FAIL(error, EX_USAGE, "write -%c VALUE or --%s=VALUE", word[1], name);
     if (!value)
         value = known[option].takes_value ? *++*arguments : "";
     if (!value)
@@ -66,6 +69,12 @@ static bool take_flag(struct options *options, char *const **arguments, struct e
     return !options->headers.failed || FAIL_MEMORY(error);
 }
 
+/* A reading such as -5.2 is none. */
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && word[1] != '.' && !isdigit((unsigned char)word[1]);
+}
+
 bool options_parse(struct options *options, char *const *arguments, struct error *error)
 {
     *options = (struct options){0};
@@ -73,7 +82,7 @@ bool options_parse(struct options *options, char *const *arguments, struct error
         const char *word = *arguments;
         if (flags_go_on && strcmp(word, "--") == 0) {
             flags_go_on = false;
-        } else if (flags_go_on && word[0] == '-' && word[1]) {
+        } else if (flags_go_on && is_flag(word)) {
             if (!take_flag(options, &arguments, error))
                 return false;
         } else if (!options->command) {

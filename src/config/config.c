@@ -167,6 +167,21 @@ static bool check_handlers(const struct config *config, struct error *error)
     return true;
 }
 
+static bool read_included(struct config *config, struct error *error)
+{
+    const struct config outer = *config;
+    if (!reader_read(config, outer.include, error))
+        return false;
+    if (config->include != outer.include)
+        return FAIL(error, EX_CONFIG, "%s: an included file cannot include another", outer.include);
+    /* A sender that may not read this file would leave its messages where no agent looks. */
+    return (config->state_dir == outer.state_dir && config->socket == outer.socket &&
+            config->group == outer.group) ||
+           FAIL(error, EX_CONFIG,
+                "%s: state_dir, socket and group belong in %s, which senders read", outer.include,
+                config->path);
+}
+
 bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
 {
     const struct destination ladder = {.prefix = "<exchange>.delay", .park = true};
@@ -188,10 +203,8 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
 
     const char *include = config->include;
     bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
-    if (include && whole && !reader_read(config, include, error))
+    if (include && whole && !read_included(config, error))
         return false;
-    if (config->include != include)
-        return FAIL(error, EX_CONFIG, "%s: an included file cannot include another", include);
     if (whole && !check_handlers(config, error))
         return false;
     return ((!whole || check_broker(config, error)) && default_paths(config, error) &&

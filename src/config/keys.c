@@ -118,6 +118,10 @@ bool keys_find(enum section section, const char *name, size_t *key, struct error
     if (elsewhere && least_distance > 2)
         return FAIL(error, EX_CONFIG, "the key '%s' belongs in [%.*s], not in [%.*s]", name,
                     SPAN_ARGS(section_name(elsewhere->section)), SPAN_ARGS(section_name(section)));
+    /* Here it may be a password that has slipped onto a line of its own. */
+    if (section == SECTION_BROKER && least_distance > 3)
+        return FAIL(error, EX_CONFIG, "unknown key in [broker]; the nearest is '%s'",
+                    keys[*key].name);
     return FAIL(error, EX_CONFIG, "unknown key '%.40s' in [%.*s]; the nearest is '%s'", name,
                 SPAN_ARGS(section_name(section)), keys[*key].name);
 }

@@ -23,37 +23,38 @@ bool batch_takes_more(const struct batch *batch)
             clock_uptime_ms() < batch->started_ms + OPEN_FOR_MS);
 }
 
-const char *batch_add(struct batch *batch, struct channel *channel, struct span key,
-                      int64_t wait_ms)
+unsigned batch_add(struct batch *batch, struct channel *channel, struct span key, int64_t wait_ms)
 {
     const struct destination *destination = channel->topology.destination;
     struct name name = queues_queue_name(destination, key, wait_ms);
-    for (size_t i = 0; i < batch->queue_count; i++)
-        if (strcmp(batch->queues[i].text, name.text) == 0)
-            return batch->queues[i].text;
+    for (unsigned place = 0; place < batch->queue_count; place++)
+        if (strcmp(batch->queues[place].name.text, name.text) == 0)
+            return place;
 
     int64_t now_ms = clock_uptime_ms();
-    int64_t safe_until_ms = now_ms + queues_lifetime_ms(wait_ms);
     if (!batch->queue_count)
         batch->started_ms = now_ms;
-    if (!batch->queue_count || safe_until_ms < batch->safe_until_ms)
-        batch->safe_until_ms = safe_until_ms;
     queues_declare_queue(destination, key, wait_ms, channel_declarer(channel));
-    batch->queues[batch->queue_count] = name;
-    return batch->queues[batch->queue_count++].text;
+    batch->queues[batch->queue_count] =
+        (struct wait_queue){wait_ms, now_ms + queues_lifetime_ms(wait_ms), false, name};
+    return batch->queue_count++;
 }
 
 void batch_check(struct batch *batch, struct channel *channel)
 {
     struct declarer declarer = channel_declarer(channel);
-    for (size_t i = 0; i < batch->queue_count; i++)
-        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = batch->queues[i].text,
-                .renews = true);
+    for (unsigned place = 0; place < batch->queue_count; place++) {
+        struct wait_queue *queue = &batch->queues[place];
+        /* Confirmed this soon, its messages are out before it can expire. */
+        queue->is_proved = clock_uptime_ms() + queue->wait_ms < queue->expires_ms;
+        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = queue->name.text, .renews = true);
+    }
     channel_send_barrier(channel);
     batch->is_being_checked = true;
 }
 
-bool batch_is_proved(const struct batch *batch)
+void batch_take_answer(struct batch *batch)
 {
-    return clock_uptime_ms() < batch->safe_until_ms;
+    for (unsigned place = 0; place < batch->queue_count; place++)
+        batch->queues[place].is_proved |= clock_uptime_ms() < batch->queues[place].expires_ms;
 }

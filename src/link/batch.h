@@ -12,23 +12,27 @@ enum {
     BATCH_MAX_QUEUES = 16,
 };
 
+struct wait_queue {
+    int64_t wait_ms;
+    int64_t expires_ms; /* at the earliest */
+    bool is_proved;
+    struct name name;
+};
+
 struct batch {
-    size_t queue_count;
+    unsigned queue_count;
     int64_t started_ms;
-    int64_t safe_until_ms; /* no queue of the batch can have expired before this */
     bool is_being_checked;
-    struct name queues[BATCH_MAX_QUEUES];
+    struct wait_queue queues[BATCH_MAX_QUEUES];
 };
 
 void batch_reset(struct batch *batch);
 bool batch_takes_more(const struct batch *batch);
-/* Returns the name of the queue, which it declares if it is new to the batch. */
-const char *batch_add(struct batch *batch, struct channel *channel, struct span key,
-                      int64_t wait_ms);
-
-/* A queue that is gone closes the channel. Otherwise the barrier's answer comes. */
+/* Returns the queue's place in the batch, and declares it if it is new there. */
+unsigned batch_add(struct batch *batch, struct channel *channel, struct span key, int64_t wait_ms);
+/* After the confirms. A queue that is gone closes the channel; otherwise a barrier is answered. */
 void batch_check(struct batch *batch, struct channel *channel);
-/* After that answer. A late one proves nothing: another producer may have made the queue anew. */
-bool batch_is_proved(const struct batch *batch);
+/* On that answer. A late one proves nothing: another producer may have made the queue anew. */
+void batch_take_answer(struct batch *batch);
 
 #endif

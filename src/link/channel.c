@@ -147,7 +147,7 @@ static void take_barrier(struct channel *channel)
         channel->steps_done++;
     } else {
         channel->state = CHANNEL_READY;
-        channel->must_declare = false;
+        channel->must_declare = channel->insists = false;
         channel->error.code = 0;
     }
 }
@@ -174,7 +174,10 @@ static enum channel_event take_close(struct channel *channel, const amqp_channel
     /* What a check finds missing is declared at once, and is no failure. */
     bool can_mend = missing && was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
     channel->must_declare |= missing;
-    if (channel->found_missing || can_mend)
+    bool gives_way = channel->insists;
+    channel->differs |= gives_way;
+    channel->insists = false;
+    if (channel->found_missing || can_mend || gives_way)
         return CHANNEL_NO_EVENT;
 
     channel->close_code = close->reply_code;

@@ -26,12 +26,13 @@ struct channel {
     struct topology topology;
     bool may_declare;
     bool must_declare; /* cleared once all of the topology has been declared */
-    bool insists;      /* fails on what exists with other settings, in place of using it */
+    bool insists;      /* first tries its own settings on what may exist with others */
     bool confirms;
     uint16_t prefetch;
 
     enum channel_state state;
     size_t steps_done;
+    bool differs; /* insisting has failed, so something is used as it is */
     bool is_probing;
     bool found_missing;
     bool owes_close_ok;

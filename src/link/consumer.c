@@ -79,7 +79,7 @@ static void take_content(struct consumer *consumer, const struct frame *frame)
 enum channel_event consumer_take(struct consumer *consumer, const struct frame *frame)
 {
     enum channel_event event = channel_take(&consumer->channel, frame);
-    if (event == CHANNEL_LOST) {
+    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD) {
         consumer->is_consuming = false;
         consumer->tag = consumer->missing_bytes = 0;
     }

@@ -78,14 +78,8 @@ bool errand_declare(const struct credentials *credentials, const struct topology
         .channel = {&connection, 1, *topology, .may_declare = true, .must_declare = true,
                     .insists = true},
     };
-    struct channel *channel = &consumer.channel;
     bool declared = connect_to_any(&connection, credentials, error) && run(&consumer, NULL, error);
-    *differs = !declared && channel->error.code;
-    if (*differs) {
-        channel->insists = false;
-        channel->reopen = (struct backoff){0};
-        declared = run(&consumer, NULL, error);
-    }
+    *differs = consumer.channel.differs;
     connection_close(&connection);
     connection_free(&connection);
     return declared;

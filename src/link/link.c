@@ -132,6 +132,8 @@ static void pump_publisher(struct link *link, enum target target)
         /* The consumer's channel declares the same ladder. */
         if (target == TARGET_COMMANDS && takes_commands(link))
             channel.must_declare = false;
+        channel.insists = channel.may_declare && channel.must_declare &&
+                          destination_parks(channel.topology.destination);
         *publisher =
             publisher_open(&channel, link->spool, link->timekeeper, target, &link->last_error);
     }
@@ -149,6 +151,10 @@ static void announce_changes(struct link *link)
         (!takes_commands(link) || channel_has_settled(&attempt->consumer.channel))) {
         attempt->is_announced = true;
         report("connected to %s", url_endpoint(link_url(link)).text);
+        if (telemetry->channel.differs && telemetry->channel.state == CHANNEL_READY)
+            report("warning: the exchange %s exists with other settings, so it parks nothing "
+                   "without the policy that tarry setup prints",
+                   telemetry->channel.topology.destination->exchange);
     }
     const char *reason = link_blocked_reason(link);
     if (reason && !attempt->is_blocked)

@@ -1,10 +1,12 @@
 #include "link/publisher.h"
 
 #include "base/report.h"
+#include "config/units.h"
 #include "delay/queues.h"
 #include "delay/timing.h"
 #include "link/envelope.h"
 #include "link/table.h"
+#include "platform/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,7 @@
 enum {
     /* So that intake gets its turn, however fast the network is. */
     FRAMES_IN_A_TURN = 256,
+    BLAMES_WITHOUT_A_PAUSE = 16,
 };
 
 struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
@@ -62,20 +65,41 @@ static void note_refusal(struct publisher *publisher, struct span reason)
     note(publisher, error);
 }
 
-static void take_loss(struct publisher *publisher)
+/* Returns whether all of it was proved. */
+static bool settle_batch(struct publisher *publisher)
+{
+    bool is_proved = true;
+    for (unsigned place = 0; place < publisher->batch.queue_count; place++) {
+        if (!publisher->batch.queues[place].is_proved) {
+            outbox_doubt(&publisher->outbox, place + 1);
+            is_proved = false;
+        }
+    }
+    outbox_settle(&publisher->outbox);
+    batch_reset(&publisher->batch);
+    return is_proved;
+}
+
+static void blame_a_message(struct publisher *publisher)
+{
+    struct backoff *reopen = &publisher->channel.reopen;
+    outbox_blame(&publisher->outbox);
+    /* The fault is one message's, and the others need not wait. But it may be every message's. */
+    *reopen = (struct backoff){0};
+    if (++publisher->blames_in_a_row > BLAMES_WITHOUT_A_PAUSE)
+        backoff_pause(reopen, clock_uptime_ms(), SECOND_MS);
+}
+
+static void take_close(struct publisher *publisher, bool is_failure)
 {
     struct channel *channel = &publisher->channel;
-    struct outbox *outbox = &publisher->outbox;
-    note(publisher, channel->error);
-    settle_if_safe(publisher);
+    if (is_failure)
+        note(publisher, channel->error);
+    settle_batch(publisher);
     bool will_be_mended = channel->close_code == AMQP_NOT_FOUND && channel->may_declare;
-    if (outbox->count && !will_be_mended) {
-        outbox_blame(outbox);
-        /* The fault is one message's, and the others need not wait. */
-        channel->reopen = (struct backoff){0};
-    }
-    outbox_rewind(outbox);
-    batch_reset(&publisher->batch);
+    if (is_failure && publisher->outbox.count && !will_be_mended)
+        blame_a_message(publisher);
+    outbox_rewind(&publisher->outbox);
     publisher->checks = (struct ladder_checks){0};
     publisher->last_tag = 0;
 }
@@ -94,27 +118,24 @@ static void take_return(struct publisher *publisher, const amqp_basic_return_t *
 
 static void take_proof(struct publisher *publisher)
 {
-    if (batch_is_proved(&publisher->batch)) {
-        outbox_settle(&publisher->outbox);
-    } else {
+    batch_take_answer(&publisher->batch);
+    if (!settle_batch(publisher))
         note_refusal(publisher, span_of("the link stalled for longer than a wait queue lasts"));
-        outbox_rewind(&publisher->outbox);
-    }
-    batch_reset(&publisher->batch);
 }
 
 void publisher_take(struct publisher *publisher, const struct frame *frame)
 {
     struct outbox *outbox = &publisher->outbox;
     enum channel_event event = channel_take(&publisher->channel, frame);
-    if (event == CHANNEL_LOST)
-        take_loss(publisher);
+    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
+        take_close(publisher, event == CHANNEL_LOST);
     if (event != CHANNEL_FRAME)
         return;
 
     if (frame->method == AMQP_BASIC_ACK_METHOD) {
         const amqp_basic_ack_t *ack = frame->fields;
         outbox_confirm(outbox, (uint32_t)ack->delivery_tag, ack->multiple, true);
+        publisher->blames_in_a_row = 0;
         publisher->channel.reopen = (struct backoff){0};
     } else if (frame->method == AMQP_BASIC_NACK_METHOD) {
         const amqp_basic_nack_t *nack = frame->fields;
@@ -142,8 +163,10 @@ static void start_message(struct publisher *publisher, const struct message *mes
         envelope_send(channel, destination->exchange, message->key, message, NULL);
     } else if (destination->scheme == SCHEME_QUEUES) {
         struct name exchange = queues_exchange_name(destination);
-        const char *queue = batch_add(&publisher->batch, channel, message->key, wait_ms);
-        envelope_send(channel, exchange.text, span_of(queue), message, NULL);
+        unsigned place = batch_add(&publisher->batch, channel, message->key, wait_ms);
+        outbox_label(&publisher->outbox, place + 1);
+        envelope_send(channel, exchange.text, span_of(publisher->batch.queues[place].name.text),
+                      message, NULL);
     } else {
         struct name entry = destination_name(destination, ".in");
         struct ladder_route route = ladder_route(wait_ms);

@@ -11,6 +11,7 @@ struct publisher {
     struct error *last_error;
     struct ladder_checks checks;
     uint32_t last_tag;
+    unsigned blames_in_a_row;
     struct span unsent_body;
     bool is_paused; /* starts no more messages */
     struct batch batch;

@@ -1,6 +1,7 @@
 #include "spool/drop.h"
 
 #include "base/binary.h"
+#include "config/units.h"
 #include "message/record.h"
 #include "message/request.h"
 #include "platform/disk.h"
@@ -171,6 +172,10 @@ static bool claim_room(const struct state_dir *state, const struct config *confi
                        uint64_t size_bytes, struct drop_survey *survey, struct error *error)
 {
     uint64_t max_size_bytes = (uint64_t)config->max_size_bytes;
+    if (2 * size_bytes > spool_hard_limit(max_size_bytes))
+        return FAIL(error, EX_DATAERR,
+                    "with the agent down, a message has to be under half of max_size, which is %s",
+                    units_format_size(config->max_size_bytes).text);
     if (draft < 0 || !disk_truncate(draft, size_bytes))
         return fail_to_write(config, error);
     return drop_survey(state->drop, survey, error) &&

@@ -13,7 +13,7 @@ enum flight_state {
     FLIGHT_RETURNED, /* its confirm is still to come */
     FLIGHT_CONFIRMED,
     FLIGHT_REFUSED,
-    FLIGHT_DEFERRED, /* a retry that has to wait for the clock again */
+    FLIGHT_DEFERRED, /* goes to the end of its own lane */
     FLIGHT_EXPIRED,
     FLIGHT_DAMAGED,
 };
@@ -207,6 +207,20 @@ void outbox_return(struct outbox *outbox, uint64_t seq)
         /* With no `seq` to go by it could be any, and a duplicate is better than a loss. */
         if (flight->state == FLIGHT_SENT && (!seq || flight->seq == (uint32_t)seq))
             flight->state = FLIGHT_RETURNED;
+    }
+}
+
+void outbox_label(struct outbox *outbox, unsigned label)
+{
+    flight_at(outbox, outbox->count - 1)->label = (uint8_t)label;
+}
+
+void outbox_doubt(struct outbox *outbox, unsigned label)
+{
+    for (size_t place = 0; place < outbox->count; place++) {
+        struct flight *flight = flight_at(outbox, place);
+        if (flight->label == label && flight->state == FLIGHT_CONFIRMED)
+            flight->state = FLIGHT_DEFERRED;
     }
 }
 

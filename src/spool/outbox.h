@@ -22,6 +22,7 @@ struct flight {
     uint32_t seq;
     uint8_t lane;
     uint8_t state;
+    uint8_t label;
 };
 
 /* One pass over a retry lane. */
@@ -63,6 +64,10 @@ void outbox_done_reading(struct outbox *outbox);
 /* The broker's answers. `multiple` covers every tag up to this one. */
 void outbox_confirm(struct outbox *outbox, uint32_t tag, bool multiple, bool taken);
 void outbox_return(struct outbox *outbox, uint64_t seq);
+/* Labels the message that was taken last, with a number from 1. */
+void outbox_label(struct outbox *outbox, unsigned label);
+/* The confirms of the messages with that label do not count: they will go out again. */
+void outbox_doubt(struct outbox *outbox, unsigned label);
 bool outbox_awaits_answers(const struct outbox *outbox);
 
 /* Applies the outcomes that are known to the spool. Nothing else may be waiting for a commit. */

@@ -269,9 +269,13 @@ static bool append(struct spool *spool, struct message *message, enum lane_class
 
 bool spool_accept(struct spool *spool, struct message *message, struct error *error)
 {
+    uint64_t size_bytes = encode(spool, message);
+    uint64_t limit_bytes = spool_intake_limit(spool->max_size_bytes);
+    if (size_bytes > limit_bytes)
+        return FAIL(error, EX_DATAERR, "the message can never fit max_size, which is %s",
+                    units_format_size((int64_t)spool->max_size_bytes).text);
     message->seq = 0;
-    return make_room(spool, encode(spool, message), spool_intake_limit(spool->max_size_bytes),
-                     rank_of(message->priority), error) &&
+    return make_room(spool, size_bytes, limit_bytes, rank_of(message->priority), error) &&
            append(spool, message, class_of(message), error);
 }
 

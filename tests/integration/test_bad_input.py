@@ -11,6 +11,7 @@ from certificates import issue
     (["send", "--dely", "5s", "x"], "unknown flag --dely"),
     (["send", "x", "-d"], "--delay needs a value"),
     (["send", "-d", "1s", "-d", "2s", "x"], "given twice"),
+    (["send", "-k=abc", "x"], "write -k VALUE or --key=VALUE"),
     (["send", "two", "words"], "in quotes"),
     (["status", "--lines"], "has no flag --lines"),
     (["send", "-d", "5 parsecs", "x"], "--delay: '5 parsecs' is not a duration"),
@@ -67,6 +68,7 @@ def test_lines_that_would_be_misread_are_refused(offline, text, cause):
 @pytest.mark.parametrize("text, cause", [
     ("", "[broker] url is missing"),
     ("[broker]\nurll = amqp://h", "tarry.conf:2: unknown key 'urll' in [broker]; the nearest is "),
+    ("[broker]\nurl =\nhunter2==", "tarry.conf:3: unknown key in [broker]"),
     ("[borker]", "tarry.conf:1: unknown section [borker]; the nearest is [broker]"),
     ("url = amqp://h", "before any section"),
     ("[broker]\nurl amqp", "tarry.conf:2: this is neither"),
@@ -88,6 +90,28 @@ def test_a_bad_configuration_is_named(offline, text, cause, command):
     complaint = offline.fail(78, *command)
     assert cause in complaint and "hunter2" not in complaint
     assert not offline.state.exists()
+
+
+@pytest.mark.parametrize("key", ["state_dir", "socket", "group"])
+def test_what_senders_need_cannot_hide_in_an_included_file(offline, key):
+    (offline.folder / "identity.conf").write_text(f"[agent]\n{key} = elsewhere\n")
+    offline.configure("agent", include="identity.conf")
+    assert "identity.conf: state_dir, socket and group belong in" in offline.fail(78, "run")
+
+
+def test_a_negative_reading_is_a_body(device, telemetry):
+    device.start()
+    device.send("-5.2")
+    device.send("-.5")
+    assert [arrival.body for arrival in telemetry.wait(2)] == [b"-5.2", b"-.5"]
+
+
+def test_a_message_that_can_never_fit_is_not_told_to_try_again(offline):
+    offline.configure("spool", max_size="64K")
+    assert "under half of max_size" in offline.fail(65, "send", stdin=bytes(40000))
+    offline.start()
+    offline.send(stdin=bytes(40000))
+    assert "never fit max_size, which is 64K" in offline.fail(65, "send", stdin=bytes(70000))
 
 
 def test_a_missing_configuration_is_named(offline):

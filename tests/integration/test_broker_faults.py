@@ -127,6 +127,27 @@ def test_an_entry_and_a_command_queue_that_go_under_a_live_connection(bare_backe
     wait_until(lambda: pioneer.send("--command", "back") and pioneer.read("body"), "a command")
 
 
+def test_publishing_goes_on_after_a_repair_under_a_live_connection(bare_backend, pioneer):
+    pioneer.connect()
+    pioneer.send("so that the tags have moved on")
+    pioneer.wait_for(pending=0)
+    for name in ["telemetry.delay.out", "telemetry"]:
+        bare_backend.broker.api("DELETE", "exchanges", bare_backend.vhost, name)
+    sent = pioneer.send("comes back, and sets off the repair")
+    pioneer.wait_for(pending=0)
+    bare_backend.consume("telemetry.delay.parked").wait_for_ids([sent])
+
+
+def test_a_login_that_may_write_nothing_is_paced(backend, device):
+    backend.add_user(device.id, write="^$")
+    backend.adopt(device, login=f"{device.id}:secret@").configure("broker", declare="no")
+    device.send_lines(range(2000))
+    started = time.monotonic()
+    device.start()
+    wait_until(lambda: device.status()["refusals"] >= 20, "refusals")
+    assert device.status()["refusals"] <= 18 + 2 * (time.monotonic() - started)
+
+
 def assert_blocks_nobody(device, subscription, bad_arguments, cause, **bad_options):
     good = device.send_lines(range(20), "-k", "good")
     bad = device.send(*bad_arguments, **bad_options)

@@ -83,6 +83,7 @@ def test_the_longest_delay_waits_on_the_top_level(bare_backend, pioneer):
     pioneer.send("-d", "3650d", "see you")
     wait_until(lambda: bare_backend.depth("telemetry.delay.wait-300000000000") == 1, "the message")
     assert len([name for name in bare_backend.queues() if ".wait-" in name]) == 102
+    assert "parks nothing" not in pioneer.log
 
 
 @pytest.mark.parametrize("as_header", [int, str])
@@ -158,6 +159,7 @@ def test_an_existing_destination_is_used_and_the_printed_policy_parks(bare_backe
     policy = re.search(r"rabbitmqctl (set_policy .*)", output)[1]
     bare_backend.broker.control(*shlex.split(policy))
     pioneer.connect()
+    assert "parks nothing without the policy" in pioneer.log
     sent = pioneer.send("-d", "50ms", "nobody is bound")
     assert bare_backend.consume("telemetry.delay.parked").wait(1)[0].id == sent
 

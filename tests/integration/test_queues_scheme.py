@@ -103,3 +103,19 @@ def test_a_backlog_does_not_make_a_queue_for_each_message(bare_backend, pioneer)
     assert len(wait_queues(bare_backend)) <= 7
     subscription.wait_for_ids(sent)
     assert all(arrival.at_ms >= arrival.headers["tarry-due"] for arrival in subscription.arrivals)
+
+
+@pytest.mark.parametrize("latency_s", [0.35, 0.8])
+def test_short_delays_on_a_slow_link_are_not_sent_without_end(bare_backend, pioneer, make_proxy,
+                                                              latency_s):
+    link = make_proxy(bare_backend.broker.tls_port)
+    use_queues(bare_backend.adopt(pioneer, port=link.port)).connect()
+    subscription = bare_backend.subscribe("", exchange="work-exchange")
+    link.latency_s = latency_s
+    sent = []
+    for number in range(50):
+        sent.append(pioneer.send("-d", "250ms", str(number)))
+        time.sleep(0.2)
+    pioneer.wait_for(pending=0)
+    subscription.wait_for_ids(sent)
+    assert max(subscription.ids.count(each) for each in sent) <= 3

@@ -31,6 +31,7 @@ class Proxy:
         self.accepted_at = []
         self.handshakes = []
         self.bytes_up = 0
+        self.latency_s = 0
         self.generation = 0
         self.listener = None
         self.listen()
@@ -87,6 +88,7 @@ class Proxy:
         for source in select.select(sources, [], [], 0.02)[0]:
             if not (self.passes_up if source is client else self.passes_down):
                 continue
+            time.sleep(self.latency_s)
             data = source.recv(65536)
             if not data:
                 return False

@@ -48,6 +48,12 @@ static uint64_t big_endian(const char *bytes, size_t size)
     return value;
 }
 
+/* AMQP defines no property past the first word, and rabbitmq-c overflows a shift on a second. */
+static bool has_one_word_of_flags(struct span payload)
+{
+    return payload.size >= CONTENT_HEAD_BYTES + 2 && !(payload.data[CONTENT_HEAD_BYTES + 1] & 1);
+}
+
 static bool decode(struct frames *frames, struct span payload, struct frame *frame)
 {
     void *decoded = NULL;
@@ -65,7 +71,8 @@ static bool decode(struct frames *frames, struct span payload, struct frame *fra
         if (payload.size < CONTENT_HEAD_BYTES)
             return false;
         frame->body_size = big_endian(payload.data + 4, 8);
-        if (amqp_decode_properties(AMQP_BASIC_CLASS, &frames->pool,
+        if (has_one_word_of_flags(payload) &&
+            amqp_decode_properties(AMQP_BASIC_CLASS, &frames->pool,
                                    amqp_from_span(span_after(payload, CONTENT_HEAD_BYTES)),
                                    &decoded) >= 0)
             frame->properties = decoded;

@@ -50,9 +50,20 @@ static void holds_its_properties(void **state)
     assert_in_range(valid_count, 1, ROUNDS - 1);
 }
 
+TEST(properties_with_a_second_word_of_flags_are_unreadable)
+{
+    static const char frame[] = "\2\0\1\0\0\0\20\0\74\0\0\0\0\0\0\0\0\0\0\0\1\377\376\316";
+    const struct parser *parser = parsers;
+    while (strcmp(parser->name, "frames") != 0)
+        parser++;
+    assert_false(parser->check((struct span){frame, sizeof frame - 1}));
+}
+
 int main(void)
 {
-    struct CMUnitTest tests[PARSER_COUNT];
+    struct CMUnitTest tests[PARSER_COUNT + 1] = {
+        [PARSER_COUNT] = cmocka_unit_test(properties_with_a_second_word_of_flags_are_unreadable),
+    };
     for (size_t i = 0; i < PARSER_COUNT; i++)
         tests[i] = (struct CMUnitTest){parsers[i].name, holds_its_properties,
                                        .initial_state = (void *)&parsers[i]};

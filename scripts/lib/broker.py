@@ -100,6 +100,10 @@ class Broker:
         cookie.write_text(self.cookie)
         cookie.chmod(0o400)
         (self.folder / "plugins").write_text("[rabbitmq_management,rabbitmq_auth_mechanism_ssl].")
+        # The default holds some messages for 180 s after a restart: see docs/promises.md.
+        (self.folder / "advanced.config").write_text(
+            "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 5000}]}]."
+        )
         lines = [
             f"listeners.tcp.1 = 127.0.0.1:{self.port}",
             f"listeners.ssl.1 = 127.0.0.1:{self.tls_port}",

@@ -2,10 +2,10 @@
 
 #include "agent/importer.h"
 #include "agent/intake.h"
-#include "agent/status.h"
 #include "base/report.h"
-#include "commands/runner.h"
+#include "commands/desk.h"
 #include "link/link.h"
+#include "platform/alarm.h"
 #include "platform/clock.h"
 #include "platform/file.h"
 #include "platform/folder.h"
@@ -30,34 +30,15 @@ struct agent {
     struct timekeeper timekeeper;
     struct importer importer;
     struct link link;
+    struct inquiry inquiry;
     int signals;
+    int alarm;
     int64_t stop_by_ms; /* 0 until it is told to stop */
     bool starts_again;
     struct intake intake;
-    struct runner runner;
     struct spool spool;
+    struct desk desk;
 };
-
-static void describe(void *context, bool as_json, struct buffer *out)
-{
-    const struct agent *agent = context;
-    const struct config *config = &agent->credentials.config;
-    const struct status status = {
-        .is_running = true,
-        .is_connected = link_is_connected(&agent->link),
-        .clock_is_trusted = agent->timekeeper.trusted,
-        .id = config->id,
-        .url = link_url(&agent->link),
-        .blocked = link_blocked_reason(&agent->link),
-        .last_error = *agent->link.last_error.text ? agent->link.last_error.text : NULL,
-        .spool = &agent->spool,
-        .in_drop_folder = agent->importer.waiting_count,
-        .command_queue = config->handlers ? config->command_queue : NULL,
-        .command_id = agent->runner.state > RUNNER_RECEIVING ? agent->runner.command.id : NULL,
-        .command_awaits_clock = runner_awaits_clock(&agent->runner),
-    };
-    status_describe(&status, as_json, out);
-}
 
 static bool same_text(const char *left, const char *right)
 {
@@ -87,6 +68,7 @@ static void reload(struct agent *agent)
     credentials_free(&agent->credentials);
     agent->credentials = fresh;
     spool_configure(&agent->spool, &agent->credentials.config);
+    inbox_reconsider(&agent->desk.inbox);
     report("reloaded %s", fresh.config.path);
 }
 
@@ -94,7 +76,7 @@ static void begin_stopping(struct agent *agent)
 {
     agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
     intake_close(&agent->intake);
-    runner_stop(&agent->runner);
+    runner_stop(&agent->desk.runner);
     agent->link.is_stopping = true;
 }
 
@@ -123,16 +105,16 @@ static void start_again_if_state_is_gone(struct agent *agent)
 
 static bool has_stopped(const struct agent *agent)
 {
-    bool busy = link_awaits_confirms(&agent->link) || agent->runner.state >= RUNNER_RUNNING;
+    bool busy = link_awaits_confirms(&agent->link) || agent->desk.runner.job_count;
     return agent->stop_by_ms && (!busy || clock_uptime_ms() >= agent->stop_by_ms);
 }
 
-static bool awaits_clock(const struct agent *agent)
+static bool awaits_clock(struct agent *agent)
 {
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
-    return !agent->timekeeper.trusted &&
-           (runner_awaits_clock(&agent->runner) || spool_count(&agent->spool, TARGET_TELEMETRY) ||
-            spool_count(&agent->spool, TARGET_COMMANDS));
+    return !agent->timekeeper.trusted && (inbox_count_awaiting_clock(&agent->desk.inbox) ||
+                                          spool_count(&agent->spool, TARGET_TELEMETRY) ||
+                                          spool_count(&agent->spool, TARGET_COMMANDS));
 }
 
 static void sleep_until_due(struct agent *agent, struct poller *poller)
@@ -140,6 +122,11 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     int64_t now_ms = clock_uptime_ms();
     poller_reset(poller);
     poller_watch(poller, agent->signals, POLLIN);
+    int64_t held_due_ms = desk_watch(&agent->desk, poller);
+    if (held_due_ms != INT64_MAX) {
+        alarm_set(agent->alarm, held_due_ms);
+        poller_watch(poller, agent->alarm, POLLIN);
+    }
     poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
     if (awaits_clock(agent))
         poller_wake_by(poller, now_ms + CLOCK_POLL_MS);
@@ -150,7 +137,6 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
         intake_watch(&agent->intake, poller);
     }
     link_watch(&agent->link, poller);
-    runner_watch(&agent->runner, poller);
     poller_sleep(poller);
 }
 
@@ -159,13 +145,14 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     if (poller_is_ready(poller, agent->signals))
         take_signals(agent);
     timekeeper_update(&agent->timekeeper, &agent->credentials.config.clock);
-    /* What is in the drop folder was accepted first, and so goes in first. */
-    if (!agent->stop_by_ms && !importer_step(&agent->importer, poller))
+    if (!agent->stop_by_ms) {
+        importer_step(&agent->importer, poller);
         intake_step(&agent->intake, poller);
-    bool succeeded;
-    if (runner_step(&agent->runner, &succeeded))
-        link_settle_command(&agent->link, succeeded);
-    link_step(&agent->link, runner_is_free(&agent->runner));
+    }
+    link_read(&agent->link);
+    reception_settle(&agent->desk.reception);
+    link_write(&agent->link);
+    desk_step(&agent->desk);
     start_again_if_state_is_gone(agent);
 }
 
@@ -173,14 +160,21 @@ static bool serve(struct agent *agent, struct error *error)
 {
     const struct config *config = &agent->credentials.config;
     agent->timekeeper = timekeeper_start(&agent->spool.ledger);
-    runner_open(&agent->runner, config, &agent->timekeeper);
     agent->link = (struct link){&agent->credentials, &agent->spool, &agent->timekeeper,
-                                .commands = runner_sink(&agent->runner)};
-    agent->intake =
-        (struct intake){config, &agent->spool, &agent->timekeeper, describe, agent, .listener = -1};
-    bool started =
-        importer_open(&agent->importer, config, &agent->spool, agent->state.drop, error) &&
-        intake_open(&agent->intake, agent->state.group, error);
+                                .commands = &agent->desk.reception.feed};
+    agent->inquiry = (struct inquiry){config,
+                                      &agent->spool,
+                                      &agent->desk.inbox,
+                                      &agent->timekeeper,
+                                      &agent->importer.waiting_count,
+                                      &agent->link};
+    agent->intake = (struct intake){config,           &agent->spool,   &agent->timekeeper,
+                                    &agent->importer, &agent->inquiry, .listener = -1};
+    agent->importer.watch = -1;
+    bool started = desk_open(&agent->desk, agent->state.root, config, &agent->spool,
+                             &agent->timekeeper, error) &&
+                   importer_open(&agent->importer, config, &agent->spool, &agent->state, error) &&
+                   intake_open(&agent->intake, agent->state.group, error);
     if (started) {
         /* Makes the ledger's files while there is room for them. */
         if (!agent->spool.ledger.checkpoint.generation)
@@ -196,12 +190,13 @@ static bool serve(struct agent *agent, struct error *error)
             sleep_until_due(agent, &poller);
             take_turn(agent, &poller);
         }
-        runner_close(&agent->runner);
+        reception_settle(&agent->desk.reception);
         link_close(&agent->link);
         spool_save(&agent->spool);
         report("stopped");
     }
     importer_close(&agent->importer);
+    desk_close(&agent->desk);
     return started;
 }
 
@@ -227,12 +222,15 @@ bool agent_run(const char *config_path, struct error *error)
         return FAIL_MEMORY(error);
     process_hide_inherited();
     agent->signals = signals_open();
-    bool ran = (agent->signals >= 0 || FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals")) &&
+    agent->alarm = alarm_open();
+    bool ran = ((agent->signals >= 0 && agent->alarm >= 0) ||
+                FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals and timers")) &&
                credentials_load(&agent->credentials, config_path, error) &&
                open_state_and_serve(agent, error);
     while (ran && agent->starts_again)
         ran = open_state_and_serve(agent, error);
     credentials_free(&agent->credentials);
+    file_close(&agent->alarm);
     file_close(&agent->signals);
     free(agent);
     return ran;

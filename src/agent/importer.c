@@ -10,19 +10,19 @@
 #include <string.h>
 
 enum {
-    TURN_MS = 200,
+    TURN_MS = 100,
     LONGEST_PAUSE_MS = 4000,
 };
 
 bool importer_open(struct importer *importer, const struct config *config, struct spool *spool,
-                   int folder, struct error *error)
+                   const struct state_dir *state, struct error *error)
 {
     struct buffer path = {0};
     buffer_printf(&path, "%s/drop", config->state_dir);
     *importer = (struct importer){
         .config = config,
         .spool = spool,
-        .folder = folder,
+        .state = state,
         .watch = path.failed ? -1 : folder_watch(path.data),
         .has_work = true,
     };
@@ -80,7 +80,11 @@ static bool import_records(struct importer *importer, struct segment_search *sea
             break;
         struct message message;
         if (result == SEGMENT_FAILED) {
+            read_fault_note(&importer->read_fault, search->segment.salt, importer->state->drop);
             going = FAIL_ERRNO(error, EX_IOERR, "cannot read a file");
+        } else if (next.is_struck) {
+            ledger_count(&importer->spool->ledger, COUNT_CANCELLED, 1);
+            ++*count;
         } else if (drop_decode(buffer_span(&record), next.serial, &message) && message.id.size) {
             going = import_message(importer, &message, error);
             *count += going;
@@ -106,12 +110,14 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     search.index = mark->index;
     /* Whoever may send can write any file here, but must not decide how much memory is taken. */
     search.size_limit = importer->spool->max_size_bytes;
-    search.skip_unreadable = importer->pause.ceiling_ms >= LONGEST_PAUSE_MS;
-    search.file = disk_open(importer->folder, name->text, DISK_READ_FOREIGN);
+    search.skip_unreadable = read_fault_is_damage(&importer->read_fault, search.segment.salt);
+    search.file = disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN);
     /* A link, or a file that is kept from the agent, holds no message. */
     if (search.file < 0 && errno != ELOOP && errno != EACCES && errno != ENXIO &&
-        !(errno == EIO && search.skip_unreadable))
+        (!search.skip_unreadable || read_fault_is_elsewhere())) {
+        read_fault_note(&importer->read_fault, search.segment.salt, importer->state->drop);
         return errno == ENOENT || FAIL_ERRNO(error, EX_IOERR, "cannot open %s", name->text);
+    }
 
     uint64_t count = 0;
     bool whole = search.file < 0 || import_records(importer, &search, &count, error);
@@ -129,9 +135,11 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     if (!whole)
         return false;
 
-    int64_t size_bytes = disk_size(importer->folder, name->text);
-    if (!drop_remove(importer->folder, name))
+    int64_t size_bytes = disk_size(importer->state->drop, name->text);
+    if (!drop_remove(importer->state->drop, name)) {
+        importer->irremovable = *name;
         return FAIL_ERRNO(error, EX_IOERR, "cannot remove %s", name->text);
+    }
     if (size_bytes > 0 && (uint64_t)size_bytes <= importer->spool->drop_folder_bytes)
         importer->spool->drop_folder_bytes -= (uint64_t)size_bytes;
     return true;
@@ -141,10 +149,14 @@ static bool import_some(struct importer *importer, struct error *error)
 {
     struct drop_survey survey;
     if (!importer->waiting_count)
-        drop_sweep(importer->folder);
-    if (!drop_survey(importer->folder, &survey, error))
+        drop_sweep(importer->state->drop);
+    /* Once it is gone, turns may start from the beginning. */
+    struct drop_name *irremovable = &importer->irremovable;
+    if (*irremovable->text && (drop_remove(importer->state->drop, irremovable) || errno == ENOENT))
+        *irremovable->text = '\0';
+    if (!drop_survey(importer->state->drop, irremovable->text, &survey, error))
         return false;
-    importer->spool->drop_folder_bytes = survey.size_bytes;
+    importer->spool->drop_folder_bytes = survey.finished_bytes;
     importer->waiting_count = survey.message_count;
     importer->has_work = survey.name_count > 0;
     if (importer->has_work && strcmp(importer->mark.name.text, survey.names[0].text) == 0)
@@ -156,7 +168,7 @@ static bool import_some(struct importer *importer, struct error *error)
             return false;
     /* So that a power cut does not bring the files back. */
     if (importer->has_work)
-        disk_sync_folder(importer->folder);
+        disk_sync_folder(importer->state->drop);
     return true;
 }
 
@@ -177,4 +189,14 @@ bool importer_step(struct importer *importer, const struct poller *poller)
     report_change(&importer->trouble, &error);
     backoff_pause(&importer->pause, clock_uptime_ms(), LONGEST_PAUSE_MS);
     return false;
+}
+
+bool importer_enqueue(struct importer *importer, struct span requests, size_t message_count,
+                      struct instant now, struct error *error)
+{
+    if (!drop_put(importer->state, importer->config, requests, message_count, now, error))
+        return false;
+    importer->waiting_count += message_count;
+    importer->has_work = true;
+    return true;
 }

@@ -11,7 +11,7 @@
 enum {
     READ_BYTES = 8192,
     READS_IN_A_TURN = 8,
-    /* With every place taken, a newcomer replaces a client that has been quiet for this long. */
+    /* With every place taken, a newcomer waits at most this long, and replaces the quietest. */
     EVICT_AFTER_MS = 1000,
     /* One that stops in the middle of a request gives its memory back after this. */
     STALL_LIMIT_MS = 30000,
@@ -46,7 +46,7 @@ static size_t quietest(const struct intake *intake)
 {
     size_t found = 0;
     for (size_t i = 1; i < intake->client_count; i++)
-        if (intake->clients[i].active_ms < intake->clients[found].active_ms)
+        if (intake->clients[i].served_ms < intake->clients[found].served_ms)
             found = i;
     return found;
 }
@@ -55,7 +55,10 @@ static int64_t room_due_ms(const struct intake *intake)
 {
     if (intake->client_count < INTAKE_MAX_CLIENTS)
         return intake->accept_after_ms;
-    return intake->clients[quietest(intake)].active_ms + EVICT_AFTER_MS;
+    int64_t served_ms = intake->clients[quietest(intake)].served_ms;
+    int64_t due_ms =
+        (served_ms < intake->admitted_ms ? served_ms : intake->admitted_ms) + EVICT_AFTER_MS;
+    return due_ms > intake->accept_after_ms ? due_ms : intake->accept_after_ms;
 }
 
 static int64_t stall_due_ms(const struct client *client)
@@ -73,7 +76,8 @@ void intake_watch(const struct intake *intake, struct poller *poller)
     for (size_t i = 0; i < intake->client_count; i++) {
         const struct client *client = &intake->clients[i];
         poller_watch(poller, client->fd, client->answers.size ? POLLOUT : POLLIN);
-        poller_wake_by(poller, stall_due_ms(client));
+        poller_wake_by(poller,
+                       client->has_more && !client->answers.size ? 0 : stall_due_ms(client));
     }
 }
 
@@ -90,7 +94,9 @@ static void admit_clients(struct intake *intake)
         }
         if (intake->client_count == INTAKE_MAX_CLIENTS)
             dismiss(intake, &intake->clients[quietest(intake)]);
-        intake->clients[intake->client_count++] = (struct client){.fd = fd, .active_ms = now_ms};
+        intake->clients[intake->client_count++] =
+            (struct client){.fd = fd, .active_ms = now_ms, .served_ms = now_ms};
+        intake->admitted_ms = now_ms;
     }
 }
 
@@ -111,7 +117,12 @@ static bool accept_message(struct intake *intake, struct client *client, struct 
         id = message_make_id();
         message->id = span_of(id.text);
     }
-    bool accepted = spool_accept(intake->spool, message, error);
+    bool is_late = intake->importer->waiting_count > 0;
+    if (is_late) {
+        request_add_send(&intake->latecomers, message);
+        intake->latecomer_count++;
+    }
+    bool accepted = is_late || spool_accept(intake->spool, message, error);
     if (accepted) {
         client->has_accepted = true;
         buffer_add_text(&client->answers, "ok ");
@@ -122,13 +133,18 @@ static bool accept_message(struct intake *intake, struct client *client, struct 
     return accepted;
 }
 
-static void answer_status(struct intake *intake, struct client *client, bool as_json)
+static bool answer_query(struct intake *intake, struct client *client,
+                         const struct request *request, struct error *error)
 {
-    struct buffer status = {0};
-    intake->describe(intake->context, as_json, &status);
-    buffer_printf(&client->answers, "ok %zu\n", status.size);
-    buffer_add(&client->answers, buffer_span(&status));
-    buffer_free(&status);
+    struct answer answer = {0};
+    bool answered = inquiry_answer(intake->inquiry, request, &answer, error);
+    if (answered) {
+        buffer_printf(&client->answers, "ok %zu%s%s\n", answer.text.size,
+                      *answer.bookmark ? " " : "", answer.bookmark);
+        buffer_add(&client->answers, buffer_span(&answer.text));
+    }
+    buffer_free(&answer.text);
+    return answered;
 }
 
 /* Deals with the request at the start of `input`, and moves past it, unless it is not whole. */
@@ -152,7 +168,12 @@ static bool take_request(struct intake *intake, struct client *client, struct sp
         if (!accept_message(intake, client, message, error))
             return false;
     } else {
-        answer_status(intake, client, request.kind == REQUEST_STATUS_JSON);
+        /* A query has a turn to itself: it is costly, and has to see what was sent before it. */
+        client->has_more = true;
+        if (client->has_accepted)
+            return true;
+        if (!answer_query(intake, client, &request, error))
+            return false;
     }
     *input = span_after(*input, request.size_bytes);
     return true;
@@ -162,18 +183,21 @@ static void take_requests(struct intake *intake, struct client *client)
 {
     struct span input = buffer_span(&client->input);
     struct error error;
-    for (size_t before = 0; input.size && input.size != before && !client->is_ending;) {
+    client->has_more = false;
+    for (size_t before = 0;
+         input.size && input.size != before && !client->is_ending && !client->has_more;) {
         before = input.size;
         if (!take_request(intake, client, &input, &error))
             refuse(client, &error);
     }
     buffer_drop_front(&client->input, client->input.size - input.size);
+    client->has_more &= input.size > 0;
 }
 
 static void read_requests(struct intake *intake, struct client *client)
 {
-    for (int reads = 0;
-         reads < READS_IN_A_TURN && !client->is_ending && client->answers.size < READ_BYTES;
+    for (int reads = 0; reads < READS_IN_A_TURN && !client->is_ending && !client->has_more &&
+                        client->answers.size < READ_BYTES;
          reads++) {
         ssize_t got = file_read_some(client->fd, READ_BYTES, &client->input);
         if (got < 0 && errno == EAGAIN)
@@ -205,7 +229,7 @@ static bool send_answers(struct client *client)
             return false;
         if (sent > 0) {
             buffer_drop_front(&client->answers, (size_t)sent);
-            client->active_ms = clock_uptime_ms();
+            client->active_ms = client->served_ms = clock_uptime_ms();
         }
     }
     if (!client->input.size)
@@ -215,23 +239,42 @@ static bool send_answers(struct client *client)
     return false;
 }
 
+static void take_back_answers(struct client *client, const struct error *error)
+{
+    buffer_clear(&client->answers);
+    refuse(client, error);
+}
+
+static void store_latecomers(struct intake *intake, struct client *client)
+{
+    struct error error;
+    if (intake->latecomer_count &&
+        !((!intake->latecomers.failed || FAIL_MEMORY(&error)) &&
+          importer_enqueue(intake->importer, buffer_span(&intake->latecomers),
+                           intake->latecomer_count, timekeeper_now(intake->timekeeper), &error)))
+        take_back_answers(client, &error);
+    buffer_free(&intake->latecomers);
+    intake->latecomer_count = 0;
+}
+
 void intake_step(struct intake *intake, const struct poller *poller)
 {
     for (size_t i = 0; i < intake->client_count; i++) {
         struct client *client = &intake->clients[i];
         client->has_accepted = false;
-        if (!client->answers.size && poller_is_ready(poller, client->fd))
+        if (!client->answers.size && client->has_more)
+            take_requests(intake, client);
+        else if (!client->answers.size && poller_is_ready(poller, client->fd))
             read_requests(intake, client);
+        store_latecomers(intake, client);
     }
 
     struct error error;
     bool durable = spool_commit(intake->spool, &error);
     for (size_t i = intake->client_count; i-- > 0;) {
         struct client *client = &intake->clients[i];
-        if (!durable && client->has_accepted) {
-            buffer_clear(&client->answers);
-            refuse(client, &error);
-        }
+        if (!durable && client->has_accepted)
+            take_back_answers(client, &error);
         if (!send_answers(client))
             dismiss(intake, client);
     }

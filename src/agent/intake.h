@@ -3,9 +3,9 @@
 #ifndef TARRY_AGENT_INTAKE_H
 #define TARRY_AGENT_INTAKE_H
 
+#include "agent/importer.h"
+#include "agent/inquiry.h"
 #include "platform/poller.h"
-#include "spool/spool.h"
-#include "spool/timekeeper.h"
 
 #include <sys/types.h>
 
@@ -17,7 +17,9 @@ struct client {
     int fd;
     bool is_ending;    /* after an error, or the end of its input */
     bool has_accepted; /* in this turn */
+    bool has_more;     /* `input` holds requests for a later turn */
     int64_t active_ms;
+    int64_t served_ms; /* when it came, or last got an answer */
     struct buffer input;
     struct buffer answers;
 };
@@ -26,11 +28,15 @@ struct intake {
     const struct config *config;
     struct spool *spool;
     const struct timekeeper *timekeeper;
-    void (*describe)(void *context, bool as_json, struct buffer *out);
-    void *context;
+    struct importer *importer;
+    const struct inquiry *inquiry;
 
     int listener;
     int64_t accept_after_ms;
+    int64_t admitted_ms;
+    /* One client's messages, while earlier ones wait in the drop folder, which they must follow. */
+    struct buffer latecomers;
+    size_t latecomer_count;
     size_t client_count;
     struct client clients[INTAKE_MAX_CLIENTS];
 };

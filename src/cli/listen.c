@@ -129,8 +129,12 @@ static bool listen_with(const struct credentials *credentials, const struct opti
     const struct topology topology = {destination, queue.text, keys, .temporary = true};
     display->exchange = destination->exchange;
     display->key = keys[0];
-    const struct listener listener = {{begin, add, end, display}, announce, is_done};
-    if (!errand_listen(credentials, &topology, &listener, error))
+    struct listener listener = {{begin, add, end, .context = display}, announce, is_done};
+    struct errand *errand;
+    bool listened = errand_open(&errand, credentials, error) &&
+                    errand_listen(errand, &topology, &listener, error);
+    errand_close(errand);
+    if (!listened)
         return false;
     *error = display->error;
     return !error->code;

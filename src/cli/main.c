@@ -33,18 +33,31 @@ static const struct command {
      "      --priority high|normal|low\n"
      "      --expire DURATION    worthless this long after it is due\n"
      "      --command            send to the command exchange\n"
+     "      --hold               deliver at once; the receiving agent runs it when it is due\n"
      "      --lines              each line of standard input is a message\n"},
     {"listen", cli_listen,
      OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
          OPTION_BIT(OPTION_JSON),
      "tarry listen [-k KEY] [--count N] [--command] [--json]\n"
      "  Prints messages as they arrive, with the delay asked for and the delay measured.\n"},
+    {"cancel", cli_cancel,
+     OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COMMAND),
+     "tarry cancel ID\n"
+     "  Removes a message that is still in the spool.\n"
+     "tarry cancel --remote [--command] [-k KEY] ID\n"
+     "  Tells the receiving agent to drop a command. Give the flags that it was sent with.\n"},
+    {"list", cli_list, OPTION_BIT(OPTION_JSON),
+     "tarry list [--json]\n"
+     "  Shows what waits in the spool and the inbox, when it is due, and failed commands.\n"},
     {"status", cli_status, OPTION_BIT(OPTION_JSON),
      "tarry status [--json]\n"
      "  Shows the link, the spool, the clock and the last error.\n"},
-    {"setup", cli_setup, 0,
-     "tarry setup\n"
-     "  Declares both exchanges and their ladders on the broker.\n"},
+    {"setup", cli_setup, OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT),
+     "tarry setup [--devices FILE] [--print]\n"
+     "  Declares both exchanges and their ladders on the broker.\n"
+     "      --devices FILE       and a command queue for the id on each line\n"
+     "      --print              write RabbitMQ definitions instead, with each device's "
+     "permissions\n"},
 };
 
 static bool print_help(const struct command *only, struct error *error)
@@ -91,9 +104,10 @@ static bool dispatch(const struct options *options, struct error *error)
         return print_version(error);
     if (!command)
         return FAIL(error, EX_USAGE,
-                    "a command is needed: run, send, listen, status or setup; see tarry --help");
+                    "a command is needed: run, send, listen, cancel, list, status or setup; see "
+                    "tarry --help");
     return options_restrict(options, command->options | OPTION_BIT(OPTION_CONFIG),
-                            command->run == cli_send, error) &&
+                            command->run == cli_send || command->run == cli_cancel, error) &&
            command->run(options, error);
 }
 

@@ -22,9 +22,13 @@ static const struct {
     [OPTION_PRIORITY] = {"priority", 0, true},
     [OPTION_EXPIRE] = {"expire", 0, true},
     [OPTION_COMMAND] = {"command", 0, false},
+    [OPTION_HOLD] = {"hold", 0, false},
     [OPTION_LINES] = {"lines", 0, false},
     [OPTION_COUNT] = {"count", 0, true},
     [OPTION_JSON] = {"json", 0, false},
+    [OPTION_REMOTE] = {"remote", 0, false},
+    [OPTION_DEVICES] = {"devices", 0, true},
+    [OPTION_PRINT] = {"print", 0, false},
 };
 
 /* `*attached` is what follows "--name=" or "-x" in the same word, or NULL. */

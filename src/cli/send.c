@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "base/report.h"
 #include "base/text.h"
 #include "client/sender.h"
 #include "config/units.h"
@@ -43,6 +44,7 @@ static bool read_flags(const struct options *options, struct message *message, s
         .headers = buffer_span(&options->headers),
         .body = span_of(options->operand),
         .target = values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY,
+        .is_held = values[OPTION_HOLD] != NULL,
     };
     if (values[OPTION_LINES] && options->operand)
         return FAIL(error, EX_USAGE, "--lines reads standard input, so it takes no BODY");
@@ -138,21 +140,34 @@ static bool send_lines(struct sender *sender, const struct message *message, str
     return going || FAIL_WITHIN(error, "stopped at line %" PRIu64, sender->accepted_count + 1);
 }
 
-bool cli_send(const struct options *options, struct error *error)
+/* Without --command it is for agents whose commands come from [publish] exchange, which is rare. */
+static void warn_if_misdirected(const struct config *config, const struct message *message)
 {
-    struct message message;
-    if (!read_flags(options, &message, error))
-        return false;
-    struct config config;
+    if (message->target == TARGET_TELEMETRY && message_needs_sender(message) &&
+        span_is(span_of("telemetry"), config->destinations[TARGET_TELEMETRY].exchange))
+        report("warning: this has gone to the exchange telemetry; --command reaches an agent");
+}
+
+bool cli_send_message(const struct options *options, struct message *message, struct error *error)
+{
+    struct config config = {0};
     struct sender sender = sender_open(&config);
     bool sent = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
     if (sent) {
-        message.accepted = timekeeper_glance(&config.clock);
-        sent = config_admits(&config, &message, error) &&
-               (options->values[OPTION_LINES] ? send_lines(&sender, &message, error)
-                                              : send_one(&sender, message, error));
+        message->accepted = timekeeper_glance(&config.clock);
+        sent = config_admits(&config, message, error) &&
+               (options->values[OPTION_LINES] ? send_lines(&sender, message, error)
+                                              : send_one(&sender, *message, error));
     }
+    if (sent)
+        warn_if_misdirected(&config, message);
     sender_close(&sender);
     config_free(&config);
     return sent;
+}
+
+bool cli_send(const struct options *options, struct error *error)
+{
+    struct message message;
+    return read_flags(options, &message, error) && cli_send_message(options, &message, error);
 }

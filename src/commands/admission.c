@@ -1,21 +1,18 @@
 #include "commands/admission.h"
 
+#include "config/handlers.h"
+#include "inbox/inbox.h"
+
 #include <string.h>
 
-const struct handler *admission_find_handler(const struct config *config, struct span type)
-{
-    const struct handler *handler = config->handlers;
-    while (handler && !span_is(type.size ? type : span_of("default"), handler->name))
-        handler = handler->next;
-    return handler;
-}
+static const char not_allowed[] = "its user_id is not in allow";
 
-static bool allows(const struct handler *handler, struct span sender)
+const char *admission_bar(const struct config *config, struct span type, struct span sender)
 {
-    for (char *const *user = handler->allow; user && *user; user++)
-        if (span_is(sender, *user))
-            return true;
-    return !handler->allow;
+    const struct handler *handler = handlers_find(config, type);
+    if (!handler)
+        return "no [command] section has its type";
+    return handler_allows(handler, sender) ? NULL : not_allowed;
 }
 
 static bool has_nul(struct span text)
@@ -23,24 +20,52 @@ static bool has_nul(struct span text)
     return text.size && memchr(text.data, '\0', text.size);
 }
 
+static const char *cancel_refusal(const struct config *config, const struct delivery *delivery)
+{
+    if (!delivery->cancels.size || delivery->cancels.size > MESSAGE_MAX_NAME_BYTES)
+        return "its tarry-cancel is not an id: text of 1 to 255 bytes";
+    /* One who may send nothing must not be able to push other cancels out of memory. */
+    for (const struct handler *handler = config->handlers; handler; handler = handler->next)
+        if (handler_allows(handler, delivery->sender))
+            return NULL;
+    return not_allowed;
+}
+
+/* Taken as milliseconds it would be in 1970, and a hold would fire at once. */
+static bool is_in_seconds(int64_t time)
+{
+    return time >= 1000000000 && time < 10000000000;
+}
+
+static const char *time_refusal(const struct delivery *delivery)
+{
+    if (delivery->hold == DELIVERY_GARBLED || delivery->hold > 1)
+        return "its tarry-hold is neither 0 nor 1";
+    if (delivery->hold == 1 && (delivery->due_ms < 0 || delivery->due_ms > COMMAND_LATEST_MS ||
+                                is_in_seconds(delivery->due_ms)))
+        return "a hold needs a tarry-due, in whole milliseconds since 1970";
+    if (delivery->deadline_ms == DELIVERY_GARBLED || delivery->deadline_ms > COMMAND_LATEST_MS ||
+        is_in_seconds(delivery->deadline_ms))
+        return "its tarry-deadline is not in whole milliseconds since 1970";
+    return NULL;
+}
+
 const char *admission_refusal(const struct config *config, const struct delivery *delivery)
 {
-    const struct handler *handler = admission_find_handler(config, delivery->type);
     if (!delivery->is_readable)
         return "its properties are too large, or nested too deeply";
     if (!delivery->has_own_key)
         return "its routing key is not among [commands] keys";
-    if (delivery->is_hold_or_cancel)
-        return "it has a tarry-hold or tarry-cancel header, which this version cannot honour";
-    if (!handler)
-        return "no [command] section has its type";
-    if (!allows(handler, delivery->sender))
-        return "its user_id is not in allow";
-    if (delivery->body_size > (uint64_t)config->max_message_bytes)
-        return "its body is larger than max_message";
-    if (delivery->has_deadline && delivery->deadline_ms < 0)
-        return "its tarry-deadline is not a number of milliseconds";
+    if (config->shared && (delivery->is_cancel || delivery->hold == 1))
+        return "a shared queue takes no holds and no cancels";
+    if (delivery->is_cancel)
+        return cancel_refusal(config, delivery);
+    const char *bar = admission_bar(config, delivery->type, delivery->sender);
+    if (bar)
+        return bar;
+    if (delivery->body_size > (uint64_t)inbox_largest_body_bytes(config))
+        return "its body is larger than max_message, or than a quarter of [commands] max_size";
     if (has_nul(delivery->id) || has_nul(delivery->key))
         return "its id or key has a NUL, which an environment variable cannot hold";
-    return NULL;
+    return time_refusal(delivery);
 }

@@ -2,6 +2,7 @@
 
 #include "base/report.h"
 #include "base/text.h"
+#include "config/handlers.h"
 #include "config/reader.h"
 #include "config/units.h"
 #include "delay/queues.h"
@@ -158,15 +159,6 @@ static bool check_broker(const struct config *config, struct error *error)
     return true;
 }
 
-static bool check_handlers(const struct config *config, struct error *error)
-{
-    for (const struct handler *handler = config->handlers; handler; handler = handler->next)
-        if (!handler->exec)
-            return FAIL(error, EX_CONFIG, "%s: [command %s] has no exec", handler->origin,
-                        handler->name);
-    return true;
-}
-
 static bool read_included(struct config *config, struct error *error)
 {
     const struct config outer = *config;
@@ -194,6 +186,9 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
         .max_size_bytes = 64 * MIB,
         .max_message_bytes = MIB,
         .command_queue = "<exchange>.<id>",
+        .concurrency = 1,
+        .inbox_bytes = 4 * MIB,
+        .results_key = "<id>.result",
     };
     config->destinations[TARGET_TELEMETRY].exchange = "telemetry";
     config->destinations[TARGET_COMMANDS].exchange = "commands";
@@ -205,7 +200,7 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
     bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
     if (include && whole && !read_included(config, error))
         return false;
-    if (whole && !check_handlers(config, error))
+    if (whole && !handlers_settle(config, error))
         return false;
     return ((!whole || check_broker(config, error)) && default_paths(config, error) &&
             settle_destinations(config, error)) ||
@@ -220,6 +215,21 @@ static bool expand(struct config *config, const char **name, const char *key, st
                 config->path, key, MESSAGE_MAX_NAME_BYTES);
 }
 
+static bool expand_keys(struct config *config, struct error *error)
+{
+    static char *const own[] = {"<id>", NULL};
+    char *const *patterns = config->command_keys ? config->command_keys : own;
+    size_t count = 0;
+    while (patterns[count])
+        count++;
+    config->command_keys = config_allocate(config, (count + 1) * sizeof(char *));
+    memcpy(config->command_keys, patterns, count * sizeof(char *));
+    for (char **key = config->command_keys; *key; key++)
+        if (!expand(config, (const char **)key, "[commands] keys", error))
+            return false;
+    return true;
+}
+
 bool config_identify(struct config *config, const char *fallback, struct error *error)
 {
     if (!config->id)
@@ -227,16 +237,12 @@ bool config_identify(struct config *config, const char *fallback, struct error *
     if (!*config->id || !text_is_plain(span_of(config->id)))
         return FAIL(error, EX_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
                     config->path, config->id);
-    if (!config->command_keys) {
-        config->command_keys = config_allocate(config, 2 * sizeof(char *));
-        config->command_keys[0] = "<id>";
-    }
-    for (char **key = config->command_keys; *key; key++)
-        if (!expand(config, (const char **)key, "[commands] keys", error))
-            return false;
+    if (!expand_keys(config, error))
+        return false;
     config->command_queue = replace(config, config->command_queue, "<exchange>",
                                     config->destinations[TARGET_COMMANDS].exchange);
     if (!expand(config, &config->command_queue, "[commands] queue", error) ||
+        !expand(config, &config->results_key, "[commands] results", error) ||
         !expand(config, &config->default_key, "[publish] key", error))
         return false;
 
@@ -265,5 +271,13 @@ bool config_admits(const struct config *config, const struct message *message, s
         return FAIL(error, EX_USAGE,
                     "the key is longer than the %zu bytes that fit a queue's name in scheme queues",
                     queues_max_key_bytes(destination));
+    int64_t delay_ms = message->at_ms && message->accepted.wall_ms
+                           ? message->at_ms - message->accepted.wall_ms
+                           : message->delay_ms;
+    if (destination->scheme == SCHEME_PLUGIN && !message->is_held &&
+        delay_ms > destination_longest_delay_ms(destination))
+        return FAIL(
+            error, EX_USAGE,
+            "the delay is longer than the 4294967295 ms, about 49d, that scheme plugin can do");
     return message_check(message, error);
 }

@@ -6,6 +6,11 @@
 #include "delay/destination.h"
 #include "message/message.h"
 
+enum {
+    CONFIG_MAX_CONCURRENCY = 32,
+    CONFIG_MAX_GROUPS = 31,
+};
+
 enum clock_mode {
     CLOCK_MODE_AUTO,
     CLOCK_MODE_TRUSTED,
@@ -37,6 +42,10 @@ struct handler {
     int64_t timeout_ms;
     int64_t retries;
     int64_t retry_delay_ms;
+    const char *group;
+    unsigned group_number; /* from 1; 0 for none */
+    bool detach;
+    bool once;
 };
 
 struct config {
@@ -67,6 +76,10 @@ struct config {
 
     const char *command_queue;
     char **command_keys;
+    bool shared;
+    int64_t concurrency;
+    int64_t inbox_bytes;
+    const char *results_key; /* empty for no results */
     struct handler *handlers;
 
     struct allocation *allocations;
@@ -79,7 +92,8 @@ enum config_use {
 
 /* With `path` NULL it looks in the usual places. Call config_free() whatever the result. */
 bool config_load(struct config *config, const char *path, enum config_use use, struct error *error);
-/* Settles the id, which is `fallback` unless the file sets one, and all that is made from it. */
+/* Settles the id, which is `fallback` unless the file sets one, and all that is made from it.
+ * It changes nothing that a copy of the structure shares. */
 bool config_identify(struct config *config, const char *fallback, struct error *error);
 void config_free(struct config *config);
 

@@ -10,6 +10,7 @@
 
 enum kind {
     KIND_NAME,
+    KIND_NAME_OR_NONE,
     KIND_PATH,
     KIND_FLAG,
     KIND_CHOICE,
@@ -58,7 +59,7 @@ static const struct key keys[] = {
     {"declare", SECTION_BROKER, KIND_FLAG, IN_CONFIG(declare)},
     {"exchange", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(exchange)},
     {"exchange_type", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(type), "topic direct fanout"},
-    {"scheme", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(scheme), "ladder queues"},
+    {"scheme", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(scheme), "ladder queues plugin"},
     {"prefix", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(prefix)},
     {"key", SECTION_PUBLISH, KIND_NAME, IN_CONFIG(default_key)},
     {"park", SECTION_PUBLISH, KIND_FLAG, IN_PUBLISH(park)},
@@ -69,12 +70,20 @@ static const struct key keys[] = {
     {"exchange_type", SECTION_COMMANDS, KIND_CHOICE, IN_COMMANDS(type), "topic direct fanout"},
     {"queue", SECTION_COMMANDS, KIND_NAME, IN_CONFIG(command_queue)},
     {"keys", SECTION_COMMANDS, KIND_BINDINGS, IN_CONFIG(command_keys)},
+    {"shared", SECTION_COMMANDS, KIND_FLAG, IN_CONFIG(shared)},
+    {"concurrency", SECTION_COMMANDS, KIND_COUNT, IN_CONFIG(concurrency), NULL, 1,
+     CONFIG_MAX_CONCURRENCY},
+    {"max_size", SECTION_COMMANDS, KIND_SIZE, IN_CONFIG(inbox_bytes), NULL, 64 * KIB, 64 * MIB},
+    {"results", SECTION_COMMANDS, KIND_NAME_OR_NONE, IN_CONFIG(results_key)},
     {"exec", SECTION_COMMAND, KIND_PROGRAM, IN_HANDLER(exec)},
     {"timeout", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(timeout_ms), NULL, 1, 365 * DAY_MS},
     {"retries", SECTION_COMMAND, KIND_COUNT, IN_HANDLER(retries), NULL, 0, 1000},
     {"retry_delay", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(retry_delay_ms), NULL, 0,
      365 * DAY_MS},
     {"allow", SECTION_COMMAND, KIND_NAMES, IN_HANDLER(allow)},
+    {"group", SECTION_COMMAND, KIND_NAME, IN_HANDLER(group)},
+    {"detach", SECTION_COMMAND, KIND_FLAG, IN_HANDLER(detach)},
+    {"once", SECTION_COMMAND, KIND_FLAG, IN_HANDLER(once)},
 };
 
 _Static_assert(COUNT_OF(keys) <= KEYS_MAX, "KEYS_MAX has to cover the table");
@@ -159,9 +168,10 @@ static bool read_number(const struct key *key, const char *value, int64_t *numbe
                         struct error *error)
 {
     if (key->kind == KIND_COUNT)
-        return (span_to_number(span_of(value), number) && *number <= key->most) ||
-               FAIL(error, EX_CONFIG, "'%.40s' is not a whole number from 0 to %" PRId64, value,
-                    key->most);
+        return (span_to_number(span_of(value), number) && *number >= key->least &&
+                *number <= key->most) ||
+               FAIL(error, EX_CONFIG, "'%.40s' is not a whole number from %" PRId64 " to %" PRId64,
+                    value, key->least, key->most);
 
     bool duration = key->kind == KIND_DURATION;
     if (!(duration ? units_parse_duration : units_parse_size)(value, number, error))
@@ -230,11 +240,12 @@ static bool read_value(const struct place *place, const struct key *key, const c
     char *value;
     if (!words_unquote(place->config, typed, key->kind == KIND_BINDINGS, &value, error))
         return false;
-    if (!value[strspn(value, " \t")])
+    if (!value[strspn(value, " \t")] && key->kind != KIND_NAME_OR_NONE)
         return true;
 
     switch (key->kind) {
     case KIND_NAME:
+    case KIND_NAME_OR_NONE:
         *(const char **)field = value;
         return check_name(value, error);
     case KIND_PATH:

@@ -14,7 +14,7 @@ enum section {
 };
 
 enum {
-    KEYS_MAX = 40,
+    KEYS_MAX = 64,
 };
 
 /* Where in a file a value stands. */
@@ -29,7 +29,8 @@ struct place {
 bool keys_find_section(struct span word, enum section *section, struct error *error);
 bool keys_find(enum section section, const char *name, size_t *key, struct error *error);
 
-/* `value` is as typed, with its quotes and comment. An empty one leaves the default. */
+/* `value` is as typed, with its quotes and comment. An empty one leaves the default,
+ * except for `results`. */
 bool keys_set(const struct place *place, size_t key, const char *value, struct error *error);
 
 #endif

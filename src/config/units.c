@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 
 /* Largest first, and ending with the unit of 1. The first spelling is the one that is printed. */
 struct unit {
@@ -136,6 +137,18 @@ struct quantity_text units_format_size(int64_t size_bytes)
     return format_quantity(size_bytes, size_units);
 }
 
+struct quantity_text units_format_roughly(int64_t duration_ms)
+{
+    const struct unit *unit = duration_units;
+    while (unit->scale > SECOND_MS && duration_ms < unit->scale)
+        unit++;
+    struct quantity_text formatted;
+    snprintf(formatted.text, sizeof formatted.text, unit->scale > SECOND_MS ? "%d%c%d%c" : "%d%c",
+             (int)(duration_ms / unit->scale), unit->spellings[0],
+             (int)(duration_ms % unit->scale / unit[1].scale), unit[1].spellings[0]);
+    return formatted;
+}
+
 /* Reads `width` digits that make at most `largest`, and then one of `followers`, if any. */
 static bool take_field(const char **text, size_t width, int largest, const char *followers,
                        int *value)
@@ -214,4 +227,16 @@ bool units_parse_time(const char *text, int64_t *epoch_ms, struct error *error)
                     text);
     *epoch_ms = date_ms + time_ms - offset_ms;
     return *epoch_ms > 0 || FAIL(error, EX_USAGE, "'%.40s' is not after the start of 1970", text);
+}
+
+struct quantity_text units_format_time(int64_t epoch_ms)
+{
+    struct tm time = {0};
+    gmtime_r(&(time_t){(time_t)(epoch_ms / SECOND_MS)}, &time);
+    struct quantity_text formatted;
+    if (snprintf(formatted.text, sizeof formatted.text, "%d-%02d-%02dT%02d:%02d:%02dZ",
+                 time.tm_year + 1900, time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min,
+                 time.tm_sec) < 0)
+        formatted.text[0] = '\0';
+    return formatted;
 }

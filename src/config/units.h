@@ -28,5 +28,9 @@ struct quantity_text {
 /* In the largest unit that divides it. */
 struct quantity_text units_format_duration(int64_t duration_ms);
 struct quantity_text units_format_size(int64_t size_bytes);
+/* In its two largest units, cut to the second. */
+struct quantity_text units_format_roughly(int64_t duration_ms);
+/* RFC 3339 in UTC, cut to the second. */
+struct quantity_text units_format_time(int64_t epoch_ms);
 
 #endif

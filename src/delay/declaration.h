@@ -38,7 +38,7 @@ struct declaration {
     enum exchange_type type;
     const char *source; /* the exchange that a binding takes from */
     const char *key;
-    bool renews; /* a queue's x-expires starts afresh */
+    bool is_answered; /* with a queue's length. Only then does its x-expires start afresh */
     struct argument arguments[DECLARATION_MAX_ARGUMENTS];
 };
 

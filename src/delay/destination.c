@@ -1,5 +1,7 @@
 #include "delay/destination.h"
 
+#include "message/message.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,4 +21,16 @@ struct name destination_name(const struct destination *destination, const char *
 bool destination_parks(const struct destination *destination)
 {
     return destination->scheme == SCHEME_LADDER && destination->park;
+}
+
+const char *destination_type_name(enum exchange_type type)
+{
+    static const char *const names[] = {"topic", "direct", "fanout", "headers",
+                                        "x-delayed-message"};
+    return names[type];
+}
+
+int64_t destination_longest_delay_ms(const struct destination *destination)
+{
+    return destination->scheme == SCHEME_PLUGIN ? UINT32_MAX : MESSAGE_MAX_DELAY_MS;
 }

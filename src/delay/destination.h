@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 enum {
     /* Leaves room for the longest suffix within AMQP's 255 bytes. */
     DESTINATION_MAX_PREFIX_BYTES = 200,
@@ -14,11 +16,13 @@ enum exchange_type {
     EXCHANGE_DIRECT,
     EXCHANGE_FANOUT,
     EXCHANGE_HEADERS,
+    EXCHANGE_DELAYED,
 };
 
 enum scheme {
     SCHEME_LADDER,
     SCHEME_QUEUES,
+    SCHEME_PLUGIN,
 };
 
 struct destination {
@@ -37,6 +41,8 @@ struct name {
 /* The prefix, and then what `format` makes. */
 struct name destination_name(const struct destination *destination, const char *format, ...)
     PRINTF_LIKE(2);
+const char *destination_type_name(enum exchange_type type);
+int64_t destination_longest_delay_ms(const struct destination *destination);
 /* Whether every message goes through the ladder, and is kept if no consumer is bound for it. */
 bool destination_parks(const struct destination *destination);
 

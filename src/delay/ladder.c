@@ -145,15 +145,24 @@ void ladder_check_ends(const struct destination *destination, bool rebind, struc
 }
 
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
-                        struct ladder_checks *checks, struct declarer declarer)
+                        bool rebind, struct ladder_checks *checks, struct declarer declarer)
 {
     for (int level = 0; level < route->digit_count; level++) {
         int digit = route->digits[level];
         uint16_t *done = &checks->done[level];
         if (!(*done & 1U))
             check(declarer, DECLARE_EXCHANGE, level_name(destination, level));
-        if (digit && !(*done & 1U << digit))
-            check(declarer, DECLARE_QUEUE, wait_name(destination, level, digit));
+        if (digit && !(*done & 1U << digit)) {
+            struct name queue = wait_name(destination, level, digit);
+            /* A binding fails too if its queue is missing. */
+            if (rebind)
+                DECLARE(declarer, BIND_QUEUE, .name = queue.text,
+                        .source = level_name(destination, level).text,
+                        .arguments = {{"x-match", .text = "all"},
+                                      {ladder_header(level), .number = digit}});
+            else
+                check(declarer, DECLARE_QUEUE, queue);
+        }
         *done |= (uint16_t)(1U | 1U << digit);
     }
 }

@@ -28,8 +28,9 @@ void ladder_declare(const struct destination *destination, struct declarer decla
 /* What every message passes through. With `rebind` it also binds the exit again. */
 void ladder_check_ends(const struct destination *destination, bool rebind,
                        struct declarer declarer);
-/* What this route passes through, and `checks` does not yet cover. */
+/* What this route passes through, and `checks` does not yet cover. With `rebind` it also binds
+ * those queues again. */
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
-                        struct ladder_checks *checks, struct declarer declarer);
+                        bool rebind, struct ladder_checks *checks, struct declarer declarer);
 
 #endif

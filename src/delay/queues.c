@@ -22,6 +22,8 @@ static int64_t round_to_common_wait(int64_t remaining_ms)
 
 int64_t queues_wait_ms(const struct message *message, struct instant now)
 {
+    if (message->is_held)
+        return 0;
     int64_t remaining_ms = timing_remaining_ms(message, now);
     int64_t elapsed_ms = timing_elapsed_ms(message->accepted, now);
     bool fresh = elapsed_ms < 1000;
@@ -80,7 +82,7 @@ void queues_declare_queue(const struct destination *destination, struct span key
     struct name key_text;
     snprintf(key_text.text, sizeof key_text.text, "%.*s", SPAN_ARGS(key));
     /* Classic whatever the virtual host's default: declaring does not renew a quorum queue. */
-    DECLARE(declarer, DECLARE_QUEUE, .name = queue.text, .renews = true,
+    DECLARE(declarer, DECLARE_QUEUE, .name = queue.text, .is_answered = true,
             .arguments = {{"x-queue-type", .text = "classic"},
                           {"x-message-ttl", .number = wait_ms},
                           {"x-dead-letter-exchange", .text = destination->exchange},

@@ -2,14 +2,15 @@
 
 bool timing_needs_clock(const struct message *message)
 {
-    /* Whoever runs a command has to be told its deadline. */
-    return message->at_ms || (message->target == TARGET_COMMANDS && message->expire_ms);
+    /* Whoever runs a command has to be told its due time and its deadline. */
+    return message->at_ms || message->is_held ||
+           (message->target == TARGET_COMMANDS && message->expire_ms);
 }
 
 int64_t timing_elapsed_ms(struct instant then, struct instant now)
 {
     int64_t elapsed_ms;
-    if (then.boot == now.boot && now.uptime_ms >= then.uptime_ms) {
+    if ((then.boot == now.boot || !then.boot || !now.boot) && now.uptime_ms >= then.uptime_ms) {
         /* If boots cannot be told apart, and this is a later one, it is a lower bound still. */
         elapsed_ms = now.uptime_ms - then.uptime_ms;
     } else {
@@ -28,14 +29,23 @@ int64_t timing_remaining_ms(const struct message *message, struct instant now)
     return message->delay_ms - timing_elapsed_ms(message->accepted, now);
 }
 
+int64_t timing_broker_wait_ms(const struct message *message, struct instant now)
+{
+    return message->is_held ? 0 : timing_remaining_ms(message, now);
+}
+
 bool timing_has_expired(const struct message *message, struct instant now)
 {
     return message->expire_ms && -timing_remaining_ms(message, now) > message->expire_ms;
 }
 
-int64_t timing_due_ms(const struct message *message)
+int64_t timing_due_ms(const struct message *message, struct instant now)
 {
-    if (message->at_ms || !message->accepted.wall_ms)
+    if (message->at_ms)
         return message->at_ms;
-    return message->accepted.wall_ms + message->delay_ms;
+    if (message->accepted.wall_ms)
+        return message->accepted.wall_ms + message->delay_ms;
+    /* Accepted in a boot that never learnt the date. This is the latest that it can be due. */
+    bool is_needed = timing_needs_clock(message) && now.wall_ms;
+    return is_needed ? now.wall_ms + timing_remaining_ms(message, now) : 0;
 }

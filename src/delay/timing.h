@@ -11,9 +11,11 @@ bool timing_needs_clock(const struct message *message);
 int64_t timing_elapsed_ms(struct instant then, struct instant now);
 /* An upper bound on the time until it is due; negative once it is overdue. */
 int64_t timing_remaining_ms(const struct message *message, struct instant now);
+/* The same, but nothing for a message that its receiver holds. */
+int64_t timing_broker_wait_ms(const struct message *message, struct instant now);
 bool timing_has_expired(const struct message *message, struct instant now);
 
 /* When it is due, since 1970. 0 if that is not known. */
-int64_t timing_due_ms(const struct message *message);
+int64_t timing_due_ms(const struct message *message, struct instant now);
 
 #endif

@@ -36,16 +36,30 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
                 .source = topology->destination->exchange, .key = *key);
 }
 
-void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
-                   struct declarer declarer)
+static void walk_scheme(const struct topology *topology, enum thoroughness thoroughness,
+                        struct declarer declarer)
 {
     const struct destination *destination = topology->destination;
     if (destination->scheme == SCHEME_QUEUES)
         queues_declare_exchanges(destination, declarer);
+    else if (destination->scheme == SCHEME_PLUGIN)
+        /* Never used as it is: an exchange of another type would deliver everything at once. */
+        DECLARE(declarer, DECLARE_EXCHANGE,
+                thoroughness == TOPOLOGY_CHECK ? DECLARE_CHECK : DECLARE_EXACTLY,
+                destination->exchange, EXCHANGE_DELAYED,
+                .arguments = {{"x-delayed-type",
+                               destination_type_name((enum exchange_type)destination->type), 0}});
     else if (thoroughness == TOPOLOGY_DECLARE)
         ladder_declare(destination, declarer);
     else if (!topology->queue || topology->temporary)
         ladder_check_ends(destination, thoroughness == TOPOLOGY_REBIND, declarer);
+}
+
+void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
+                   struct declarer declarer)
+{
+    if (!topology->is_queue_alone)
+        walk_scheme(topology, thoroughness, declarer);
     if (topology->queue)
         walk_consumer(topology, thoroughness, declarer);
 }

@@ -10,7 +10,8 @@ struct topology {
     /* For a consumer: its queue, and the keys that it takes, in a list that ends with NULL. */
     const char *queue;
     char *const *keys;
-    bool temporary; /* the queue only watches, and ends with the connection */
+    bool temporary;      /* the queue only watches, and ends with the connection */
+    bool is_queue_alone; /* the destination and its scheme are known to be there */
 };
 
 enum thoroughness {

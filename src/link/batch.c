@@ -47,7 +47,8 @@ void batch_check(struct batch *batch, struct channel *channel)
         struct wait_queue *queue = &batch->queues[place];
         /* Confirmed this soon, its messages are out before it can expire. */
         queue->is_proved = clock_uptime_ms() + queue->wait_ms < queue->expires_ms;
-        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = queue->name.text, .renews = true);
+        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = queue->name.text,
+                .is_answered = true);
     }
     channel_send_barrier(channel);
     batch->is_being_checked = true;

@@ -18,7 +18,6 @@ void channel_send_barrier(const struct channel *channel)
 static void send_declaration(const struct channel *channel, const struct declaration *declaration,
                              bool passive)
 {
-    static const char *const types[] = {"topic", "direct", "fanout", "headers"};
     amqp_table_entry_t entries[DECLARATION_MAX_ARGUMENTS];
     amqp_table_t arguments = {0, entries};
     for (size_t i = 0; !passive && i < COUNT_OF(entries) && declaration->arguments[i].name; i++) {
@@ -31,25 +30,23 @@ static void send_declaration(const struct channel *channel, const struct declara
     amqp_bytes_t source = amqp_from_span(span_of(declaration->source));
     amqp_bytes_t key = amqp_from_span(span_of(declaration->key));
     bool exclusive = declaration->mode == DECLARE_EXCLUSIVE;
-    /* RabbitMQ renews a queue only while it counts its messages for the answer. */
-    bool wants_answer = declaration->renews;
 
     if (declaration->kind == DECLARE_EXCHANGE)
-        channel_send(
-            channel, AMQP_EXCHANGE_DECLARE_METHOD,
-            &(amqp_exchange_declare_t){.exchange = name,
-                                       .type = amqp_cstring_bytes(types[declaration->type]),
-                                       .passive = passive,
-                                       .durable = true,
-                                       .nowait = true,
-                                       .arguments = arguments});
+        channel_send(channel, AMQP_EXCHANGE_DECLARE_METHOD,
+                     &(amqp_exchange_declare_t){
+                         .exchange = name,
+                         .type = amqp_cstring_bytes(destination_type_name(declaration->type)),
+                         .passive = passive,
+                         .durable = true,
+                         .nowait = true,
+                         .arguments = arguments});
     else if (declaration->kind == DECLARE_QUEUE)
         channel_send(channel, AMQP_QUEUE_DECLARE_METHOD,
                      &(amqp_queue_declare_t){.queue = name,
                                              .passive = passive,
                                              .durable = !exclusive,
                                              .exclusive = exclusive,
-                                             .nowait = !wants_answer,
+                                             .nowait = !declaration->is_answered,
                                              .arguments = arguments});
     else if (declaration->kind == BIND_EXCHANGE)
         channel_send(channel, AMQP_EXCHANGE_BIND_METHOD,
@@ -120,7 +117,8 @@ void channel_pump(struct channel *channel)
         channel_send(channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
     channel->owes_close_ok = false;
 
-    if (channel->state == CHANNEL_CLOSED && clock_uptime_ms() >= channel->reopen.due_ms) {
+    if (channel->state == CHANNEL_CLOSED && !channel->awaits_close_ok &&
+        clock_uptime_ms() >= channel->reopen.due_ms) {
         channel_send(channel, AMQP_CHANNEL_OPEN_METHOD,
                      &(amqp_channel_open_t){amqp_cstring_bytes("")});
         if (channel->confirms)
@@ -152,8 +150,10 @@ static void take_barrier(struct channel *channel)
     }
 }
 
-static const char *advice(const struct channel *channel, bool was_preparing)
+static const char *advice(const struct channel *channel, struct span reason, bool was_preparing)
 {
+    if (*connection_plugin_advice(reason))
+        return connection_plugin_advice(reason);
     if (channel->close_code == AMQP_NOT_FOUND && !channel->may_declare)
         return "; declare = no, so an administrator has to run tarry setup";
     if (channel->close_code == AMQP_ACCESS_REFUSED && was_preparing &&
@@ -184,7 +184,7 @@ static enum channel_event take_close(struct channel *channel, const amqp_channel
     error_set(&channel->error,
               close->reply_code == AMQP_ACCESS_REFUSED ? EX_NOPERM : EX_UNAVAILABLE,
               "the broker says: %.*s%s", SPAN_ARGS(span_from_amqp(close->reply_text)),
-              advice(channel, was_preparing));
+              advice(channel, span_from_amqp(close->reply_text), was_preparing));
     backoff_pause(&channel->reopen, clock_uptime_ms(), MINUTE_MS);
     return CHANNEL_LOST;
 }
@@ -193,6 +193,8 @@ enum channel_event channel_take(struct channel *channel, const struct frame *fra
 {
     if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
         return take_close(channel, frame->fields);
+    if (frame->method == AMQP_CHANNEL_CLOSE_OK_METHOD)
+        channel->awaits_close_ok = false;
     if (frame->method == CHANNEL_BARRIER_ANSWER && channel->barriers_due) {
         take_barrier(channel);
         return CHANNEL_NO_EVENT;
@@ -202,7 +204,7 @@ enum channel_event channel_take(struct channel *channel, const struct frame *fra
 
 void channel_watch(const struct channel *channel, struct poller *poller)
 {
-    if (connection_is_congested(channel->connection))
+    if (connection_is_congested(channel->connection) || channel->awaits_close_ok)
         return;
     if (channel->state == CHANNEL_CLOSED)
         poller_wake_by(poller, channel->reopen.due_ms);
@@ -221,4 +223,12 @@ void channel_repair(struct channel *channel)
         channel->must_declare = true;
         start_preparing(channel);
     }
+}
+
+void channel_restart(struct channel *channel)
+{
+    channel_send(channel, AMQP_CHANNEL_CLOSE_METHOD,
+                 &(amqp_channel_close_t){AMQP_REPLY_SUCCESS, amqp_cstring_bytes(""), 0, 0});
+    channel->state = CHANNEL_CLOSED;
+    channel->awaits_close_ok = true;
 }

@@ -36,6 +36,7 @@ struct channel {
     bool is_probing;
     bool found_missing;
     bool owes_close_ok;
+    bool awaits_close_ok;
     unsigned barriers_due;
     struct backoff reopen;
     uint16_t close_code;
@@ -50,6 +51,8 @@ void channel_watch(const struct channel *channel, struct poller *poller);
 bool channel_has_settled(const struct channel *channel);
 /* Declares everything again, if it may. */
 void channel_repair(struct channel *channel);
+/* Closes a channel that is ready, and opens it again. The broker takes back what it delivered. */
+void channel_restart(struct channel *channel);
 
 void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields);
 /* Sends each declaration at once. The owner may ignore any answer but a failure. */

@@ -6,6 +6,7 @@
 #include "platform/clock.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     /* For all from the name lookup to the login. A cellular link can take most of it. */
@@ -89,6 +90,15 @@ bool connection_has_room(struct connection *connection)
     return !connection_is_congested(connection);
 }
 
+const char *connection_plugin_advice(struct span reason)
+{
+    static const char complaint[] = "exchange type 'x-delayed-message'";
+    return memmem(reason.data, reason.size, complaint, sizeof complaint - 1)
+               ? "; scheme = plugin needs the plugin rabbitmq_delayed_message_exchange on the "
+                 "broker"
+               : "";
+}
+
 static void take_close(struct connection *connection, const amqp_connection_close_t *close)
 {
     connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD,
@@ -96,8 +106,9 @@ static void take_close(struct connection *connection, const amqp_connection_clos
     write_unsent(connection);
     bool refused =
         connection->state == CONNECTION_LOGGING_IN && close->reply_code != AMQP_INTERNAL_ERROR;
-    error_set(&connection->error, refused ? EX_NOPERM : EX_UNAVAILABLE, "the broker says: %.*s",
-              SPAN_ARGS(span_from_amqp(close->reply_text)));
+    struct span reason = span_from_amqp(close->reply_text);
+    error_set(&connection->error, refused ? EX_NOPERM : EX_UNAVAILABLE, "the broker says: %.*s%s",
+              SPAN_ARGS(reason), connection_plugin_advice(reason));
 }
 
 static void take_own_frame(struct connection *connection, const struct frame *frame)
@@ -111,6 +122,7 @@ static void take_own_frame(struct connection *connection, const struct frame *fr
         break;
     case AMQP_CONNECTION_OPEN_OK_METHOD:
         connection->state = CONNECTION_OPEN;
+        connection->started_ms = clock_uptime_ms();
         break;
     case AMQP_CONNECTION_BLOCKED_METHOD: {
         struct span reason =

@@ -24,7 +24,7 @@ struct connection {
     struct error error;
     char blocked[64]; /* why the broker takes no messages for now, or empty */
 
-    int64_t started_ms;
+    int64_t started_ms; /* of the attempt, and from the login on, of the connection */
     int64_t last_heard_ms;
     int64_t last_sent_ms;
     unsigned reads_this_turn;
@@ -50,6 +50,9 @@ void connection_send(struct connection *connection, uint16_t channel, amqp_metho
                      void *fields);
 void connection_send_frame(struct connection *connection, const amqp_frame_t *frame);
 
+/* What to add to the broker's reason for a close, if that is a missing plugin. RabbitMQ 3 closes
+ * the connection for that, and RabbitMQ 4 the channel. */
+const char *connection_plugin_advice(struct span reason);
 /* Says goodbye, and waits for the answer, but not long. */
 void connection_close(struct connection *connection);
 

@@ -7,7 +7,19 @@
 
 static int64_t header_number(const amqp_basic_properties_t *properties, const char *name)
 {
-    return table_to_number(table_find_header(properties, name));
+    const amqp_field_value_t *value = table_find_header(properties, name);
+    if (!value)
+        return DELIVERY_ABSENT;
+    int64_t number = table_to_number(value);
+    return number < 0 ? DELIVERY_GARBLED : number;
+}
+
+static struct span header_text(const amqp_basic_properties_t *properties, const char *name)
+{
+    const amqp_field_value_t *value = table_find_header(properties, name);
+    bool is_text =
+        value && (value->kind == AMQP_FIELD_KIND_UTF8 || value->kind == AMQP_FIELD_KIND_BYTES);
+    return is_text ? span_from_amqp(value->value.bytes) : span_of("");
 }
 
 static int64_t asked_delay_ms(const amqp_basic_properties_t *properties)
@@ -38,91 +50,143 @@ static void begin(struct consumer *consumer, const struct frame *frame)
 {
     static const amqp_basic_properties_t none = {0};
     const amqp_basic_properties_t *properties = frame->properties ? frame->properties : &none;
-    const amqp_field_value_t *boot = table_find_header(properties, "tarry-boot");
     const struct span key = {consumer->key, consumer->key_size};
     const struct delivery delivery = {
+        .tag = consumer->tag,
+        .is_redelivered = consumer->is_redelivered,
         .is_readable = frame->properties != NULL,
         .has_own_key = topology_takes_key(&consumer->channel.topology, key),
         .key = key,
         .id = property(properties, AMQP_BASIC_MESSAGE_ID_FLAG, &properties->message_id),
+        .correlation_id =
+            property(properties, AMQP_BASIC_CORRELATION_ID_FLAG, &properties->correlation_id),
         .type = property(properties, AMQP_BASIC_TYPE_FLAG, &properties->type),
         .sender = property(properties, AMQP_BASIC_USER_ID_FLAG, &properties->user_id),
         .body_size = frame->body_size,
-        .is_hold_or_cancel = table_find_header(properties, "tarry-hold") ||
-                             table_find_header(properties, "tarry-cancel"),
-        .has_deadline = table_find_header(properties, "tarry-deadline") != NULL,
+        .is_cancel = table_find_header(properties, "tarry-cancel") != NULL,
+        .cancels = header_text(properties, "tarry-cancel"),
+        .hold = header_number(properties, "tarry-hold"),
+        .due_ms = header_number(properties, "tarry-due"),
         .deadline_ms = header_number(properties, "tarry-deadline"),
         .accepted_ms = header_number(properties, "tarry-accepted"),
         .delay_ms = asked_delay_ms(properties),
-        .boot = boot && boot->kind == AMQP_FIELD_KIND_UTF8 ? span_from_amqp(boot->value.bytes)
-                                                           : span_of(""),
+        .boot = header_text(properties, "tarry-boot"),
         .uptime_ms = header_number(properties, "tarry-uptime"),
     };
     consumer->missing_bytes = frame->body_size;
-    consumer->sink.begin(consumer->sink.context, &delivery);
+    consumer->feed->begin(consumer->feed->context, &delivery);
 }
 
 static void take_content(struct consumer *consumer, const struct frame *frame)
 {
+    struct feed *feed = consumer->feed;
     if (frame->type == AMQP_FRAME_HEADER) {
         begin(consumer, frame);
     } else if (frame->body.size && frame->body.size <= consumer->missing_bytes) {
         consumer->missing_bytes -= frame->body.size;
-        consumer->sink.add(consumer->sink.context, frame->body);
+        feed->add(feed->context, frame->body);
     } else {
         return;
     }
-    if (!consumer->missing_bytes)
-        consumer->sink.end(consumer->sink.context);
+    if (consumer->missing_bytes)
+        return;
+    consumer->tag = 0;
+    feed->backlog_count -= feed->backlog_count > 0;
+    feed->end(feed->context);
+}
+
+void consumer_reset(struct consumer *consumer)
+{
+    struct feed *feed = consumer->feed;
+    if (!consumer->is_consuming)
+        return;
+    consumer->is_consuming = false;
+    consumer->tag = consumer->missing_bytes = 0;
+    feed->backlog_count = 0;
+    feed->wants_everything = feed->wants_redelivery = false;
+    buffer_clear(&feed->acknowledgements);
+    if (feed->lose)
+        feed->lose(feed->context);
 }
 
 enum channel_event consumer_take(struct consumer *consumer, const struct frame *frame)
 {
     enum channel_event event = channel_take(&consumer->channel, frame);
-    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD) {
-        consumer->is_consuming = false;
-        consumer->tag = consumer->missing_bytes = 0;
-    }
-    if (event != CHANNEL_FRAME)
+    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
+        consumer_reset(consumer);
+    if (event != CHANNEL_FRAME || !consumer->is_consuming)
         return event;
 
     if (frame->method == AMQP_BASIC_DELIVER_METHOD) {
         const amqp_basic_deliver_t *deliver = frame->fields;
         consumer->tag = deliver->delivery_tag;
+        consumer->is_redelivered = deliver->redelivered;
         consumer->key_size = deliver->routing_key.len;
         memcpy(consumer->key, deliver->routing_key.bytes, consumer->key_size);
+    } else if (frame->method == AMQP_QUEUE_DECLARE_OK_METHOD) {
+        consumer->feed->backlog_count =
+            ((const amqp_queue_declare_ok_t *)frame->fields)->message_count;
     } else if (frame->method == AMQP_BASIC_CONSUME_OK_METHOD) {
         consumer->channel.reopen = (struct backoff){0};
     } else if (frame->method == AMQP_BASIC_CANCEL_METHOD) {
-        /* Its queue was deleted. Asking again gets that mended, or reported. */
-        consumer->is_consuming = false;
-        consumer->tag = 0;
+        /* Its queue was deleted. Starting again gets that mended, or reported. */
+        consumer->feed->wants_redelivery = true;
     } else if (!frame->method && consumer->tag) {
         take_content(consumer, frame);
     }
     return event;
 }
 
+static void acknowledge(struct consumer *consumer)
+{
+    struct buffer *tags = &consumer->feed->acknowledgements;
+    size_t done = 0;
+    for (; done < tags->size && connection_has_room(consumer->channel.connection);
+         done += sizeof(uint64_t)) {
+        amqp_basic_ack_t ack = {0};
+        memcpy(&ack.delivery_tag, tags->data + done, sizeof ack.delivery_tag);
+        channel_send(&consumer->channel, AMQP_BASIC_ACK_METHOD, &ack);
+    }
+    buffer_drop_front(tags, done);
+}
+
+static void obey_feed(struct consumer *consumer)
+{
+    const struct feed *feed = consumer->feed;
+    struct channel *channel = &consumer->channel;
+    acknowledge(consumer);
+    /* A subscription keeps its prefetch. A second one beside it would upset the queue's order. */
+    bool needs_more = feed->wants_everything && channel->prefetch < UINT16_MAX;
+    if (feed->acknowledgements.size || !(needs_more || feed->wants_redelivery))
+        return;
+    if (needs_more)
+        channel->prefetch = UINT16_MAX;
+    channel_restart(channel);
+    consumer_reset(consumer);
+}
+
 void consumer_pump(struct consumer *consumer, bool is_wanted)
 {
     struct channel *channel = &consumer->channel;
     channel_pump(channel);
-    if (channel->state != CHANNEL_READY || consumer->is_consuming || !is_wanted)
-        return;
-    channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
-                 &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(channel->topology.queue),
-                                         .consumer_tag = amqp_cstring_bytes(""),
-                                         .no_ack = !channel->prefetch});
-    consumer->is_consuming = true;
+    if (consumer->is_consuming) {
+        obey_feed(consumer);
+    } else if (channel->state == CHANNEL_READY && is_wanted) {
+        DECLARE(channel_declarer(channel), DECLARE_QUEUE, DECLARE_CHECK, channel->topology.queue,
+                .is_answered = true);
+        channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
+                     &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(channel->topology.queue),
+                                             .consumer_tag = amqp_cstring_bytes(""),
+                                             .no_ack = !channel->prefetch});
+        consumer->is_consuming = true;
+    }
 }
 
-void consumer_settle(struct consumer *consumer, bool taken)
+void consumer_watch(const struct consumer *consumer, struct poller *poller)
 {
-    if (consumer->tag && taken)
-        channel_send(&consumer->channel, AMQP_BASIC_ACK_METHOD,
-                     &(amqp_basic_ack_t){consumer->tag, false});
-    else if (consumer->tag)
-        channel_send(&consumer->channel, AMQP_BASIC_REJECT_METHOD,
-                     &(amqp_basic_reject_t){consumer->tag, false});
-    consumer->tag = 0;
+    const struct feed *feed = consumer->feed;
+    channel_watch(&consumer->channel, poller);
+    if (consumer->is_consuming && !connection_is_congested(consumer->channel.connection) &&
+        (feed->acknowledgements.size || feed->wants_redelivery))
+        poller_wake_by(poller, 0);
 }

@@ -1,21 +1,31 @@
-/* A message from the broker, in no library's terms. */
+/* Messages from the broker, in no library's terms. */
 #ifndef TARRY_LINK_DELIVERY_H
 #define TARRY_LINK_DELIVERY_H
 
-#include "base/span.h"
+#include "base/buffer.h"
 
-/* A number that the message does not carry is -1, and such a span is empty. */
+enum {
+    DELIVERY_ABSENT = -1,
+    DELIVERY_GARBLED = -2, /* the header is there, and is no whole number */
+};
+
+/* A span that the message does not carry is empty. */
 struct delivery {
+    uint64_t tag;
+    bool is_redelivered;
     bool is_readable; /* false: its properties are too large or too deeply nested */
     bool has_own_key; /* a sender's BCC header can bring it here with another */
     struct span key;
     struct span id;
+    struct span correlation_id;
     struct span type;
     struct span sender; /* the user_id, which the broker has checked */
     uint64_t body_size;
 
-    bool is_hold_or_cancel;
-    bool has_deadline;
+    bool is_cancel;
+    struct span cancels;
+    int64_t hold;
+    int64_t due_ms;
     int64_t deadline_ms;
     int64_t accepted_ms;
     int64_t delay_ms; /* as it was asked for */
@@ -23,13 +33,23 @@ struct delivery {
     int64_t uptime_ms;
 };
 
-/* Takes deliveries piece by piece, so that none has to fit in RAM. Spans are valid during a call.
- */
-struct delivery_sink {
+/* A queue's deliveries, and what the link and their taker tell each other. */
+struct feed {
+    /* They come piece by piece, so that none has to fit in RAM. Spans are valid during a call. */
     void (*begin)(void *context, const struct delivery *delivery);
     void (*add)(void *context, struct span part);
     void (*end)(void *context);
+    /* The broker has taken back all that was not acknowledged. May be NULL. */
+    void (*lose)(void *context);
     void *context;
+
+    /* From the link: how many of those that were waiting when it asked are still to come. */
+    uint32_t backlog_count;
+
+    /* From the taker. */
+    struct buffer acknowledgements; /* tags, which the link takes out */
+    bool wants_everything;          /* however many are not acknowledged */
+    bool wants_redelivery;
 };
 
 #endif

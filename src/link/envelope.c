@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    OWN_HEADERS = 8,
+    OWN_HEADERS = 9,
     PERSISTENT = 2,
 };
 
@@ -22,7 +22,7 @@ static void add_number(struct headers *headers, const char *name, int64_t number
     headers->entries[headers->count++] = table_number(name, number);
 }
 
-static void add_times(struct headers *headers, const struct message *message)
+static void add_times(struct headers *headers, const struct message *message, struct instant now)
 {
     const struct instant *accepted = &message->accepted;
     if (accepted->wall_ms) {
@@ -33,7 +33,7 @@ static void add_times(struct headers *headers, const struct message *message)
             table_text(span_of("tarry-boot"), span_of(headers->boot));
         add_number(headers, "tarry-uptime", accepted->uptime_ms);
     }
-    int64_t due_ms = timing_due_ms(message);
+    int64_t due_ms = timing_due_ms(message, now);
     if (due_ms)
         add_number(headers, "tarry-due", due_ms);
     else
@@ -43,15 +43,22 @@ static void add_times(struct headers *headers, const struct message *message)
 }
 
 static void add_headers(struct headers *headers, const struct message *message,
-                        const struct ladder_route *route)
+                        const struct envelope *envelope)
 {
+    const struct ladder_route *route = envelope->route;
     struct span rest = message->headers;
     struct span name;
     struct span value;
     while (message_next_header(&rest, &name, &value))
         headers->entries[headers->count++] = table_text(name, value);
     add_number(headers, "tarry-seq", (int64_t)message->seq);
-    add_times(headers, message);
+    add_times(headers, message, envelope->now);
+    if (message->is_held)
+        add_number(headers, "tarry-hold", 1);
+    if (message->cancels.size)
+        headers->entries[headers->count++] = table_text(span_of("tarry-cancel"), message->cancels);
+    if (envelope->plugin_delay_ms > 0)
+        add_number(headers, "x-delay", envelope->plugin_delay_ms);
     if (!route)
         return;
     add_number(headers, "delay-digits", route->digit_count);
@@ -68,13 +75,13 @@ static void set_text(amqp_basic_properties_t *properties, amqp_flags_t flag, amq
         properties->_flags |= flag;
 }
 
-void envelope_send(const struct channel *channel, const char *exchange, struct span routing_key,
-                   const struct message *message, const struct ladder_route *route)
+void envelope_send(const struct channel *channel, const struct envelope *envelope,
+                   const struct message *message)
 {
     struct connection *connection = channel->connection;
     struct headers headers;
     headers.count = 0;
-    add_headers(&headers, message, route);
+    add_headers(&headers, message, envelope);
 
     amqp_basic_properties_t properties = {
         ._flags = AMQP_BASIC_HEADERS_FLAG | AMQP_BASIC_DELIVERY_MODE_FLAG |
@@ -89,14 +96,18 @@ void envelope_send(const struct channel *channel, const char *exchange, struct s
              message->content_type);
     set_text(&properties, AMQP_BASIC_APP_ID_FLAG, &properties.app_id,
              span_of(connection->credentials->config.id));
-    if (message->target == TARGET_COMMANDS)
+    set_text(&properties, AMQP_BASIC_CORRELATION_ID_FLAG, &properties.correlation_id,
+             message->correlation_id);
+    if (message_needs_sender(message))
         set_text(&properties, AMQP_BASIC_USER_ID_FLAG, &properties.user_id,
                  span_of(credentials_user(connection->credentials, connection->url)));
 
+    /* The plugin routes later, so it would return every message. */
+    bool mandatory = channel->topology.destination->scheme != SCHEME_PLUGIN;
     channel_send(channel, AMQP_BASIC_PUBLISH_METHOD,
-                 &(amqp_basic_publish_t){.exchange = amqp_cstring_bytes(exchange),
-                                         .routing_key = amqp_from_span(routing_key),
-                                         .mandatory = true});
+                 &(amqp_basic_publish_t){.exchange = amqp_cstring_bytes(envelope->exchange),
+                                         .routing_key = amqp_from_span(envelope->routing_key),
+                                         .mandatory = mandatory});
     const amqp_frame_t frame = {
         AMQP_FRAME_HEADER,
         channel->number,

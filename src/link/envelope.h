@@ -5,8 +5,15 @@
 #include "delay/ladder.h"
 #include "link/channel.h"
 
-/* `route` is NULL unless the exchange is a ladder's entry. Every publish is mandatory. */
-void envelope_send(const struct channel *channel, const char *exchange, struct span routing_key,
-                   const struct message *message, const struct ladder_route *route);
+struct envelope {
+    const char *exchange;
+    struct span routing_key;
+    const struct ladder_route *route; /* NULL unless the exchange is a ladder's entry */
+    int64_t plugin_delay_ms;
+    struct instant now;
+};
+
+void envelope_send(const struct channel *channel, const struct envelope *envelope,
+                   const struct message *message);
 
 #endif

@@ -3,6 +3,13 @@
 #include "base/report.h"
 #include "link/consumer.h"
 
+#include <stdlib.h>
+
+struct errand {
+    struct consumer consumer;
+    struct connection connection;
+};
+
 static void sleep_until_due(const struct connection *connection, const struct channel *channel)
 {
     struct poller poller;
@@ -13,7 +20,6 @@ static void sleep_until_due(const struct connection *connection, const struct ch
     poller_sleep(&poller);
 }
 
-/* Tries each URL once. Leaves `connection` to be freed in any case. */
 static bool connect_to_any(struct connection *connection, const struct credentials *credentials,
                            struct error *error)
 {
@@ -39,7 +45,7 @@ static bool connect_to_any(struct connection *connection, const struct credentia
 
 static bool is_finished(const struct consumer *consumer, const struct listener *listener)
 {
-    return listener ? listener->is_done(listener->sink.context)
+    return listener ? listener->is_done(listener->feed.context)
                     : consumer->channel.state == CHANNEL_READY;
 }
 
@@ -59,7 +65,7 @@ static bool run(struct consumer *consumer, const struct listener *listener, stru
                 return false;
             }
             if (listener && frame.method == AMQP_BASIC_CONSUME_OK_METHOD)
-                listener->ready(listener->sink.context);
+                listener->ready(listener->feed.context);
         }
         if (connection->error.code) {
             *error = connection->error;
@@ -70,31 +76,43 @@ static bool run(struct consumer *consumer, const struct listener *listener, stru
     return true;
 }
 
-bool errand_declare(const struct credentials *credentials, const struct topology *topology,
-                    bool *differs, struct error *error)
+bool errand_open(struct errand **errand, const struct credentials *credentials, struct error *error)
 {
-    struct connection connection;
-    struct consumer consumer = {
-        .channel = {&connection, 1, *topology, .may_declare = true, .must_declare = true,
-                    .insists = true},
-    };
-    bool declared = connect_to_any(&connection, credentials, error) && run(&consumer, NULL, error);
-    *differs = consumer.channel.differs;
-    connection_close(&connection);
-    connection_free(&connection);
+    *errand = calloc(1, sizeof **errand);
+    if (!*errand)
+        return FAIL_MEMORY(error);
+    (*errand)->consumer.channel =
+        (struct channel){.connection = &(*errand)->connection, .number = 1};
+    return connect_to_any(&(*errand)->connection, credentials, error);
+}
+
+void errand_close(struct errand *errand)
+{
+    if (!errand)
+        return;
+    connection_close(&errand->connection);
+    connection_free(&errand->connection);
+    free(errand);
+}
+
+bool errand_declare(struct errand *errand, const struct topology *topology, bool *differs,
+                    struct error *error)
+{
+    struct channel *channel = &errand->consumer.channel;
+    channel->topology = *topology;
+    channel->may_declare = channel->must_declare = channel->insists = true;
+    channel->differs = false;
+    channel_repair(channel);
+    bool declared = run(&errand->consumer, NULL, error);
+    *differs = channel->differs;
     return declared;
 }
 
-bool errand_listen(const struct credentials *credentials, const struct topology *topology,
-                   const struct listener *listener, struct error *error)
+bool errand_listen(struct errand *errand, const struct topology *topology,
+                   struct listener *listener, struct error *error)
 {
-    struct connection connection;
-    struct consumer consumer = {
-        .channel = {&connection, 1, *topology, .may_declare = credentials->config.declare},
-        .sink = listener->sink,
-    };
-    bool done = connect_to_any(&connection, credentials, error) && run(&consumer, listener, error);
-    connection_close(&connection);
-    connection_free(&connection);
-    return done;
+    errand->consumer.channel.topology = *topology;
+    errand->consumer.channel.may_declare = errand->connection.credentials->config.declare;
+    errand->consumer.feed = &listener->feed;
+    return run(&errand->consumer, listener, error);
 }

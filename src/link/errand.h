@@ -6,19 +6,25 @@
 #include "link/credentials.h"
 #include "link/delivery.h"
 
-/* Declares the topology. `*differs` tells whether something existed with other settings, and is
- * used as it is. */
-bool errand_declare(const struct credentials *credentials, const struct topology *topology,
-                    bool *differs, struct error *error);
+struct errand;
+
+/* Tries each URL once. Call errand_close() whatever the result. */
+bool errand_open(struct errand **errand, const struct credentials *credentials,
+                 struct error *error);
+void errand_close(struct errand *errand);
+
+/* `*differs` tells whether something existed with other settings, and is used as it is. */
+bool errand_declare(struct errand *errand, const struct topology *topology, bool *differs,
+                    struct error *error);
 
 struct listener {
-    struct delivery_sink sink;
+    struct feed feed;
     void (*ready)(void *context);
     bool (*is_done)(void *context);
 };
 
 /* Consumes the topology's temporary queue, until the listener is done. */
-bool errand_listen(const struct credentials *credentials, const struct topology *topology,
-                   const struct listener *listener, struct error *error);
+bool errand_listen(struct errand *errand, const struct topology *topology,
+                   struct listener *listener, struct error *error);
 
 #endif

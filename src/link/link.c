@@ -3,6 +3,7 @@
 #include "base/report.h"
 #include "config/units.h"
 #include "link/consumer.h"
+#include "link/login.h"
 #include "link/publisher.h"
 #include "platform/clock.h"
 
@@ -13,6 +14,8 @@ enum {
     CONSUMER_CHANNEL = TARGET_COUNT + 1,
     /* One that ends sooner, having had nothing confirmed, counts as a failure to connect. */
     PROVEN_AFTER_MS = 10000,
+    /* Fewer than the least ids that an inbox remembers, since all of these may come again. */
+    COMMANDS_AT_ONCE = 32,
 };
 
 /* All that lasts as long as one connection. */
@@ -20,6 +23,7 @@ struct attempt {
     bool is_announced;
     bool is_blocked;
     uint64_t confirmed_before;
+    int64_t unanswered_since_ms; /* 0 while the broker owes the publishers nothing */
     struct publisher *publishers[TARGET_COUNT];
     struct consumer consumer;
     struct connection connection;
@@ -61,8 +65,8 @@ static void start_attempt(struct link *link)
     *channel = new_channel(link, CONSUMER_CHANNEL, TARGET_COMMANDS);
     channel->topology.queue = config->command_queue;
     channel->topology.keys = config->command_keys;
-    channel->prefetch = 1;
-    attempt->consumer.sink = link->commands;
+    channel->prefetch = (uint16_t)(config->shared ? config->concurrency : COMMANDS_AT_ONCE);
+    attempt->consumer.feed = link->commands;
 }
 
 static void end_attempt(struct link *link)
@@ -74,6 +78,7 @@ static void end_attempt(struct link *link)
             link->has_declared[target] = !attempt->publishers[target]->channel.must_declare;
         publisher_close(attempt->publishers[target]);
     }
+    consumer_reset(&attempt->consumer);
     connection_free(&attempt->connection);
     free(attempt);
     link->attempt = NULL;
@@ -114,6 +119,7 @@ static void dispatch(struct link *link, const struct frame *frame)
 {
     struct attempt *attempt = link->attempt;
     if (frame->channel <= TARGET_COUNT && attempt->publishers[frame->channel - 1]) {
+        attempt->unanswered_since_ms = 0;
         publisher_take(attempt->publishers[frame->channel - 1], frame);
     } else if (frame->channel == CONSUMER_CHANNEL &&
                consumer_take(&attempt->consumer, frame) == CHANNEL_LOST) {
@@ -164,23 +170,57 @@ static void announce_changes(struct link *link)
     attempt->is_blocked = reason != NULL;
 }
 
-void link_step(struct link *link, bool wants_commands)
+/* A node that is cut off from its cluster can go on sending heartbeats, and confirm nothing. */
+static void give_up_if_unanswered(struct link *link)
+{
+    struct attempt *attempt = link->attempt;
+    struct connection *connection = &attempt->connection;
+    int64_t now_ms = clock_uptime_ms();
+    bool is_owed = false;
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        const struct publisher *publisher = attempt->publishers[target];
+        is_owed |=
+            publisher && (publisher->outbox.count || publisher->channel.state == CHANNEL_PREPARING);
+    }
+    if (!is_owed || attempt->is_blocked)
+        attempt->unanswered_since_ms = 0;
+    else if (!attempt->unanswered_since_ms)
+        attempt->unanswered_since_ms = now_ms;
+    /* A large message on a slow link is no silence of the broker's. */
+    else if (connection_is_congested(connection) &&
+             connection->last_sent_ms > attempt->unanswered_since_ms)
+        attempt->unanswered_since_ms = connection->last_sent_ms;
+    else if (now_ms - attempt->unanswered_since_ms >
+                 20 * SECOND_MS + 5 * login_heartbeat_ms(connection) &&
+             !connection->error.code)
+        error_set(&connection->error, EX_UNAVAILABLE,
+                  "the broker sends heartbeats, but confirms nothing");
+}
+
+void link_read(struct link *link)
 {
     if (!link->attempt && !link->is_stopping && clock_uptime_ms() >= link->reconnect.due_ms)
         start_attempt(link);
     if (!link->attempt)
         return;
 
-    struct connection *connection = &link->attempt->connection;
-    for (struct frame frame; connection_read(connection, &frame);)
+    for (struct frame frame; connection_read(&link->attempt->connection, &frame);)
         dispatch(link, &frame);
+}
+
+void link_write(struct link *link)
+{
+    if (!link->attempt)
+        return;
+    struct connection *connection = &link->attempt->connection;
     if (connection_is_open(connection)) {
         if (takes_commands(link))
-            consumer_pump(&link->attempt->consumer, wants_commands);
+            consumer_pump(&link->attempt->consumer, !link->is_stopping);
         /* Commands first, so that a backlog of telemetry cannot take all the room. */
         pump_publisher(link, TARGET_COMMANDS);
         pump_publisher(link, TARGET_TELEMETRY);
         announce_changes(link);
+        give_up_if_unanswered(link);
     }
     connection_flush(connection);
     if (connection->error.code)
@@ -198,7 +238,7 @@ void link_watch(const struct link *link, struct poller *poller)
     if (!connection_is_open(&attempt->connection))
         return;
     if (takes_commands(link))
-        channel_watch(&attempt->consumer.channel, poller);
+        consumer_watch(&attempt->consumer, poller);
     for (int target = 0; target < TARGET_COUNT; target++)
         if (attempt->publishers[target])
             publisher_watch(attempt->publishers[target], poller);
@@ -207,6 +247,9 @@ void link_watch(const struct link *link, struct poller *poller)
 void link_close(struct link *link)
 {
     if (link->attempt) {
+        /* For the last acknowledgements. */
+        if (link->attempt->consumer.is_consuming)
+            consumer_pump(&link->attempt->consumer, false);
         connection_close(&link->attempt->connection);
         end_attempt(link);
     }
@@ -214,10 +257,11 @@ void link_close(struct link *link)
                           .last_error = link->last_error};
 }
 
-void link_settle_command(struct link *link, bool taken)
+bool link_has_taken(const struct link *link, unsigned lane, uint64_t index)
 {
-    if (link->attempt)
-        consumer_settle(&link->attempt->consumer, taken);
+    const struct publisher *publisher =
+        link->attempt ? link->attempt->publishers[lane / LANE_COUNT] : NULL;
+    return publisher && outbox_has_taken(&publisher->outbox, lane % LANE_COUNT, index);
 }
 
 bool link_is_connected(const struct link *link)

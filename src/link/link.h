@@ -17,7 +17,7 @@ struct link {
     const struct credentials *credentials;
     struct spool *spool;
     const struct timekeeper *timekeeper;
-    struct delivery_sink commands;
+    struct feed *commands;
 
     struct attempt *attempt;
     size_t url_index;
@@ -29,17 +29,18 @@ struct link {
     struct error last_error;
 };
 
-void link_step(struct link *link, bool wants_commands);
+/* A turn of the loop reads, lets the feed's taker sync what has come, and then writes. */
+void link_read(struct link *link);
+void link_write(struct link *link);
 void link_watch(const struct link *link, struct poller *poller);
 /* Ends the connection. If steps follow, they start afresh with `credentials` as they are then. */
 void link_close(struct link *link);
 
-/* Answers for the last command that was delivered. */
-void link_settle_command(struct link *link, bool taken);
-
 /* Logged in, and done with declaring or checking. */
 bool link_is_connected(const struct link *link);
 bool link_awaits_confirms(const struct link *link);
+/* Whether a record may be on its way to the broker. `lane` is below SPOOL_LANES. */
+bool link_has_taken(const struct link *link, unsigned lane, uint64_t index);
 /* Why the broker takes no messages for now, or NULL. */
 const char *link_blocked_reason(const struct link *link);
 const struct url *link_url(const struct link *link);

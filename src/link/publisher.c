@@ -28,6 +28,8 @@ struct publisher *publisher_open(const struct channel *channel, struct spool *sp
     publisher->channel.confirms = true;
     publisher->last_error = last_error;
     outbox_open(&publisher->outbox, spool, timekeeper, target);
+    publisher->outbox.longest_delay_ms =
+        destination_longest_delay_ms(channel->topology.destination);
     return publisher;
 }
 
@@ -158,21 +160,27 @@ static void start_message(struct publisher *publisher, const struct message *mes
     const struct destination *destination = destination_of(publisher);
     struct instant now = timekeeper_now(publisher->outbox.timekeeper);
     int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
-                                                           : timing_remaining_ms(message, now);
-    if (wait_ms <= 0 && !destination_parks(destination)) {
-        envelope_send(channel, destination->exchange, message->key, message, NULL);
-    } else if (destination->scheme == SCHEME_QUEUES) {
-        struct name exchange = queues_exchange_name(destination);
+                                                           : timing_broker_wait_ms(message, now);
+    struct envelope envelope = {destination->exchange, message->key, .now = now};
+    struct name entry;
+    struct ladder_route route;
+    if (destination->scheme == SCHEME_PLUGIN) {
+        envelope.plugin_delay_ms = wait_ms;
+    } else if (destination->scheme == SCHEME_QUEUES && wait_ms > 0) {
         unsigned place = batch_add(&publisher->batch, channel, message->key, wait_ms);
         outbox_label(&publisher->outbox, place + 1);
-        envelope_send(channel, exchange.text, span_of(publisher->batch.queues[place].name.text),
-                      message, NULL);
-    } else {
-        struct name entry = destination_name(destination, ".in");
-        struct ladder_route route = ladder_route(wait_ms);
-        ladder_check_route(destination, &route, &publisher->checks, channel_declarer(channel));
-        envelope_send(channel, entry.text, message->key, message, &route);
+        entry = queues_exchange_name(destination);
+        envelope.exchange = entry.text;
+        envelope.routing_key = span_of(publisher->batch.queues[place].name.text);
+    } else if (wait_ms > 0 || destination_parks(destination)) {
+        route = ladder_route(wait_ms);
+        ladder_check_route(destination, &route, channel->may_declare, &publisher->checks,
+                           channel_declarer(channel));
+        entry = destination_name(destination, ".in");
+        envelope.exchange = entry.text;
+        envelope.route = &route;
     }
+    envelope_send(channel, &envelope, message);
     publisher->last_tag++;
     publisher->unsent_body = message->body;
 }

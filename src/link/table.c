@@ -36,6 +36,8 @@ static int64_t to_signed(const amqp_field_value_t *value)
 {
     int64_t number;
     switch (value->kind) {
+    case AMQP_FIELD_KIND_BOOLEAN:
+        return value->value.boolean != 0;
     case AMQP_FIELD_KIND_I8:
         return value->value.i8;
     case AMQP_FIELD_KIND_U8:

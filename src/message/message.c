@@ -66,13 +66,20 @@ bool message_check(const struct message *message, struct error *error)
     if (!check_name(message->id, "id", error) || !check_name(message->key, "key", error) ||
         !check_name(message->type, "type", error) ||
         !check_name(message->content_type, "content type", error) ||
+        !check_name(message->cancels, "id to cancel", error) ||
         !check_headers(message->headers, &encoded_bytes, error))
         return false;
     if (encoded_bytes > MESSAGE_MAX_PROPERTIES_BYTES)
         return FAIL(error, EX_USAGE, "the headers and other properties take more than %d bytes",
                     MESSAGE_MAX_PROPERTIES_BYTES);
-    if (message->id.data && !message->id.size)
+    if ((message->id.data && !message->id.size) ||
+        (message->cancels.data && !message->cancels.size))
         return FAIL(error, EX_USAGE, "the id is empty");
+    if (message->correlation_id.size > MESSAGE_MAX_NAME_BYTES)
+        return FAIL(error, EX_USAGE, "the correlation id is longer than %d bytes",
+                    MESSAGE_MAX_NAME_BYTES);
+    if (message->is_held && (message->cancels.data || (!message->delay_ms && !message->at_ms)))
+        return FAIL(error, EX_USAGE, "only a command with a delay or a time can be held");
     if (message->delay_ms && message->at_ms)
         return FAIL(error, EX_USAGE, "a message has a delay or a time, not both");
 
@@ -85,6 +92,11 @@ bool message_check(const struct message *message, struct error *error)
         return FAIL(error, EX_USAGE, "the %s is longer than 3650d",
                     message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
     return true;
+}
+
+bool message_needs_sender(const struct message *message)
+{
+    return message->target == TARGET_COMMANDS || message->is_held || message->cancels.size;
 }
 
 bool message_next_header(struct span *headers, struct span *name, struct span *value)

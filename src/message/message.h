@@ -38,10 +38,13 @@ struct message {
     struct span key;
     struct span type;
     struct span content_type;
+    struct span cancels; /* makes it a notice that cancels the command with this id */
+    struct span correlation_id;
     struct span headers; /* "NAME=VALUE" and a NUL, for each */
     struct span body;
     enum target target;
     enum priority priority;
+    bool is_held; /* goes out at once, and its receiver does the waiting */
     int64_t delay_ms;
     int64_t at_ms;     /* since 1970; 0 for none */
     int64_t expire_ms; /* 0 for never */
@@ -51,6 +54,8 @@ struct message {
 
 bool message_check(const struct message *message, struct error *error);
 
+/* Whether a receiving agent will ask who has sent it. */
+bool message_needs_sender(const struct message *message);
 /* Takes the first header off `headers`. False when there is none. */
 bool message_next_header(struct span *headers, struct span *name, struct span *value);
 

@@ -7,24 +7,42 @@
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
 
+/* Texts first, and then numbers. */
 enum field {
     FIELD_ID,
     FIELD_KEY,
     FIELD_TYPE,
     FIELD_CONTENT_TYPE,
+    FIELD_CANCELS,
+    FIELD_FROM,
     FIELD_DELAY,
     FIELD_AT,
     FIELD_EXPIRE,
     FIELD_SIZE,
     FIELD_COMMAND,
+    FIELD_HOLD,
     FIELD_PRIORITY,
     FIELD_HEADER,
+    FIELD_FORMAT,
     FIELD_COUNT,
 };
 
-static const char *const field_names[FIELD_COUNT] = {
-    "id",     "key",  "type",    "content-type", "delay",  "at",
-    "expire", "size", "command", "priority",     "header",
+static const char field_names[FIELD_COUNT][13] = {
+    "id",     "key",  "type",    "content-type", "cancels",  "from",   "delay",  "at",
+    "expire", "size", "command", "hold",         "priority", "header", "format",
+};
+
+#define BIT(field) (1U << (field))
+
+static const struct {
+    char name[7];
+    uint8_t required; /* FIELD_COUNT for none */
+    uint16_t allowed;
+} kinds[REQUEST_KIND_COUNT] = {
+    {"send", FIELD_SIZE, (BIT(FIELD_COUNT) - 1) & ~BIT(FIELD_FROM) & ~BIT(FIELD_FORMAT)},
+    {"status", FIELD_COUNT, BIT(FIELD_FORMAT)},
+    {"list", FIELD_COUNT, BIT(FIELD_FORMAT) | BIT(FIELD_FROM)},
+    {"cancel", FIELD_ID, BIT(FIELD_ID) | BIT(FIELD_FROM)},
 };
 
 static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
@@ -60,7 +78,7 @@ static bool set_number(struct message *message, enum field field, struct span va
                        struct error *error)
 {
     int64_t *times[] = {&message->delay_ms, &message->at_ms, &message->expire_ms};
-    int64_t largest = field == FIELD_SIZE ? INT32_MAX : field == FIELD_COMMAND ? 1 : LATEST_TIME_MS;
+    int64_t largest = field == FIELD_SIZE ? INT32_MAX : field > FIELD_SIZE ? 1 : LATEST_TIME_MS;
     int64_t number;
     if (!span_to_number(value, &number) || number > largest)
         return FAIL(error, EX_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
@@ -68,6 +86,8 @@ static bool set_number(struct message *message, enum field field, struct span va
         message->body.size = (size_t)number;
     else if (field == FIELD_COMMAND)
         message->target = number ? TARGET_COMMANDS : TARGET_TELEMETRY;
+    else if (field == FIELD_HOLD)
+        message->is_held = number;
     else
         *times[field - FIELD_DELAY] = number;
     return true;
@@ -77,7 +97,8 @@ static bool set_field(struct request *request, enum field field, struct span val
                       struct error *error)
 {
     struct message *message = &request->message;
-    struct span *texts[] = {&message->id, &message->key, &message->type, &message->content_type};
+    struct span *texts[] = {&message->id,           &message->key,     &message->type,
+                            &message->content_type, &message->cancels, &request->bookmark};
     const size_t slot_bytes = sizeof request->names / COUNT_OF(texts);
     if (field < COUNT_OF(texts))
         return decode_text(value, request->names + field * slot_bytes, slot_bytes, texts[field],
@@ -86,12 +107,16 @@ static bool set_field(struct request *request, enum field field, struct span val
         return add_header(request, value, error);
     if (field == FIELD_PRIORITY)
         return message_parse_priority(value, &message->priority, error);
-    return set_number(message, field, value, error);
+    if (field != FIELD_FORMAT)
+        return set_number(message, field, value, error);
+    request->as_text = span_is(value, "text");
+    return request->as_text || span_is(value, "json") ||
+           FAIL(error, EX_PROTOCOL, "it is neither json nor text");
 }
 
 static bool parse_fields(struct span line, struct request *request, struct error *error)
 {
-    unsigned seen = 0;
+    unsigned seen = BIT(FIELD_COUNT);
     while (line.size) {
         struct span value = span_cut(&line, ' ');
         if (!value.size)
@@ -100,21 +125,25 @@ static bool parse_fields(struct span line, struct request *request, struct error
         enum field field = 0;
         while (field < FIELD_COUNT && !span_is(name, field_names[field]))
             field++;
-        if (field == FIELD_COUNT)
+        if (!(kinds[request->kind].allowed & BIT(field)))
             return FAIL(error, EX_PROTOCOL, "unknown field '%.*s'",
                         SPAN_ARGS(span_at_most(name, 40)));
-        if (field != FIELD_HEADER && seen & 1U << field)
+        if (field != FIELD_HEADER && seen & BIT(field))
             return FAIL(error, EX_PROTOCOL, "the field %s is given twice", field_names[field]);
-        seen |= 1U << field;
+        seen |= BIT(field);
         if (!set_field(request, field, value, error))
             return FAIL_WITHIN(error, "the field %s", field_names[field]);
     }
-    return seen & 1U << FIELD_SIZE || FAIL(error, EX_PROTOCOL, "the field size is missing");
+    unsigned required = kinds[request->kind].required;
+    return seen & BIT(required) ||
+           FAIL(error, EX_PROTOCOL, "the field %s is missing", field_names[required]);
 }
 
 bool request_parse(struct span input, struct request *request, struct error *error)
 {
     request->size_bytes = 0;
+    request->as_text = false;
+    request->bookmark = (struct span){0};
     request->message = (struct message){0};
     struct span rest = span_at_most(input, REQUEST_MAX_LINE_BYTES);
     struct span line = span_cut(&rest, '\n');
@@ -128,15 +157,11 @@ bool request_parse(struct span input, struct request *request, struct error *err
         line.size--;
     if (!span_is(span_cut(&line, ' '), REQUEST_VERSION))
         return FAIL(error, EX_PROTOCOL, "a request starts with " REQUEST_VERSION);
-    if (span_is(line, "status"))
-        request->kind = REQUEST_STATUS_JSON;
-    else if (span_is(line, "status format=text"))
-        request->kind = REQUEST_STATUS_TEXT;
-    else if (span_is(span_cut(&line, ' '), "send"))
-        request->kind = REQUEST_SEND;
-    else
-        return FAIL(error, EX_PROTOCOL, "the request is neither send nor status");
-    if (request->kind == REQUEST_SEND && !parse_fields(line, request, error))
+    struct span verb = span_cut(&line, ' ');
+    for (request->kind = 0; !span_is(verb, kinds[request->kind].name);)
+        if (++request->kind == REQUEST_KIND_COUNT)
+            return FAIL(error, EX_PROTOCOL, "the request is not send, status, list or cancel");
+    if (!parse_fields(line, request, error))
         return false;
     request->message.body.data = input.data + line_bytes;
     request->size_bytes = line_bytes + request->message.body.size;
@@ -166,15 +191,26 @@ void request_add_send(struct buffer *out, const struct message *message)
     add_text(out, FIELD_KEY, message->key);
     add_text(out, FIELD_TYPE, message->type);
     add_text(out, FIELD_CONTENT_TYPE, message->content_type);
+    add_text(out, FIELD_CANCELS, message->cancels);
     for (struct span headers = message->headers; headers.size;)
         add_text(out, FIELD_HEADER, span_cut(&headers, '\0'));
     if (message->priority != PRIORITY_NORMAL)
         add_text(out, FIELD_PRIORITY, span_of(message_priority_name(message->priority)));
     add_number(out, FIELD_COMMAND, message->target == TARGET_COMMANDS);
+    add_number(out, FIELD_HOLD, message->is_held);
     add_number(out, FIELD_DELAY, message->delay_ms);
     add_number(out, FIELD_AT, message->at_ms);
     add_number(out, FIELD_EXPIRE, message->expire_ms);
     add_number(out, FIELD_SIZE, (int64_t)message->body.size);
     buffer_add_byte(out, '\n');
     buffer_add(out, message->body);
+}
+
+void request_add_query(struct buffer *out, const struct request *request)
+{
+    buffer_printf(out, REQUEST_VERSION " %s", kinds[request->kind].name);
+    add_text(out, FIELD_ID, request->message.id);
+    add_text(out, FIELD_FROM, request->bookmark);
+    add_text(out, FIELD_FORMAT, span_of(request->as_text ? "text" : NULL));
+    buffer_add_byte(out, '\n');
 }

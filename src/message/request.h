@@ -12,18 +12,22 @@ enum {
 
 enum request_kind {
     REQUEST_SEND,
-    REQUEST_STATUS_TEXT,
-    REQUEST_STATUS_JSON,
+    REQUEST_STATUS,
+    REQUEST_LIST,
+    REQUEST_CANCEL, /* of the message's id */
+    REQUEST_KIND_COUNT,
 };
 
 struct request {
     enum request_kind kind;
+    bool as_text;
+    struct span bookmark; /* where an earlier answer has stopped */
     /* The line and the body together. 0 while the line is not whole. While it is more than the
      * input holds, the body's size is known, but its bytes must not be read. */
     size_t size_bytes;
     struct message message;
     /* What the message's spans point into, but for the body: names first, and then the headers. */
-    char names[4 * (MESSAGE_MAX_NAME_BYTES + 1)];
+    char names[6 * (MESSAGE_MAX_NAME_BYTES + 1)];
     char headers[MESSAGE_MAX_PROPERTIES_BYTES];
 };
 
@@ -31,5 +35,7 @@ struct request {
 bool request_parse(struct span input, struct request *request, struct error *error);
 
 void request_add_send(struct buffer *out, const struct message *message);
+/* Any other kind. */
+void request_add_query(struct buffer *out, const struct request *request);
 
 #endif

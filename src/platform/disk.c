@@ -48,14 +48,17 @@ bool disk_sync_folder(int folder)
 
 int disk_open(int folder, const char *name, enum disk_access access)
 {
-    int flags = access == DISK_READ || access == DISK_READ_FOREIGN ? O_RDONLY : O_WRONLY | O_CREAT;
+    int flags = access >= DISK_WRITE   ? O_WRONLY | O_CREAT
+                : access == DISK_AMEND ? O_WRONLY
+                                       : O_RDONLY;
+    bool is_foreign = access == DISK_READ_FOREIGN || access == DISK_AMEND;
     int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
     struct stat status;
     if (fstat(fd, &status) != 0 || (access == DISK_WRITE_SHARED && fchmod(fd, 0640) != 0)) {
         file_close(&fd);
-    } else if (!S_ISREG(status.st_mode) || (status.st_nlink > 1 && access == DISK_READ_FOREIGN)) {
+    } else if (!S_ISREG(status.st_mode) || (status.st_nlink > 1 && is_foreign)) {
         file_close(&fd);
         errno = ELOOP;
     }

@@ -10,6 +10,7 @@
 enum disk_access {
     DISK_READ,
     DISK_READ_FOREIGN, /* fails with ELOOP if it has a second name, which might be a secret's */
+    DISK_AMEND,        /* writes to one that exists, and has no second name */
     DISK_WRITE,        /* creates it, for its owner alone */
     DISK_WRITE_SHARED, /* creates it, and lets the folder's group read it */
 };

@@ -92,7 +92,12 @@ bool folder_entry_is_stale(int folder, const char *name)
 
 bool folder_lock(int folder)
 {
-    return flock(folder, LOCK_EX | LOCK_NB) == 0;
+    for (int tries = 0; flock(folder, LOCK_EX | LOCK_NB) != 0; tries++) {
+        if (errno != EWOULDBLOCK || tries == 40)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+    }
+    return true;
 }
 
 bool folder_is_in_ram(int folder)

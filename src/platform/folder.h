@@ -21,7 +21,7 @@ void folder_hand_over(int folder, const char *name);
 /* Whether nothing has written to it for a minute, or it is from before a step of the clock. */
 bool folder_entry_is_stale(int folder, const char *name);
 
-/* Takes a lock that ends with the process. Fails with EWOULDBLOCK if another holds it. */
+/* Takes a lock that ends with the process. Fails with EWOULDBLOCK if another keeps it for 2 s. */
 bool folder_lock(int folder);
 bool folder_is_in_ram(int folder);
 bool folder_is_removed(int folder);

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    POLLER_MAX_FDS = 48,
+    POLLER_MAX_FDS = 80,
 };
 
 struct poller {

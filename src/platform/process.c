@@ -7,61 +7,80 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-int process_make_input(void)
+enum {
+    CANNOT_RUN = 127,
+};
+
+/* `parent` is 0 for a child that may outlive it. */
+static _Noreturn void become(char *const arguments[], char *const environment[], int input,
+                             int output, pid_t parent)
 {
-    return memfd_create("tarry-input", MFD_CLOEXEC);
+    bool is_ready =
+        parent ? setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent
+               : setsid() >= 0;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (is_ready && dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(output, STDERR_FILENO) >= 0)
+        execvpe(arguments[0], arguments, environment);
+    const char *const complaint[] = {"cannot start ", arguments[0], ": ", strerror(errno)};
+    for (size_t i = 0; i < COUNT_OF(complaint); i++)
+        file_write_all(output, span_of(complaint[i]));
+    _exit(CANNOT_RUN);
 }
 
-pid_t process_start(char *const arguments[], char *const environment[], int input, int *output)
+static bool open_output(int ends[2], bool is_wanted)
 {
-    int ends[2];
-    if (lseek(input, 0, SEEK_SET) != 0 || pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    if (is_wanted)
+        return pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+    ends[1] = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return ends[1] >= 0;
+}
 
-    sigset_t signals;
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-
-    pid_t process = -1;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    const int standard[] = {input, ends[1], ends[1]};
-    int failure = 0;
-    for (int fd = 0; fd < 3 && !failure; fd++)
-        failure = posix_spawn_file_actions_adddup2(&actions, standard[fd], fd);
-    if (!failure)
-        failure =
-            posix_spawnp(&process, arguments[0], &actions, &attributes, arguments, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-
+pid_t process_start(char *const arguments[], char *const environment[], struct span input,
+                    int *output)
+{
+    int ends[2] = {-1, -1};
+    int file = memfd_create("tarry-input", MFD_CLOEXEC);
+    pid_t parent = output ? getpid() : 0;
+    pid_t process =
+        file >= 0 && disk_write(file, 0, &input, 1) && open_output(ends, output) ? fork() : -1;
+    if (process == 0)
+        become(arguments, environment, file, ends[1], parent);
+    file_close(&file);
     file_close(&ends[1]);
-    if (failure)
+    if (process < 0) {
         file_close(&ends[0]);
-    *output = ends[0];
-    errno = failure;
-    return failure ? -1 : process;
+    } else if (output) {
+        /* Here too, so that the group exists before it can be signalled. */
+        setpgid(process, process);
+        *output = ends[0];
+    }
+    return process;
 }
 
-bool process_has_ended(pid_t process, int *status)
+bool process_may_start(const char *program)
+{
+    return !strchr(program, '/') || access(program, X_OK) == 0;
+}
+
+pid_t process_reap(int *status)
 {
     int raw;
-    if (waitpid(process, &raw, WNOHANG) != process)
-        return false;
+    pid_t process = waitpid(-1, &raw, WNOHANG);
+    if (process <= 0)
+        return 0;
     *status = WIFEXITED(raw) ? WEXITSTATUS(raw) : 128 + WTERMSIG(raw);
-    return true;
+    return process;
 }
 
 void process_signal_group(pid_t process, int signal_number)

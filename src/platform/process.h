@@ -2,19 +2,21 @@
 #ifndef TARRY_PLATFORM_PROCESS_H
 #define TARRY_PLATFORM_PROCESS_H
 
-#include <stdbool.h>
+#include "base/span.h"
+
 #include <sys/types.h>
 
-/* A nameless file in RAM to hold a child's input, which it may read at any pace, or never. */
-int process_make_input(void);
-
-/* Starts a program with no shell, with `input` from its beginning as standard input, and with
- * nothing else of the agent's. `*output` gets a pipe with its standard output and error. */
-pid_t process_start(char *const arguments[], char *const environment[], int input, int *output);
-/* Tells whether it has ended. `status` is its exit code, or 128 plus the signal that ended it. */
-bool process_has_ended(pid_t process, int *status);
+/* Starts a program with no shell, and with nothing of the agent's. It may read `input` at any pace,
+ * or never. `*output` gets a pipe with its standard output and error, and it dies with the agent.
+ * With `output` NULL it has a session of its own instead, and outlives the agent.
+ * One that cannot be run says why on its output, and exits 127. */
+pid_t process_start(char *const arguments[], char *const environment[], struct span input,
+                    int *output);
+/* Whether it is not known to be missing: a name with no slash is only looked up at the start. */
+bool process_may_start(const char *program);
+/* Returns a child that has ended, or 0. `status` is its exit code, or 128 plus its signal. */
+pid_t process_reap(int *status);
 void process_signal_group(pid_t process, int signal_number);
-
 /* Keeps descriptors that this process inherited from reaching its children. */
 void process_hide_inherited(void);
 

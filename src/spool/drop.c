@@ -64,6 +64,7 @@ struct tally {
     int folder;
     uint64_t *size_bytes;
     struct drop_survey *survey;
+    const char *after;
 };
 
 static void add_size(void *context, const char *name)
@@ -84,11 +85,14 @@ static void survey_file(void *context, const char *text)
         return;
     struct drop_name name;
     memcpy(name.text, text, NAME_BYTES + 1);
-    survey->message_count += drop_message_count(&name);
+    survey->finished_bytes += survey->size_bytes - before_bytes;
     uint64_t turn = strtoull(text, NULL, 10);
     if (turn > survey->last_turn)
         survey->last_turn = turn;
 
+    if (strcmp(text, ((struct tally *)context)->after) <= 0)
+        return;
+    survey->message_count += drop_message_count(&name);
     size_t place = survey->name_count;
     if (survey->name_count < DROP_NAMES_AT_ONCE)
         survey->name_count++;
@@ -99,11 +103,12 @@ static void survey_file(void *context, const char *text)
         survey->names[place] = name;
 }
 
-bool drop_survey(int folder, struct drop_survey *survey, struct error *error)
+bool drop_survey(int folder, const char *after, struct drop_survey *survey, struct error *error)
 {
     *survey = (struct drop_survey){0};
     return folder < 0 ||
-           disk_list(folder, survey_file, &(struct tally){folder, &survey->size_bytes, survey}) ||
+           disk_list(folder, survey_file,
+                     &(struct tally){folder, &survey->size_bytes, survey, after}) ||
            FAIL_ERRNO(error, EX_IOERR, "cannot read the drop folder");
 }
 
@@ -112,7 +117,7 @@ static void add_lane_size(void *context, const char *name)
     const struct tally *spool = context;
     int lane = disk_open_folder(spool->folder, name);
     if (lane >= 0)
-        disk_list(lane, add_size, &(struct tally){lane, spool->size_bytes, NULL});
+        disk_list(lane, add_size, &(struct tally){lane, spool->size_bytes, NULL, NULL});
     disk_close(&lane);
 }
 
@@ -121,7 +126,8 @@ static bool has_room(const struct state_dir *state, const struct drop_survey *su
 {
     uint64_t size_bytes = survey->size_bytes;
     if (state->spool >= 0)
-        disk_list(state->spool, add_lane_size, &(struct tally){state->spool, &size_bytes, NULL});
+        disk_list(state->spool, add_lane_size,
+                  &(struct tally){state->spool, &size_bytes, NULL, NULL});
     /* Importing a file takes its size once more, for a moment. */
     return size_bytes <= spool_intake_limit(max_size_bytes) &&
            size_bytes + survey->largest_bytes <= spool_hard_limit(max_size_bytes);
@@ -178,7 +184,7 @@ static bool claim_room(const struct state_dir *state, const struct config *confi
                     units_format_size(config->max_size_bytes).text);
     if (draft < 0 || !disk_truncate(draft, size_bytes))
         return fail_to_write(config, error);
-    return drop_survey(state->drop, survey, error) &&
+    return drop_survey(state->drop, "", survey, error) &&
            (has_room(state, survey, max_size_bytes) || spool_refuse_as_full(max_size_bytes, error));
 }
 

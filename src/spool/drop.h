@@ -7,7 +7,7 @@
 #include "store/segment.h"
 
 enum {
-    DROP_NAMES_AT_ONCE = 32,
+    DROP_NAMES_AT_ONCE = 128,
 };
 
 struct drop_name {
@@ -16,6 +16,7 @@ struct drop_name {
 
 struct drop_survey {
     uint64_t size_bytes;
+    uint64_t finished_bytes; /* without drafts, and whatever else is there */
     uint64_t largest_bytes;
     uint64_t message_count;
     uint64_t last_turn;
@@ -23,7 +24,8 @@ struct drop_survey {
     struct drop_name names[DROP_NAMES_AT_ONCE]; /* those whose turns are next, in order */
 };
 
-bool drop_survey(int folder, struct drop_survey *survey, struct error *error);
+/* It names and counts only the messages in files that come after `after`, which may be empty. */
+bool drop_survey(int folder, const char *after, struct drop_survey *survey, struct error *error);
 uint64_t drop_message_count(const struct drop_name *name);
 
 /* How to read the file's records, apart from the descriptor. */

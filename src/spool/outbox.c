@@ -15,6 +15,7 @@ enum flight_state {
     FLIGHT_REFUSED,
     FLIGHT_DEFERRED, /* goes to the end of its own lane */
     FLIGHT_EXPIRED,
+    FLIGHT_CANCELLED,
     FLIGHT_DAMAGED,
 };
 
@@ -30,8 +31,11 @@ void outbox_open(struct outbox *outbox, struct spool *spool, const struct timeke
     outbox->spool = spool;
     outbox->timekeeper = timekeeper;
     outbox->target = target;
+    outbox->longest_delay_ms = MESSAGE_MAX_DELAY_MS;
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        outbox->readers[lane] = log_reader_at(spool->lanes[target][lane].cursor);
+        outbox->readers[lane].file = -1;
+    outbox->setbacks = &spool->setbacks[target];
+    outbox_rewind(outbox);
 }
 
 void outbox_close(struct outbox *outbox)
@@ -75,7 +79,8 @@ static unsigned first_ready_lane(const struct outbox *outbox)
             end_index = round->refusals < REFUSALS_IN_A_ROUND ? round->end_index : 0;
         else if (lane % LANE_CLASS_COUNT == LANE_CLOCK && !outbox->timekeeper->trusted)
             continue;
-        if (log_reader_index(&outbox->readers[lane], log) < end_index)
+        if (!(outbox->stalled_lanes >> lane & 1) &&
+            log_reader_index(&outbox->readers[lane], log) < end_index)
             return lane;
     }
     return NO_LANE;
@@ -95,33 +100,69 @@ static unsigned choose_lane(const struct outbox *outbox)
     return must_wait ? NO_LANE : lane;
 }
 
+static bool has_detour(const struct outbox *outbox, unsigned lane)
+{
+    return outbox->setbacks->detours[lane].kept.index > log_of(outbox, lane)->cursor.index;
+}
+
+/* Whether all behind those that stay has been dealt with. */
+static bool detour_is_done(const struct outbox *outbox, unsigned lane)
+{
+    return !outbox->count && has_detour(outbox, lane) &&
+           outbox->setbacks->detours[lane].passed.index ==
+               log_of(outbox, lane)->synced.position.index;
+}
+
 int64_t outbox_due_ms(const struct outbox *outbox)
 {
     if (choose_lane(outbox) != NO_LANE)
-        return outbox->stall.due_ms;
-    if (!count_retries(outbox))
-        return INT64_MAX;
-    return outbox->retry.due_ms > outbox->stall.due_ms ? outbox->retry.due_ms
-                                                       : outbox->stall.due_ms;
+        return 0;
+    const struct setbacks *setbacks = outbox->setbacks;
+    int64_t due_ms = outbox->stalled_lanes ? outbox->stall.due_ms : INT64_MAX;
+    if (count_retries(outbox) && setbacks->retry.due_ms < due_ms)
+        due_ms = setbacks->retry.due_ms;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        if (detour_is_done(outbox, lane) && setbacks->detour_pause.due_ms < due_ms)
+            due_ms = setbacks->detour_pause.due_ms;
+    return due_ms;
+}
+
+/* Frees the room of what has gone past, and starts again with those that stayed. */
+static void end_detours_if_due(struct outbox *outbox, int64_t now_ms)
+{
+    struct setbacks *setbacks = outbox->setbacks;
+    if (now_ms < setbacks->detour_pause.due_ms)
+        return;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        if (!detour_is_done(outbox, lane))
+            continue;
+        backoff_pause(&setbacks->detour_pause, now_ms, 10 * MINUTE_MS);
+        if (log_cut(log_of(outbox, lane), setbacks->detours[lane].kept)) {
+            setbacks->detours[lane].kept.index = 0;
+            outbox_rewind(outbox);
+        }
+    }
 }
 
 static void start_round_if_due(struct outbox *outbox, int64_t now_ms)
 {
     if (!count_retries(outbox)) {
-        outbox->retry = (struct backoff){0};
-    } else if (now_ms >= outbox->retry.due_ms) {
+        outbox->setbacks->retry = (struct backoff){0};
+    } else if (now_ms >= outbox->setbacks->retry.due_ms) {
         for (unsigned rank = 0; rank < PRIORITY_COUNT; rank++) {
             const struct log *log = log_of(outbox, rank * LANE_CLASS_COUNT + LANE_RETRY);
             outbox->rounds[rank] = (struct round){.end_index = log->synced.position.index};
         }
-        backoff_pause(&outbox->retry, now_ms, 10 * MINUTE_MS);
+        backoff_pause(&outbox->setbacks->retry, now_ms, 10 * MINUTE_MS);
     }
 }
 
-static void stall(struct outbox *outbox, const struct error *error)
+static void stall(struct outbox *outbox, unsigned lane, const struct error *error)
 {
     report_change(&outbox->spool->trouble, error);
-    backoff_pause(&outbox->stall, clock_uptime_ms(), MINUTE_MS);
+    if (!outbox->stalled_lanes)
+        backoff_pause(&outbox->stall, clock_uptime_ms(), 16 * SECOND_MS);
+    outbox->stalled_lanes |= 1U << lane;
 }
 
 static bool decode(const struct outbox *outbox, const struct buffer *record, uint64_t seq,
@@ -135,21 +176,24 @@ static bool decode(const struct outbox *outbox, const struct buffer *record, uin
     return true;
 }
 
-static enum flight_state judge(const struct message *message, struct instant now)
+static enum flight_state judge(const struct outbox *outbox, const struct message *message,
+                               struct instant now)
 {
     if (timing_needs_clock(message) && !now.wall_ms)
         return FLIGHT_DEFERRED;
     if (timing_has_expired(message, now))
         return FLIGHT_EXPIRED;
     /* A time that was given before the clock could show how far off it is. */
-    return timing_remaining_ms(message, now) > MESSAGE_MAX_DELAY_MS ? FLIGHT_REFUSED : FLIGHT_SENT;
+    return timing_broker_wait_ms(message, now) > outbox->longest_delay_ms ? FLIGHT_REFUSED
+                                                                          : FLIGHT_SENT;
 }
 
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
 {
     struct instant now = timekeeper_now(outbox->timekeeper);
-    if (now.uptime_ms < outbox->stall.due_ms)
-        return false;
+    if (now.uptime_ms >= outbox->stall.due_ms)
+        outbox->stalled_lanes = 0;
+    end_detours_if_due(outbox, now.uptime_ms);
     start_round_if_due(outbox, now.uptime_ms);
 
     for (unsigned lane; (lane = choose_lane(outbox)) != NO_LANE;) {
@@ -159,14 +203,16 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
         enum log_result result =
             log_read(reader, log_of(outbox, lane), &outbox->record, &seq, &error);
         if (result == LOG_FAILED) {
-            stall(outbox, &error);
-            return false;
+            stall(outbox, lane, &error);
+            continue;
         }
         bool intact = result == LOG_RECORD && decode(outbox, &outbox->record, seq, message);
-        enum flight_state state = intact ? judge(message, now) : FLIGHT_DAMAGED;
+        enum flight_state state = intact                 ? judge(outbox, message, now)
+                                  : result == LOG_STRUCK ? FLIGHT_CANCELLED
+                                                         : FLIGHT_DAMAGED;
         *flight_at(outbox, outbox->count++) = (struct flight){
             .after = reader->position,
-            .size_bytes = (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + outbox->record.size),
+            .size_bytes = (uint32_t)outbox->record.size,
             .tag = tag,
             .seq = (uint32_t)seq,
             .lane = (uint8_t)lane,
@@ -224,6 +270,11 @@ void outbox_doubt(struct outbox *outbox, unsigned label)
     }
 }
 
+bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index)
+{
+    return index < outbox->readers[lane].position.index;
+}
+
 bool outbox_awaits_answers(const struct outbox *outbox)
 {
     for (size_t place = 0; place < outbox->count; place++)
@@ -240,9 +291,7 @@ static bool is_in_spool(const struct outbox *outbox, const struct flight *flight
 
 static bool copy_for_later(struct outbox *outbox, struct flight *flight, struct error *error)
 {
-    const struct log_position after = flight->after;
-    struct log_reader reader = log_reader_at(
-        (struct log_position){after.index - 1, after.segment, after.offset - flight->size_bytes});
+    struct log_reader reader = log_reader_at(log_reader_place(flight->after, flight->size_bytes));
     struct buffer record = {0};
     struct message message;
     uint64_t seq = 0;
@@ -257,17 +306,28 @@ static bool copy_for_later(struct outbox *outbox, struct flight *flight, struct 
     return copied;
 }
 
+static void count_loss(struct outbox *outbox, const struct log *log, uint64_t count)
+{
+    /* What log_cut() has thrown away leaves a gap too. */
+    if (count <= log->struck_count)
+        return;
+    report("spool: %" PRIu64 " messages in %s are lost to damage", count - log->struck_count,
+           log->name);
+    ledger_count(&outbox->spool->ledger, COUNT_DAMAGED, count - log->struck_count);
+}
+
 static void release(struct outbox *outbox, const struct flight *flight)
 {
     struct log *log = log_of(outbox, flight->lane);
     struct ledger *ledger = &outbox->spool->ledger;
-    uint64_t count = flight->after.index - log->cursor.index;
+    struct detour *detour = &outbox->setbacks->detours[flight->lane];
     if (flight->state == FLIGHT_DAMAGED) {
-        report("spool: %" PRIu64 " messages in %s are lost to damage", count, log->name);
-        ledger_count(ledger, COUNT_DAMAGED, count);
+        count_loss(outbox, log,
+                   flight->after.index -
+                       (has_detour(outbox, flight->lane) ? detour->passed : log->cursor).index);
     } else if (flight->state == FLIGHT_EXPIRED) {
         ledger_count(ledger, COUNT_EXPIRED, 1);
-    } else if (flight->state != FLIGHT_DEFERRED) {
+    } else if (flight->state == FLIGHT_CONFIRMED || flight->state == FLIGHT_REFUSED) {
         bool confirmed = flight->state == FLIGHT_CONFIRMED;
         ledger_count(ledger, confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
         if (is_retry(flight->lane) || !confirmed)
@@ -275,7 +335,18 @@ static void release(struct outbox *outbox, const struct flight *flight)
         if (is_retry(flight->lane) && !confirmed)
             outbox->rounds[flight->lane / LANE_CLASS_COUNT].refusals++;
     }
-    log_release(log, flight->after);
+    if (flight->stays)
+        detour->kept = flight->after;
+    if (has_detour(outbox, flight->lane))
+        detour->passed = flight->after;
+    else
+        log_release(log, flight->after, flight->state >= FLIGHT_CANCELLED);
+}
+
+static bool must_move(const struct outbox *outbox, const struct flight *flight)
+{
+    return (flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED) &&
+           is_in_spool(outbox, flight);
 }
 
 void outbox_settle(struct outbox *outbox)
@@ -283,36 +354,29 @@ void outbox_settle(struct outbox *outbox)
     /* A refused message is durable in its new lane before it leaves the old one. */
     struct error error;
     size_t settled = 0;
-    size_t first_copied = SIZE_MAX;
-    bool stuck = false;
+    bool has_copied = false;
+    bool has_tried = false;
     for (; settled < outbox->count && is_answered(flight_at(outbox, settled)); settled++) {
         struct flight *flight = flight_at(outbox, settled);
-        bool moves = flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED;
-        if (!moves || !is_in_spool(outbox, flight))
-            continue;
-        stuck = !copy_for_later(outbox, flight, &error);
-        if (stuck)
-            break;
-        if (first_copied == SIZE_MAX)
-            first_copied = settled;
+        if (must_move(outbox, flight)) {
+            flight->stays = !copy_for_later(outbox, flight, &error);
+            has_copied |= !flight->stays;
+            has_tried = true;
+        }
     }
-    if (first_copied != SIZE_MAX && !spool_commit(outbox->spool, &error)) {
-        settled = first_copied;
-        stuck = true;
+    bool is_durable = !has_tried || spool_commit(outbox->spool, &error);
+    for (size_t place = 0; place < settled; place++) {
+        struct flight *flight = flight_at(outbox, place);
+        flight->stays |= !is_durable && must_move(outbox, flight);
+        if (is_in_spool(outbox, flight))
+            release(outbox, flight);
     }
-
-    for (size_t place = 0; place < settled; place++)
-        if (is_in_spool(outbox, flight_at(outbox, place)))
-            release(outbox, flight_at(outbox, place));
     outbox->count -= settled;
     outbox->first = outbox->count ? (outbox->first + settled) % OUTBOX_WINDOW : 0;
-    if (stuck) {
-        outbox_rewind(outbox);
-        outbox->alone_count = 1;
-        stall(outbox, &error);
-    } else if (settled) {
+    if (has_copied && is_durable)
+        outbox->setbacks->detour_pause.ceiling_ms = 0;
+    if (settled && !outbox->stalled_lanes)
         outbox->stall.ceiling_ms = 0;
-    }
 }
 
 void outbox_blame(struct outbox *outbox)
@@ -331,6 +395,8 @@ void outbox_rewind(struct outbox *outbox)
     outbox->first = outbox->count = 0;
     for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
         log_reader_rest(&outbox->readers[lane]);
-        outbox->readers[lane].position = log_of(outbox, lane)->cursor;
+        outbox->readers[lane] =
+            log_reader_at(has_detour(outbox, lane) ? outbox->setbacks->detours[lane].passed
+                                                   : log_of(outbox, lane)->cursor);
     }
 }

@@ -23,6 +23,7 @@ struct flight {
     uint8_t lane;
     uint8_t state;
     uint8_t label;
+    bool stays; /* it could not be moved */
 };
 
 /* One pass over a retry lane. */
@@ -35,15 +36,17 @@ struct outbox {
     struct spool *spool;
     const struct timekeeper *timekeeper;
     enum target target;
+    int64_t longest_delay_ms; /* that the broker can do */
     struct log_reader readers[LANE_COUNT];
     struct buffer record;
 
-    struct backoff retry;
+    struct setbacks *setbacks;
     struct round rounds[PRIORITY_COUNT];
     bool retries_succeed;
     size_t alone_count; /* so many go out one at a time */
     bool last_went_alone;
-    struct backoff stall; /* after a failure of the disk */
+    uint32_t stalled_lanes; /* a bit for each that could not be read */
+    struct backoff stall;
 
     size_t first;
     size_t count;
@@ -68,6 +71,8 @@ void outbox_return(struct outbox *outbox, uint64_t seq);
 void outbox_label(struct outbox *outbox, unsigned label);
 /* The confirms of the messages with that label do not count: they will go out again. */
 void outbox_doubt(struct outbox *outbox, unsigned label);
+/* Whether that record may be on its way to the broker. */
+bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index);
 bool outbox_awaits_answers(const struct outbox *outbox);
 
 /* Applies the outcomes that are known to the spool. Nothing else may be waiting for a commit. */

@@ -13,16 +13,22 @@ enum {
     /* A crash sends again what was confirmed within this time. Less would wear the flash. */
     SAVE_INTERVAL_MS = 1000,
     /* The checkpoints of all lanes, and the ledger. */
-    BOOKKEEPING_BYTES = 5 * 1024,
-    ALL_LANES = TARGET_COUNT * LANE_COUNT,
+    BOOKKEEPING_BYTES = 6 * 1024,
 };
 
 static const enum priority serving_order[PRIORITY_COUNT] = {PRIORITY_HIGH, PRIORITY_NORMAL,
                                                             PRIORITY_LOW};
 
-static struct log *any_lane(struct spool *spool, unsigned number)
+struct log *spool_lane(struct spool *spool, unsigned number)
 {
     return &spool->lanes[number / LANE_COUNT][number % LANE_COUNT];
+}
+
+static bool note_trouble(struct spool *spool, struct error *error)
+{
+    error_prefix(error, "spool");
+    report_change(&spool->trouble, error);
+    return false;
 }
 
 bool spool_open(struct spool *spool, int folder, const struct config *config, struct error *error)
@@ -30,20 +36,22 @@ bool spool_open(struct spool *spool, int folder, const struct config *config, st
     static const char *const classes[] = {"retry", "now", "seconds", "clock", "minutes", "hours"};
     *spool = (struct spool){.folder = folder, .save_pause_ms = SAVE_INTERVAL_MS};
     spool_configure(spool, config);
-    for (unsigned i = 0; i < ALL_LANES; i++)
-        *any_lane(spool, i) = (struct log){.folder = -1, .last_file = -1};
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        *spool_lane(spool, i) = (struct log){.folder = -1, .last_file = -1};
     if (folder < 0)
         return true;
 
     ledger_load(&spool->ledger, folder);
-    for (unsigned i = 0; i < ALL_LANES; i++) {
-        struct log *lane = any_lane(spool, i);
+    for (unsigned i = 0; i < SPOOL_LANES; i++) {
+        struct log *lane = spool_lane(spool, i);
         char name[sizeof lane->name];
         snprintf(name, sizeof name, "%s-%s-%s", i < LANE_COUNT ? "telemetry" : "commands",
                  message_priority_name(serving_order[i % LANE_COUNT / LANE_CLASS_COUNT]),
                  classes[i % LANE_CLASS_COUNT]);
         if (!log_open(lane, folder, name, error))
             return FAIL_WITHIN(error, "spool");
+        if (lane->open_errno)
+            note_trouble(spool, error);
         if (lane->torn_bytes)
             report("spool: %s ends in %" PRIu64 " bytes that are unfinished or damaged", name,
                    lane->torn_bytes);
@@ -55,19 +63,22 @@ void spool_configure(struct spool *spool, const struct config *config)
 {
     spool->max_size_bytes = (uint64_t)config->max_size_bytes;
     spool->drops_oldest = config->when_full == WHEN_FULL_DROP_OLDEST;
+    /* The new configuration may be the cure. */
+    for (unsigned target = 0; target < TARGET_COUNT; target++)
+        spool->setbacks[target].retry = (struct backoff){0};
 }
 
 void spool_close(struct spool *spool)
 {
-    for (unsigned i = 0; i < ALL_LANES; i++)
-        log_close(any_lane(spool, i));
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        log_close(spool_lane(spool, i));
     buffer_free(&spool->head);
 }
 
 uint64_t spool_size_bytes(const struct spool *spool)
 {
     uint64_t size_bytes = spool->drop_folder_bytes;
-    for (unsigned i = 0; i < ALL_LANES; i++)
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
         size_bytes += spool->lanes[i / LANE_COUNT][i % LANE_COUNT].size_bytes;
     return size_bytes;
 }
@@ -95,20 +106,14 @@ static uint32_t segment_bytes(const struct spool *spool)
     return (uint32_t)(share < KIB ? KIB : share > 512 * KIB ? 512 * KIB : share);
 }
 
-static bool note_trouble(struct spool *spool, struct error *error)
-{
-    error_prefix(error, "spool");
-    report_change(&spool->trouble, error);
-    return false;
-}
-
 static void save(struct spool *spool, uint32_t spent_bytes)
 {
     struct error error;
     /* First, so that no drop is released on flash before it is counted there. */
     bool saved = ledger_save(&spool->ledger, spool->folder, &error);
-    for (unsigned i = 0; i < ALL_LANES; i++)
-        saved &= log_save(any_lane(spool, i), spent_bytes, &error);
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        saved &= log_reopen(spool_lane(spool, i), &error) &&
+                 log_save(spool_lane(spool, i), spent_bytes, &error);
     /* A disk that fails does so in many ways, and the first is enough for the log. */
     if (!saved && !spool->trouble.code)
         note_trouble(spool, &error);
@@ -127,8 +132,8 @@ int64_t spool_tend(struct spool *spool, int64_t now_ms)
     if (spool->save_due_ms && now_ms >= spool->save_due_ms)
         save(spool, segment_bytes(spool) / 16);
     bool unsaved = spool->ledger.unsaved;
-    for (unsigned i = 0; i < ALL_LANES; i++)
-        unsaved |= any_lane(spool, i)->unsaved;
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        unsaved |= spool_lane(spool, i)->unsaved || spool_lane(spool, i)->open_errno;
     if (unsaved && !spool->save_due_ms)
         spool->save_due_ms = now_ms + spool->save_pause_ms;
     return spool->save_due_ms ? spool->save_due_ms : INT64_MAX;
@@ -143,7 +148,7 @@ static unsigned rank_of(enum priority priority)
 }
 
 /* The `seq` at its head, or UINT64_MAX if it has no message. */
-static uint64_t head_seq(const struct log *lane)
+static uint64_t head_seq(struct log *lane)
 {
     if (lane->cursor.index == lane->written.position.index)
         return UINT64_MAX;
@@ -203,7 +208,8 @@ static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_b
 {
     for (bool tidied = false; spool_size_bytes(spool) + size_bytes > limit_bytes; tidied = true) {
         if (tidied) {
-            bool may_drop = spool->drops_oldest && size_bytes <= limit_bytes;
+            bool may_drop =
+                spool->drops_oldest && spool->drop_folder_bytes + size_bytes <= limit_bytes;
             struct log *victim = may_drop ? find_victim(spool, top_rank) : NULL;
             uint64_t dropped = victim ? log_shed(victim) : 0;
             if (!dropped)
@@ -279,6 +285,15 @@ bool spool_accept(struct spool *spool, struct message *message, struct error *er
            append(spool, message, class_of(message), error);
 }
 
+bool spool_add_result(struct spool *spool, struct message *message, struct error *error)
+{
+    uint64_t limit_bytes = spool_intake_limit(spool->max_size_bytes) + spool->max_size_bytes / 32;
+    message->seq = 0;
+    return make_room(spool, encode(spool, message), limit_bytes, rank_of(message->priority),
+                     error) &&
+           append(spool, message, class_of(message), error);
+}
+
 bool spool_import(struct spool *spool, struct message *message, struct error *error)
 {
     message->seq = 0;
@@ -297,8 +312,8 @@ bool spool_move(struct spool *spool, struct message *message, bool to_retry, str
 bool spool_commit(struct spool *spool, struct error *error)
 {
     bool committed = true;
-    for (unsigned i = 0; i < ALL_LANES; i++)
-        if (!log_commit(any_lane(spool, i), error))
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        if (!log_commit(spool_lane(spool, i), error))
             committed = note_trouble(spool, error);
     if (committed && spool->has_appended && spool->trouble.code) {
         report("spool: the disk takes messages again");

@@ -5,6 +5,7 @@
 #ifndef TARRY_SPOOL_SPOOL_H
 #define TARRY_SPOOL_SPOOL_H
 
+#include "base/backoff.h"
 #include "config/config.h"
 #include "spool/ledger.h"
 #include "store/log.h"
@@ -23,11 +24,27 @@ enum lane_class {
 enum {
     /* Lanes are numbered in the order in which they are served: by priority, then by class. */
     LANE_COUNT = PRIORITY_COUNT * LANE_CLASS_COUNT,
+    SPOOL_LANES = TARGET_COUNT * LANE_COUNT,
+};
+
+/* A refused message that there is no room to move stays at the head of its lane, and those behind
+ * it are sent all the same. It is in force while `kept` is past the cursor. */
+struct detour {
+    struct log_position kept;   /* after the last that stays */
+    struct log_position passed; /* after the last that was dealt with */
+};
+
+/* What an outbox has to remember from one connection to the next. */
+struct setbacks {
+    struct backoff retry;
+    struct backoff detour_pause;
+    struct detour detours[LANE_COUNT];
 };
 
 struct spool {
     int folder;
     struct log lanes[TARGET_COUNT][LANE_COUNT];
+    struct setbacks setbacks[TARGET_COUNT];
     struct ledger ledger;
     struct buffer head;
     uint64_t max_size_bytes;
@@ -52,7 +69,9 @@ bool spool_refuse_as_full(uint64_t max_size_bytes, struct error *error);
 
 /* Adds a new message, and gives it its `seq`. */
 bool spool_accept(struct spool *spool, struct message *message, struct error *error);
-/* The same for one from the drop folder, which may use the room that is kept. */
+/* The same for a command's result, which may use half of the room that is kept. */
+bool spool_add_result(struct spool *spool, struct message *message, struct error *error);
+/* The same for one from the drop folder, which may use all of it. */
 bool spool_import(struct spool *spool, struct message *message, struct error *error);
 /* Adds a copy of a message that is in the spool, to its retry lane or to its own. */
 bool spool_move(struct spool *spool, struct message *message, bool to_retry, struct error *error);
@@ -63,6 +82,8 @@ bool spool_commit(struct spool *spool, struct error *error);
 int64_t spool_tend(struct spool *spool, int64_t now_ms);
 void spool_save(struct spool *spool);
 
+/* The lanes of both targets, numbered up to SPOOL_LANES. */
+struct log *spool_lane(struct spool *spool, unsigned number);
 uint64_t spool_size_bytes(const struct spool *spool);
 uint64_t spool_count(const struct spool *spool, enum target target);
 uint64_t spool_count_class(const struct spool *spool, enum target target, enum lane_class kind);

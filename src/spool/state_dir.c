@@ -53,7 +53,7 @@ static bool prepare(const struct state_dir *state, const char *path, enum state_
 static bool open_root(struct state_dir *state, const char *path, enum state_use use)
 {
     state->root = folder_open(path);
-    if (state->root < 0 && errno == ENOENT && use != STATE_FOR_READING &&
+    if (state->root < 0 && errno == ENOENT && use < STATE_FOR_READING &&
         folder_make_parents(path) && folder_prepare(AT_FDCWD, path, GROUP_MAY_LOOK, state->group))
         state->root = folder_open(path);
     return state->root >= 0;
@@ -68,7 +68,7 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
         return FAIL(error, EX_CONFIG, "%s: [agent] group: there is no group '%s'", config->path,
                     config->group);
     if (!open_root(state, path, use))
-        return (use == STATE_FOR_READING && errno == ENOENT) ||
+        return (use >= STATE_FOR_READING && errno == ENOENT) ||
                FAIL_ERRNO(error, EX_CANTCREAT, "cannot open the state folder %s", path);
 
     int64_t version = 0;
@@ -79,7 +79,7 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
                     "the state folder %s has format %" PRId64 ", from a newer tarry; this one "
                     "reads up to %d",
                     path, version, FORMAT_VERSION);
-    if (use == STATE_FOR_AGENT && !folder_lock(state->root))
+    if ((use == STATE_FOR_AGENT || use == STATE_FOR_AMENDING) && !folder_lock(state->root))
         return errno == EWOULDBLOCK
                    ? FAIL(error, EX_TEMPFAIL, "another agent is running on the state folder %s",
                           path)
@@ -93,7 +93,7 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
         state->drop = disk_open_folder(state->root, "drop");
     state->spool = disk_open_folder(state->root, "spool");
     bool complete = state->drop >= 0 && (state->spool >= 0 || use == STATE_FOR_SENDER);
-    return complete || use == STATE_FOR_READING ||
+    return complete || use >= STATE_FOR_READING ||
            FAIL_ERRNO(error, EX_CANTCREAT, "cannot open the folders in %s", path);
 }
 

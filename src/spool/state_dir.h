@@ -15,9 +15,10 @@ struct state_dir {
 };
 
 enum state_use {
-    STATE_FOR_AGENT,   /* makes all of it, and keeps other agents out */
-    STATE_FOR_SENDER,  /* makes what dropping a message takes */
-    STATE_FOR_READING, /* makes nothing */
+    STATE_FOR_AGENT,    /* makes all of it, and keeps other agents out */
+    STATE_FOR_SENDER,   /* makes what dropping a message takes */
+    STATE_FOR_READING,  /* makes nothing */
+    STATE_FOR_AMENDING, /* makes nothing, and keeps agents out */
 };
 
 /* A folder in a newer format is refused untouched. Call state_dir_close() whatever the result. */

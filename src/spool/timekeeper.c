@@ -53,6 +53,9 @@ struct instant timekeeper_glance(const struct clock_setting *setting)
 void timekeeper_date(const struct timekeeper *timekeeper, struct instant *then)
 {
     int64_t start_ms = ledger_boot_start_ms(timekeeper->ledger, then->boot);
-    if (!then->wall_ms && start_ms)
+    /* A step forwards later in an earlier boot would otherwise count as time that has passed. */
+    bool was_behind = then->boot != timekeeper->boot &&
+                      then->wall_ms + NOTABLE_STEP_MS < start_ms + then->uptime_ms;
+    if (start_ms && (!then->wall_ms || was_behind))
         then->wall_ms = start_ms + then->uptime_ms;
 }

@@ -12,7 +12,9 @@ enum checkpoint_value {
     CURSOR_OFFSET,
     END_INDEX,
     END_SEGMENT,
+    END_OFFSET,
     END_SERIAL,
+    STRUCK_COUNT,
     VALUE_COUNT,
 };
 
@@ -66,40 +68,56 @@ static bool sync_entries(const struct log *log)
     return disk_sync_folder(log->folder) && disk_sync_folder(log->parent);
 }
 
+/* It may be readable later, so as many numbers stay taken as it can have records that the
+ * checkpoint does not know. */
+static bool assume_the_most(const struct log *log, const struct segment *newest,
+                            struct log_end *end)
+{
+    if (read_fault_is_elsewhere())
+        return false;
+    *end = log->synced;
+    if (end->position.segment != newest->number)
+        end->position = (struct log_position){newest->first_index, newest->number, 0};
+    int64_t unknown_bytes =
+        disk_size(log->folder, segment_name(newest).text) - end->position.offset;
+    uint64_t count =
+        unknown_bytes > 0 ? (uint64_t)unknown_bytes / (SEGMENT_RECORD_HEAD_BYTES + 1) : 0;
+    end->position.index += count;
+    end->position.offset += count ? (uint32_t)unknown_bytes : 0;
+    end->serial += count;
+    return true;
+}
+
 /* Finds where the records of the newest segment end. */
 static bool scan(struct log *log, const struct segment *newest, struct log_end *end)
 {
-    struct segment_name name = segment_name(newest);
     struct segment_search search = {
-        .file = disk_open(log->folder, name.text, DISK_READ),
+        .file = disk_open(log->folder, segment_name(newest).text, DISK_READ),
         .segment = *newest,
         .index = newest->first_index,
         .index_limit = UINT64_MAX,
-        .skip_unreadable = true,
     };
     end->position = (struct log_position){newest->first_index, newest->number, 0};
-    if (search.file < 0)
-        return errno == EIO || errno == ELOOP;
-
     struct buffer payload = {0};
-    enum segment_result result;
-    while ((result = segment_read(&search, &payload)) == SEGMENT_FOUND) {
+    enum segment_result result = SEGMENT_FAILED;
+    while (search.file >= 0 && (result = segment_read(&search, &payload)) == SEGMENT_FOUND) {
         search.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload.size);
         end->position = (struct log_position){++search.index, newest->number, search.offset};
         if (search.serial > end->serial)
             end->serial = search.serial;
     }
+    bool is_known = result == SEGMENT_EXHAUSTED || assume_the_most(log, newest, end);
+    if (result == SEGMENT_EXHAUSTED) {
+        log->torn_bytes = (uint64_t)disk_size(search.file, "") - end->position.offset;
+        /* After a crash these may be in the page cache alone, and they are about to be sent. */
+        bool is_durable = end->position.index <= log->synced.position.index ||
+                          (disk_sync(search.file) && sync_entries(log));
+        if (is_durable && !log->torn_bytes)
+            log->last = *newest;
+    }
     buffer_free(&payload);
-    log->torn_bytes = (uint64_t)disk_size(search.file, "") - end->position.offset;
-
-    /* After a crash these records may be in the page cache alone, and they are about to be sent. */
-    bool whole = !log->torn_bytes;
-    if (end->position.index > log->synced.position.index)
-        whole = disk_sync(search.file) && sync_entries(log) && whole;
-    if (whole)
-        log->last = *newest;
     disk_close(&search.file);
-    return result == SEGMENT_EXHAUSTED;
+    return is_known;
 }
 
 static bool recover(struct log *log)
@@ -108,8 +126,11 @@ static bool recover(struct log *log)
     checkpoint_load(&log->checkpoint, log->folder, values, VALUE_COUNT);
     log->cursor = (struct log_position){values[CURSOR_INDEX], (uint32_t)values[CURSOR_SEGMENT],
                                         (uint32_t)values[CURSOR_OFFSET]};
-    log->synced =
-        (struct log_end){{values[END_INDEX], (uint32_t)values[END_SEGMENT], 0}, values[END_SERIAL]};
+    log->synced = (struct log_end){
+        {values[END_INDEX], (uint32_t)values[END_SEGMENT], (uint32_t)values[END_OFFSET]},
+        values[END_SERIAL]};
+    log->struck_count = values[STRUCK_COUNT];
+
     struct segment newest;
     struct segment oldest[2];
     if (!survey_folder(log, 0, &newest))
@@ -139,18 +160,37 @@ static bool recover(struct log *log)
     return true;
 }
 
+static void reset(struct log *log, int parent, const char *name)
+{
+    struct log empty = {.parent = parent,
+                        .folder = -1,
+                        .last_file = -1,
+                        .checkpoint = {.name = "cursor"},
+                        .oldest_segment = UINT32_MAX};
+    snprintf(empty.name, sizeof empty.name, "%s", name);
+    *log = empty;
+}
+
 bool log_open(struct log *log, int parent, const char *name, struct error *error)
 {
-    *log = (struct log){
-        .parent = parent,
-        .folder = disk_open_folder(parent, name),
-        .last_file = -1,
-        .checkpoint = {.name = "cursor"},
-        .oldest_segment = UINT32_MAX,
-    };
-    snprintf(log->name, sizeof log->name, "%s", name);
-    return (log->folder < 0 ? errno == ENOENT : recover(log)) ||
-           FAIL_ERRNO(error, EX_IOERR, "cannot read %s", name);
+    reset(log, parent, name);
+    log->folder = disk_open_folder(parent, log->name);
+    if (log->folder < 0 ? errno == ENOENT : recover(log))
+        return true;
+    int cause = errno;
+    log_close(log);
+    reset(log, parent, log->name);
+    errno = log->open_errno = cause;
+    error_set_errno(error, EX_IOERR, "cannot read %s", log->name);
+    errno = cause;
+    return !read_fault_is_elsewhere();
+}
+
+bool log_reopen(struct log *log, struct error *error)
+{
+    if (log->open_errno)
+        log_open(log, log->parent, log->name, error);
+    return !log->open_errno;
 }
 
 void log_close(struct log *log)
@@ -161,7 +201,7 @@ void log_close(struct log *log)
 
 uint64_t log_count(const struct log *log)
 {
-    return log->synced.position.index - log->cursor.index;
+    return log->synced.position.index - log->cursor.index - log->struck_count;
 }
 
 static bool store_checkpoint(struct log *log, struct log_position cursor)
@@ -172,7 +212,9 @@ static bool store_checkpoint(struct log *log, struct log_position cursor)
         [CURSOR_OFFSET] = cursor.offset,
         [END_INDEX] = log->synced.position.index,
         [END_SEGMENT] = log->synced.position.segment,
+        [END_OFFSET] = log->synced.position.offset,
         [END_SERIAL] = log->synced.serial,
+        [STRUCK_COUNT] = log->struck_count,
     };
     return checkpoint_store(&log->checkpoint, log->folder, values, VALUE_COUNT);
 }
@@ -246,6 +288,8 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
                 uint32_t segment_bytes, struct error *error)
 {
     struct log_position *end = &log->written.position;
+    if (!log_reopen(log, error))
+        return false;
     if (!open_last(log, segment_bytes))
         return FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", log->name);
     if (!segment_write(log->last_file, &log->last, end->offset, end->index, serial, head, body)) {
@@ -271,31 +315,118 @@ bool log_commit(struct log *log, struct error *error)
     return !errno || FAIL_ERRNO(error, EX_IOERR, "cannot sync %s", log->name);
 }
 
-void log_release(struct log *log, struct log_position position)
+void log_release(struct log *log, struct log_position position, bool may_be_struck)
 {
-    if (position.index > log->cursor.index) {
-        log->cursor = position;
-        log->unsaved = true;
-    }
+    if (position.index <= log->cursor.index)
+        return;
+    uint64_t count = position.index - log->cursor.index;
+    if (may_be_struck)
+        log->struck_count -= count < log->struck_count ? count : log->struck_count;
+    log->cursor = position;
+    log->unsaved = true;
+    /* A power cut in log_cut() leaves records that it has counted. */
+    if (log->struck_count > log->synced.position.index - position.index)
+        log->struck_count = log->synced.position.index - position.index;
+}
+
+bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
+               struct buffer *payload)
+{
+    struct segment segments[2];
+    if (!segment_find(log->folder, place.segment, segments))
+        return false;
+    struct segment_name name = segment_name(segments);
+    *found = (struct segment_search){
+        .file = disk_open(log->folder, name.text, DISK_READ),
+        .segment = segments[0],
+        .offset = place.offset,
+        .index_limit = UINT64_MAX,
+    };
+    enum segment_result result = found->file >= 0 ? segment_read(found, payload) : SEGMENT_FAILED;
+    disk_close(&found->file);
+    if (result != SEGMENT_FAILED)
+        errno = EBADMSG;
+    return result == SEGMENT_FOUND && found->segment.number == place.segment &&
+           found->offset == place.offset;
+}
+
+bool log_strike(struct log *log, struct log_position place, struct error *error)
+{
+    struct buffer payload = {0};
+    struct segment_search found;
+    /* First, so that the record's numbers stay taken if a power cut garbles it. */
+    bool struck = store_checkpoint(log, log->cursor) && log_fetch(log, place, &found, &payload) &&
+                  segment_strike(log->folder, segment_name(&found.segment).text, &found);
+    buffer_free(&payload);
+    if (!struck)
+        return FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", log->name);
+    log->struck_count++;
+    log->unsaved = true;
+    return true;
+}
+
+/* Finds the oldest segment that has records, and the one after it. */
+static bool find_oldest(const struct log *log, struct segment found[2])
+{
+    found[0].number = log->cursor.segment - 1;
+    do {
+        if (!segment_find(log->folder, found[0].number + 1, found))
+            return false;
+    } while (found[1].number && found[1].first_index <= log->cursor.index);
+    return true;
+}
+
+uint32_t log_next_to_shed(const struct log *log)
+{
+    struct segment found[2];
+    return log->folder >= 0 && find_oldest(log, found) ? found[0].number : 0;
 }
 
 uint64_t log_shed(struct log *log)
 {
     uint64_t first = log->cursor.index;
-    struct segment found[2] = {{.number = log->cursor.segment - 1}};
+    struct segment found[2];
     sync_batch(log);
-    do {
-        if (!segment_find(log->folder, found[0].number + 1, found))
-            return 0;
-        log_release(log, found[1].number
-                             ? (struct log_position){found[1].first_index, found[1].number, 0}
-                             : log->synced.position);
-    } while (found[1].number && log->cursor.index == first);
+    if (find_oldest(log, found))
+        log_release(log,
+                    found[1].number
+                        ? (struct log_position){found[1].first_index, found[1].number, 0}
+                        : log->synced.position,
+                    true);
     return log->cursor.index - first;
+}
+
+bool log_cut(struct log *log, struct log_position position)
+{
+    uint64_t known_count = log->struck_count;
+    log->struck_count = log->synced.position.index - position.index;
+    if (!store_checkpoint(log, log->cursor)) {
+        log->struck_count = known_count;
+        return false;
+    }
+    seal(log);
+    struct segment found[2];
+    for (uint32_t number = position.segment;
+         segment_find(log->folder, number, found) && found[0].number;
+         number = found[0].number + 1) {
+        struct segment_name name = segment_name(found);
+        int file = found[0].number == position.segment
+                       ? disk_open(log->folder, name.text, DISK_AMEND)
+                       : -1;
+        if (file >= 0)
+            disk_truncate(file, position.offset);
+        else if (found[0].number > position.segment)
+            disk_remove(log->folder, name.text);
+        disk_close(&file);
+    }
+    survey_folder(log, 0, NULL);
+    return true;
 }
 
 bool log_save(struct log *log, uint32_t spent_bytes, struct error *error)
 {
+    if (log->folder < 0)
+        return true;
     const struct log_position end = log->written.position;
     struct log_position cursor = log->cursor;
     if (cursor.index == end.index) {

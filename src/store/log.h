@@ -6,6 +6,7 @@
 #define TARRY_STORE_LOG_H
 
 #include "store/checkpoint.h"
+#include "store/read_fault.h"
 #include "store/segment.h"
 
 /* The place before the record that has `index`. */
@@ -29,7 +30,8 @@ struct log {
     struct log_end synced;
     struct log_end written;
     uint64_t size_bytes;
-    uint64_t torn_bytes; /* found after the last record on opening */
+    uint64_t struck_count; /* of records that are not released; never too high */
+    uint64_t torn_bytes;   /* found after the last record on opening */
 
     struct segment last; /* none if the next record needs a new one */
     int last_file;
@@ -39,13 +41,18 @@ struct log {
     struct checkpoint checkpoint;
     bool unsaved;
     uint32_t oldest_segment;
+    struct read_fault read_fault;
+    int open_errno; /* while its folder cannot be read, it is empty and takes nothing */
 };
 
-/* Changes nothing on disk. A folder that does not exist is an empty log. */
+/* Changes nothing on disk. A folder that does not exist is an empty log. It fails only where
+ * read_fault_is_elsewhere(). */
 bool log_open(struct log *log, int parent, const char *name, struct error *error);
+/* Tries again if it has an `open_errno`, and tells whether it is open. */
+bool log_reopen(struct log *log, struct error *error);
 void log_close(struct log *log);
 
-/* The durable records that are not released. */
+/* The durable records that are neither released nor struck out. */
 uint64_t log_count(const struct log *log);
 
 /* Writes one record, made of `head` and `body`, and not empty. It counts only after a commit. */
@@ -54,11 +61,21 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
 /* Makes durable all that was appended since the last commit. If it fails, some of that is gone. */
 bool log_commit(struct log *log, struct error *error);
 
-/* Releases all before `position`. Until a save, a power cut brings those records back. */
-void log_release(struct log *log, struct log_position position);
-/* Releases the oldest segment that has records, and returns how many those were. */
+/* Releases all before `position`, and is told whether any of that may be struck out. Until a save,
+ * a power cut brings those records back. */
+void log_release(struct log *log, struct log_position position, bool may_be_struck);
+/* Replaces `payload` with the record that starts at a place, durable or not. Sets errno. */
+bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
+               struct buffer *payload);
+/* Durably strikes out the record at a place, so that readers pass over it. */
+bool log_strike(struct log *log, struct log_position place, struct error *error);
+/* The number of the oldest segment that has records, or 0. */
+uint32_t log_next_to_shed(const struct log *log);
+/* Releases that segment, and returns how many records it had. */
 uint64_t log_shed(struct log *log);
 
+/* Throws away all from `position` on, and counts it as struck out. Nothing may await a commit. */
+bool log_cut(struct log *log, struct log_position position);
 /* Stores the cursor, and removes the segments behind it. An empty log also loses the segment that
  * it writes to, if that has `spent_bytes` or more. */
 bool log_save(struct log *log, uint32_t spent_bytes, struct error *error);

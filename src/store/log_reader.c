@@ -4,10 +4,6 @@
 
 #include <errno.h>
 
-enum {
-    FAILURES_BEFORE_DAMAGE = 3,
-};
-
 struct log_reader log_reader_at(struct log_position position)
 {
     return (struct log_reader){.position = position, .file = -1};
@@ -23,9 +19,16 @@ uint64_t log_reader_index(const struct log_reader *reader, const struct log *log
     return reader->position.index > log->cursor.index ? reader->position.index : log->cursor.index;
 }
 
-static bool gives_up(const struct log_reader *reader)
+struct log_position log_reader_place(struct log_position after, size_t payload_bytes)
 {
-    return reader->failures >= FAILURES_BEFORE_DAMAGE;
+    after.index--;
+    after.offset -= (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload_bytes);
+    return after;
+}
+
+static bool gives_up(const struct log_reader *reader, const struct log *log)
+{
+    return read_fault_is_damage(&log->read_fault, reader->position.segment);
 }
 
 /* Leaves no file open, and yet succeeds, if the segment is gone or beyond reading. */
@@ -48,7 +51,7 @@ static bool open_segment(struct log_reader *reader, const struct log *log)
     struct segment_name name = segment_name(open);
     reader->file = disk_open(log->folder, name.text, DISK_READ);
     return reader->file >= 0 || errno == ENOENT || errno == ELOOP ||
-           (errno == EIO && gives_up(reader));
+           (gives_up(reader, log) && !read_fault_is_elsewhere());
 }
 
 static enum log_result read_next(struct log_reader *reader, const struct log *log,
@@ -65,7 +68,7 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             .offset = position->offset,
             .index = position->index,
             .index_limit = follower->number ? follower->first_index : log->synced.position.index,
-            .skip_unreadable = gives_up(reader),
+            .skip_unreadable = gives_up(reader, log),
         };
         enum segment_result result = search.file >= 0 && search.index < search.index_limit
                                          ? segment_read(&search, payload)
@@ -80,7 +83,7 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             position->index++;
             position->offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload->size);
             *serial = search.serial;
-            return LOG_RECORD;
+            return search.is_struck ? LOG_STRUCK : LOG_RECORD;
         }
         log_reader_rest(reader);
         if (!follower->number) {
@@ -91,7 +94,7 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
     }
 }
 
-enum log_result log_read(struct log_reader *reader, const struct log *log, struct buffer *payload,
+enum log_result log_read(struct log_reader *reader, struct log *log, struct buffer *payload,
                          uint64_t *serial, struct error *error)
 {
     if (reader->position.index < log->cursor.index ||
@@ -103,9 +106,10 @@ enum log_result log_read(struct log_reader *reader, const struct log *log, struc
         return LOG_END;
 
     enum log_result result = read_next(reader, log, payload, serial);
-    reader->failures = result == LOG_FAILED ? reader->failures + 1 : 0;
-    if (result == LOG_FAILED)
+    if (result == LOG_FAILED) {
+        read_fault_note(&log->read_fault, reader->position.segment, log->folder);
         error_set_errno(error, EX_IOERR, "cannot read %s", log->name);
+    }
     /* An open file would keep its space after the segment is removed. */
     if (reader->position.index >= log->synced.position.index)
         log_reader_rest(reader);

@@ -8,12 +8,12 @@ struct log_reader {
     struct log_position position;
     int file;
     struct segment segments[2]; /* the one that is open, and the one after it */
-    unsigned failures;
 };
 
 enum log_result {
     LOG_RECORD,
-    LOG_GAP, /* records are lost; the position has moved past them */
+    LOG_STRUCK, /* a record that is struck out */
+    LOG_GAP,    /* records are lost; the position has moved past them */
     LOG_END,
     LOG_FAILED, /* try again later; a read error that lasts ends as a gap */
 };
@@ -25,7 +25,9 @@ void log_reader_rest(struct log_reader *reader);
 /* The index of the record that it would read next. */
 uint64_t log_reader_index(const struct log_reader *reader, const struct log *log);
 
-enum log_result log_read(struct log_reader *reader, const struct log *log, struct buffer *payload,
+/* The place of the record that ends at `after`. */
+struct log_position log_reader_place(struct log_position after, size_t payload_bytes);
+enum log_result log_read(struct log_reader *reader, struct log *log, struct buffer *payload,
                          uint64_t *serial, struct error *error);
 
 #endif

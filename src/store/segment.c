@@ -2,6 +2,7 @@
 
 #include "base/binary.h"
 #include "platform/disk.h"
+#include "store/read_fault.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -84,7 +85,7 @@ bool segment_write(int file, const struct segment *segment, uint32_t offset, uin
 
 static bool is_damage(const struct segment_search *search)
 {
-    return search->skip_unreadable && errno != ENOMEM;
+    return search->skip_unreadable && !read_fault_is_elsewhere();
 }
 
 /* Tells whether a record starts at `search->offset`, given the first bytes from there. */
@@ -117,7 +118,10 @@ static enum segment_result try_record(struct segment_search *search, struct span
         errno = ENOMEM;
         return SEGMENT_FAILED;
     }
-    if (binary_get(head + CRC_AT, 4) != checksum(&search->segment, head, buffer_span(payload)))
+    uint32_t stored = (uint32_t)binary_get(head + CRC_AT, 4);
+    search->crc = checksum(&search->segment, head, buffer_span(payload));
+    search->is_struck = stored == ~search->crc;
+    if (stored != search->crc && !search->is_struck)
         return SEGMENT_EXHAUSTED;
     search->index = index;
     search->serial = binary_get(head + SERIAL_AT, 8);
@@ -145,4 +149,16 @@ enum segment_result segment_read(struct segment_search *search, struct buffer *p
                 return result;
         }
     }
+}
+
+bool segment_strike(int folder, const char *name, const struct segment_search *found)
+{
+    char inverted[4];
+    binary_put(inverted, sizeof inverted, ~found->crc);
+    const struct span part = {inverted, sizeof inverted};
+    int file = disk_open(folder, name, DISK_AMEND);
+    bool struck =
+        file >= 0 && disk_write(file, found->offset + CRC_AT, &part, 1) && disk_sync(file);
+    disk_close(&file);
+    return struck;
 }

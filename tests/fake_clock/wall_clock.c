@@ -3,6 +3,7 @@
 #include "platform/file.h"
 
 #include <stdlib.h>
+#include <sys/timerfd.h>
 #include <sys/timex.h>
 #include <time.h>
 
@@ -18,6 +19,12 @@ int fake_clock_gettime(clockid_t clock, struct timespec *time)
     NAMED("__wrap_", "clock_gettime", "__clock_gettime64");
 time_t fake_time(time_t *out) NAMED("__wrap_", "time", "__time64");
 int fake_adjtimex(struct timex *state) NAMED("__wrap_", "adjtimex", "__adjtimex_time64");
+
+extern int real_timerfd_settime(int fd, int flags, const struct itimerspec *time,
+                                struct itimerspec *old)
+    NAMED("__real_", "timerfd_settime", "__timerfd_settime64");
+int fake_timerfd_settime(int fd, int flags, const struct itimerspec *time, struct itimerspec *old)
+    NAMED("__wrap_", "timerfd_settime", "__timerfd_settime64");
 
 static int64_t read_offset_s(bool *is_synchronised)
 {
@@ -55,4 +62,12 @@ int fake_adjtimex(struct timex *state)
     read_offset_s(&is_synchronised);
     state->status = is_synchronised ? 0 : STA_UNSYNC;
     return is_synchronised ? TIME_OK : TIME_ERROR;
+}
+
+int fake_timerfd_settime(int fd, int flags, const struct itimerspec *time, struct itimerspec *old)
+{
+    bool unused;
+    struct itimerspec real = *time;
+    real.it_value.tv_sec -= read_offset_s(&unused);
+    return real_timerfd_settime(fd, flags, &real, old);
 }

@@ -8,6 +8,7 @@ from broker import Broker
 from device import Device
 from mounts import Mounts
 from name_server import NameServer
+from office import Office
 from proxy import Proxy
 
 
@@ -100,6 +101,24 @@ def pioneer(bare_backend, make_device):
 @pytest.fixture
 def telemetry(backend, device):
     return backend.subscribe(f"{device.id}.#")
+
+
+@pytest.fixture
+def office(backend, device):
+    return Office(backend, device.id)
+
+
+@pytest.fixture
+def set_clock(device):
+    """Gives the device a fake wall clock."""
+    def set_to(offset_s=0, synchronised=True):
+        (device.folder / "new").write_text(f"{offset_s} {synchronised:d}")
+        (device.folder / "new").replace(device.folder / "clock")
+    device.tarry = [*device.tarry[:-1], f"{device.tarry[-1]}-fake-clock"]
+    device.environment["FAKE_CLOCK"] = str(device.folder / "clock")
+    device.configure("agent", clock="auto")
+    set_to()
+    return set_to
 
 
 @pytest.fixture

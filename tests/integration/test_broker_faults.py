@@ -115,6 +115,22 @@ def test_with_declare_no_a_missing_wait_queue_keeps_the_message(bare_backend, pi
     assert subscription.ids == []
 
 
+def test_a_wait_queue_that_was_unbound_in_an_outage_makes_nothing_early(bare_backend, pioneer,
+                                                                        make_proxy):
+    link = make_proxy(bare_backend.broker.tls_port)
+    bare_backend.adopt(pioneer, port=link.port).connect()
+    queue = "telemetry.delay.wait-3000000"
+    with bare_backend.channel() as channel:
+        for digit in [3, "3"]:
+            channel.queue_unbind(queue, "telemetry.delay.level-6", "",
+                                 {"x-match": "all", "delay-6": digit})
+    link.cut()
+    pioneer.wait_for_log("connected to", 2)
+    pioneer.send("-d", "1h", "would be 50 minutes early")
+    pioneer.wait_for(pending=0)
+    assert bare_backend.depth(queue) == 1
+
+
 def test_an_entry_and_a_command_queue_that_go_under_a_live_connection(bare_backend, pioneer):
     pioneer.add_handler("default", "cat >body")
     pioneer.connect()

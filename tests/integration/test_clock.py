@@ -12,18 +12,6 @@ from waiting import now_ms
 YEAR_S = 365 * 86400
 
 
-@pytest.fixture
-def set_clock(device):
-    def set_to(offset_s=0, synchronised=True):
-        (device.folder / "new").write_text(f"{offset_s} {synchronised:d}")
-        (device.folder / "new").replace(device.folder / "clock")
-    device.tarry = [*device.tarry[:-1], f"{device.tarry[-1]}-fake-clock"]
-    device.environment["FAKE_CLOCK"] = str(device.folder / "clock")
-    device.configure("agent", clock="auto")
-    set_to()
-    return set_to
-
-
 def rfc_3339(epoch_s):
     return datetime.datetime.fromtimestamp(epoch_s, datetime.timezone.utc).isoformat()
 

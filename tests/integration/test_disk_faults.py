@@ -26,7 +26,7 @@ def test_damage_is_reported_and_all_that_is_intact_is_sent(device, link, telemet
     missing.unlink()
     for checkpoint in device.state.glob("spool/**/*-[ab]"):
         checkpoint.write_bytes(b"")
-    left = b"".join(device.stored().values())
+    left = b"\n".join(device.stored().values())
     intact = [each for number, each in enumerate(sent) if b"%0100d" % number in left]
     assert 250 < len(intact) < 350
 
@@ -105,7 +105,7 @@ def test_a_disk_that_something_else_has_filled(device, telemetry, small_disk):
     assert "No space left" in device.fail(74, "send", "to the agent")
     small_disk.run("rm", filler)
     device.assert_answers()
-    assert {arrival.body for arrival in telemetry.wait(2)} == {b"makes the folders", b"hi"}
+    assert [arrival.body for arrival in telemetry.wait(2)] == [b"makes the folders", b"hi"]
 
 
 def test_a_read_only_disk(device, link, telemetry, small_disk):
@@ -165,3 +165,30 @@ def test_a_newer_format_is_refused_untouched(offline):
     for command in [["run"], ["send", "x"], ["status"]]:
         assert "format 2, from a newer tarry" in offline.fail(65, *command)
     assert offline.stored() == before
+
+
+def test_a_refused_message_that_is_too_large_to_move_blocks_nothing(bare_backend, pioneer):
+    pioneer.configure("publish", park="no")
+    pioneer.configure("spool", max_size="1M")
+    pioneer.succeed("setup")
+    subscription = bare_backend.subscribe("good")
+    url = pioneer.sections["broker"]["url"]
+    pioneer.configure("broker", url="amqp://127.0.0.1:1")
+    pioneer.start()
+    bad = pioneer.send("-k", "bad", stdin=bytes(200000))
+    good = pioneer.run("send", "--lines", "-k", "good", stdin=(b"x" * 2000 + b"\n") * 600)
+    assert good.returncode == 75
+    pioneer.configure("broker", url=url)
+    pioneer.reload()
+    assert pioneer.wait_for(pending=1, retrying=1)["dropped"]["damaged"] == 0
+    subscription.wait_for_ids(good.stdout.split())
+    assert bare_backend.subscribe("bad").wait(1)[0].id == bad
+
+
+def test_a_stray_file_in_the_drop_folder_costs_no_message(offline):
+    offline.configure("spool", max_size="1M", when_full="drop-oldest")
+    offline.send_lines(range(1000))
+    (offline.state / "drop" / "stray.tmp").write_bytes(bytes(1 << 20))
+    offline.start()
+    offline.assert_answers()
+    assert offline.status()["pending"] == 1001

@@ -157,3 +157,13 @@ def test_reloads_in_the_middle_of_a_drain_lose_nothing(device, telemetry):
         device.reload()
         device.wait_for_log("reloaded", count)
     telemetry.wait_for_ids(sent)
+
+
+def test_a_broker_that_sends_only_heartbeats_is_left(backend, device, telemetry, make_proxy):
+    link = make_proxy(backend.broker.port)
+    device.configure("broker", heartbeat="2s",
+                     url=f"{backend.url(scheme='amqp', port=link.port)} {backend.url()}")
+    device.connect()
+    link.rewrite_down = lambda _: b"\x08\0\0\0\0\0\0\xce"
+    device.send("x")
+    assert "confirms nothing" in device.wait_for(pending=0)["last_error"]

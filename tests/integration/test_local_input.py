@@ -4,7 +4,9 @@ import random
 import shutil
 import struct
 import subprocess
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -41,6 +43,23 @@ def test_idle_clients_cannot_take_every_place(offline):
         for _ in range(40):
             stack.enter_context(offline.open_socket())
         assert offline.assert_answers()
+
+
+@pytest.mark.parametrize("start, more", [(b"tarry/1 send size=1000\n", b"x"),
+                                         (b"", b"tarry/1 send size=0\n")], ids=["slow", "busy"])
+def test_nor_can_clients_that_never_pause(offline, start, more):
+    offline.start()
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
+        clients = [stack.enter_context(offline.open_socket()) for _ in range(32)]
+        for client in clients:
+            client.sendall(start)
+        newcomer = pool.submit(offline.assert_answers)
+        while not newcomer.done():
+            for client in clients:
+                with contextlib.suppress(OSError):
+                    client.sendall(more)
+            time.sleep(0.1)
+        assert newcomer.result()
 
 
 def test_a_client_that_leaves_in_the_middle_stores_nothing(offline):
@@ -129,3 +148,15 @@ def test_the_drop_folder_takes_only_what_the_socket_would(shared, telemetry):
     shared.start(**as_user(AGENT, GROUP))
     assert shared.wait_for(pending=0)["dropped"]["damaged"] == 7
     assert [(arrival.id, arrival.headers["unit"]) for arrival in telemetry.wait(1)] == [("8", "C")]
+
+
+def test_intake_answers_and_keeps_its_order_behind_a_large_drop_folder(device, telemetry):
+    sent = [device.send("makes the folder")]
+    for turn in range(2, 3000):
+        sent.append(str(turn))
+        record = drop_record(drop_name(turn), [(1, b"%d" % turn)], b"body")
+        (device.state / "drop" / drop_name(turn)).write_bytes(record)
+    device.start()
+    sent.append(device.assert_answers())
+    telemetry.wait(len(sent))
+    assert telemetry.ids == sent

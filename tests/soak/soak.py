@@ -132,7 +132,7 @@ class Soak:
         print(f"slowest stop on SIGTERM: {max(self.stops_s):.2f} s")
         print("peak anonymous memory in each half: {} KiB, {} KiB".format(*peaks_kib))
         print(*set(self.refusals), sep="", end="")
-        return not (self.missing() or early or self.refusals or
+        return not (self.missing() or early or self.refusals or max(self.stops_s) > 2 or
                     peaks_kib[1] > peaks_kib[0] + ALLOWED_GROWTH_KIB)
 
 

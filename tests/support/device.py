@@ -105,6 +105,15 @@ class Device:
             return all(status[name] == value for name, value in wanted.items()) and status
         return wait_until(matches, f"the status {wanted}")
 
+    def wait_for_commands(self, **counts):
+        wait_until(lambda: counts.items() <= self.status()["commands"].items(), f"{counts}")
+
+    def wait_for_file(self, name):
+        return wait_until(lambda: self.read(name), f"the file {name}")
+
+    def list(self):
+        return [json.loads(line) for line in self.succeed("list", "--json").splitlines()]
+
     @property
     def log(self):
         return self.read("agent.log")

@@ -31,6 +31,8 @@ class Proxy:
         self.accepted_at = []
         self.handshakes = []
         self.bytes_up = 0
+        self.sent_up = None  # A bytearray keeps a copy.
+        self.rewrite_down = lambda data: data
         self.latency_s = 0
         self.generation = 0
         self.listener = None
@@ -93,5 +95,10 @@ class Proxy:
             if not data:
                 return False
             self.bytes_up += len(data) if source is client else 0
-            (server if source is client else client).sendall(data)
+            if source is server:
+                client.sendall(self.rewrite_down(data))
+                continue
+            if self.sent_up is not None:
+                self.sent_up += data
+            server.sendall(data)
         return True

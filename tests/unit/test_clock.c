@@ -81,6 +81,34 @@ TEST(a_clock_that_went_back_over_a_reboot_adds_no_delay)
     assert_remaining(DAY_MS - machine.uptime_ms);
 }
 
+TEST(a_correction_before_a_reboot_is_no_time_that_has_passed)
+{
+    rig_reset(1, MIB);
+    set_clock(YEAR_2040_MS - 365 * DAY_MS);
+    accept_message((struct message){.delay_ms = DAY_MS});
+    set_clock(YEAR_2040_MS);
+    rig_wait(2000);
+    rig_reboot();
+    set_clock(YEAR_2040_MS + HOUR_MS);
+    assert_remaining(DAY_MS - HOUR_MS);
+}
+
+TEST(a_boot_that_only_one_side_can_name_is_taken_as_the_same)
+{
+    const struct instant named = {7, DAY_MS, 0};
+    const struct instant nameless = {0, DAY_MS, 0};
+    assert_int_equal(timing_elapsed_ms(named, nameless), 0);
+    assert_int_equal(timing_elapsed_ms(nameless, named), 0);
+}
+
+TEST(a_command_from_a_boot_with_no_date_still_gets_its_deadline)
+{
+    struct message message = {
+        .target = TARGET_COMMANDS, .delay_ms = HOUR_MS, .expire_ms = 1, .accepted = {1, 5000, 0}};
+    assert_int_equal(timing_due_ms(&message, (struct instant){2, MINUTE_MS + 1, YEAR_2040_MS}),
+                     YEAR_2040_MS + 59 * MINUTE_MS);
+}
+
 TEST(a_message_gets_its_date_once_the_clock_is_set_and_keeps_it)
 {
     struct message message;
@@ -152,6 +180,9 @@ int main(void)
         cmocka_unit_test(a_step_of_a_year_either_way_changes_no_delay),
         cmocka_unit_test(across_a_reboot_the_wall_clock_counts_only_if_trusted_on_both_sides),
         cmocka_unit_test(a_clock_that_went_back_over_a_reboot_adds_no_delay),
+        cmocka_unit_test(a_correction_before_a_reboot_is_no_time_that_has_passed),
+        cmocka_unit_test(a_boot_that_only_one_side_can_name_is_taken_as_the_same),
+        cmocka_unit_test(a_command_from_a_boot_with_no_date_still_gets_its_deadline),
         cmocka_unit_test(a_message_gets_its_date_once_the_clock_is_set_and_keeps_it),
         cmocka_unit_test(a_clock_that_is_set_in_a_later_boot_dates_nothing),
         cmocka_unit_test(trust_outlasts_the_kernels_flag_and_a_restart_but_not_a_reboot),

@@ -28,8 +28,10 @@ TEST(the_waits_of_a_route_add_up_to_its_delay)
         struct ladder_checks checks = {0};
         int64_t total_ms = 0;
         /* The second time, the connection has checked them all. */
-        ladder_check_route(&destination, &route, &checks, (struct declarer){add_wait, &total_ms});
-        ladder_check_route(&destination, &route, &checks, (struct declarer){add_wait, &total_ms});
+        ladder_check_route(&destination, &route, false, &checks,
+                           (struct declarer){add_wait, &total_ms});
+        ladder_check_route(&destination, &route, false, &checks,
+                           (struct declarer){add_wait, &total_ms});
         assert_int_equal(total_ms, delay_ms);
     }
     assert_int_equal(ladder_route(-5).digit_count, 0);
@@ -74,7 +76,8 @@ TEST(a_day_of_backlog_needs_few_queues)
 static bool takes(const char *binding, const char *key)
 {
     char *keys[] = {(char *)binding, NULL};
-    return topology_takes_key(&(struct topology){&destination, "queue", keys, false}, span_of(key));
+    return topology_takes_key(&(struct topology){&destination, "queue", keys, false, false},
+                              span_of(key));
 }
 
 TEST(keys_match_as_on_a_topic_exchange)

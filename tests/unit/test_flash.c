@@ -122,6 +122,113 @@ TEST(a_file_that_cannot_be_read_holds_up_no_other)
     assert_null(rig.violation);
 }
 
+static void publish_for(int seconds)
+{
+    while (seconds--) {
+        rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, 0);
+        rig_wait(1000);
+    }
+}
+
+TEST(a_card_that_is_out_for_a_while_loses_nothing)
+{
+    for (int at_start = 0; at_start < 2; at_start++) {
+        rig_reset(1, 256 * KIB);
+        rig.is_uniform = true;
+        fill(100);
+        disk.unreadable = sim_find_file(".log", 0);
+        if (at_start)
+            rig_restart();
+        disk.unreadable = NULL;
+        disk.fails_all_reads = true;
+        fill(110);
+        publish_for(600);
+        disk.fails_all_reads = false;
+        assert_int_equal(rig_drain(), 0);
+        assert_true(at_start || !rig_total(COUNT_DAMAGED));
+        assert_null(rig.violation);
+    }
+}
+
+TEST(a_corrupt_file_or_folder_stops_neither_the_start_nor_other_lanes)
+{
+    rig_reset(1, 256 * KIB);
+    fill(100);
+    spool_save(&rig.spool);
+    struct sim_node *file = sim_find_file(".log", 0);
+    disk.corrupt = file;
+    rig_restart();
+    unsigned lost = rig_drain();
+    file->visible.size = 0;
+    assert_int_equal(lost, count_damaged_records(file));
+
+    fill(200);
+    disk.corrupt = sim_node_find(sim_node_find(disk.root, "spool"), "telemetry-normal-now");
+    rig_restart();
+    assert_contains(rig.spool.trouble.text, "cannot read telemetry-normal-now");
+    assert_in_range(rig_drain() - lost, 1, 70);
+    disk.corrupt = NULL;
+    rig_wait(MINUTE_MS);
+    assert_int_equal(rig_drain(), lost);
+    assert_null(rig.violation);
+}
+
+static unsigned count_unconfirmed(void)
+{
+    unsigned count = 0;
+    for (unsigned number = 0; number < rig.sent_count; number++)
+        count += rig.fates[number].is_accepted && !rig.fates[number].confirms;
+    return count;
+}
+
+TEST(a_refused_message_with_no_room_to_move_blocks_nothing)
+{
+    for (int is_read_only = 0; is_read_only < 2; is_read_only++) {
+        rig_reset(1, 64 * MIB);
+        rig.is_uniform = true;
+        spool_save(&rig.spool);
+        disk.capacity_bytes = 100 * KIB;
+        while (rig_send(1))
+            continue;
+        disk.is_read_only = is_read_only;
+        rig.fates[0].is_unroutable = rig.fates[9].is_unroutable = true;
+        publish_for(60);
+        assert_int_equal(count_unconfirmed(), 2);
+        assert_int_equal(rig.fates[100].confirms, 1);
+
+        disk.is_read_only = false;
+        publish_for(60);
+        assert_int_equal(rig_send(10), 10);
+        rig.fates[0].is_unroutable = rig.fates[9].is_unroutable = false;
+        rig_reboot();
+        assert_int_equal(rig_drain(), 0);
+        assert_int_equal(rig.fates[100].confirms, 1);
+        assert_int_equal(rig_total(COUNT_DAMAGED), 0);
+        assert_null(rig.violation);
+    }
+}
+
+TEST(a_cancel_needs_no_room_and_outlasts_a_power_cut)
+{
+    rig_reset(1, 64 * MIB);
+    spool_save(&rig.spool);
+    disk.capacity_bytes = 400 * KIB;
+    while (rig_send(1))
+        continue;
+    uint64_t count =
+        spool_count(&rig.spool, TARGET_TELEMETRY) + spool_count(&rig.spool, TARGET_COMMANDS);
+    unsigned last = rig.sent_count - 2;
+    assert_true(rig_cancel(0) && rig_cancel(last) && !rig_cancel(last));
+    rig_reboot();
+    assert_int_equal(spool_count(&rig.spool, TARGET_TELEMETRY) +
+                         spool_count(&rig.spool, TARGET_COMMANDS),
+                     count - 2);
+    assert_int_equal(rig_drain(), 0);
+    assert_int_equal(count_unconfirmed(), 2);
+    assert_int_equal(rig_total(COUNT_CANCELLED), 2);
+    assert_int_equal(rig_total(COUNT_DAMAGED), 0);
+}
+
 TEST(max_size_is_a_hard_cap_under_both_policies)
 {
     for (uint64_t seed = 0; seed < 40; seed++) {
@@ -215,6 +322,10 @@ int main(void)
         cmocka_unit_test(damage_takes_only_the_records_that_it_touches_and_is_counted),
         cmocka_unit_test(damaged_cursors_and_ledgers_lose_nothing),
         cmocka_unit_test(a_file_that_cannot_be_read_holds_up_no_other),
+        cmocka_unit_test(a_card_that_is_out_for_a_while_loses_nothing),
+        cmocka_unit_test(a_corrupt_file_or_folder_stops_neither_the_start_nor_other_lanes),
+        cmocka_unit_test(a_refused_message_with_no_room_to_move_blocks_nothing),
+        cmocka_unit_test(a_cancel_needs_no_room_and_outlasts_a_power_cut),
         cmocka_unit_test(max_size_is_a_hard_cap_under_both_policies),
         cmocka_unit_test(a_full_spool_refuses_and_takes_more_as_it_drains),
         cmocka_unit_test(drop_oldest_keeps_the_newest_and_counts_the_rest),

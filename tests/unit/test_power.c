@@ -1,6 +1,8 @@
-/* Cuts the power at every step of many seeded runs. TARRY_POWER_CUTS sets how many cuts. */
+/* Cuts the power at every step of many seeded runs, of the spool and of the inbox.
+ * TARRY_POWER_CUTS sets how many cuts each gets. */
 #include "config/units.h"
 #include "support/fake_machine.h"
+#include "support/office.h"
 #include "support/rig.h"
 #include "support/sim_disk.h"
 #include "support/testing.h"
@@ -9,23 +11,45 @@
 #include <stdlib.h>
 
 enum {
-    ACTIONS_IN_A_RUN = 40,
-    DEFAULT_CUTS = 30000,
+    DEFAULT_CUTS = 15000,
 };
 
-static void work(unsigned actions)
+struct subject {
+    void (*reset)(uint64_t seed, int64_t max_size_bytes);
+    void (*do_anything)(void);
+    void (*restart)(void);
+    void (*reboot)(void);
+    unsigned (*drain)(void);
+    unsigned actions_in_a_run;
+    const char *synced_names[7];
+};
+
+static const struct subject spool = {rig_reset,
+                                     rig_do_anything,
+                                     rig_restart,
+                                     rig_reboot,
+                                     rig_drain,
+                                     40,
+                                     {".log", "cursor", "telemetry-", "spool", ".tmp", "drop"}};
+/* Only the inbox's folder is made in the root. */
+static const struct subject inbox = {office_reset,          office_do_anything, office_restart,
+                                     office_reboot,         office_drain,       150,
+                                     {".log", "inbox", "/"}};
+
+static void work(const struct subject *subject, unsigned actions)
 {
     while (actions-- && !disk.is_off)
-        rig_do_anything();
+        subject->do_anything();
 }
 
 /* Returns how many cuts there were: 0 if the run ends before `step`. */
-static unsigned run_with_cut(uint64_t seed, uint64_t step, const char *ignored_syncs)
+static unsigned run_with_cut(const struct subject *subject, uint64_t seed, uint64_t step,
+                             const char *ignored_syncs)
 {
-    rig_reset(seed, 64 * KIB);
+    subject->reset(seed, 64 * KIB);
     disk.ignores_syncs_of = ignored_syncs;
     disk.cut_at_step = step;
-    work(ACTIONS_IN_A_RUN);
+    work(subject, subject->actions_in_a_run);
     machine.random_state += step << 32;
 
     unsigned cuts = 0;
@@ -35,27 +59,27 @@ static unsigned run_with_cut(uint64_t seed, uint64_t step, const char *ignored_s
         /* Or only the agent dies, and the next one finds what was not synced in the cache. */
         if (chance(5) == 0) {
             disk.is_off = false;
-            rig_restart();
-            work(chance(4));
+            subject->restart();
+            work(subject, chance(4));
             disk.is_off = true;
         }
-        rig_reboot();
+        subject->reboot();
         cuts++;
-        work(8);
+        work(subject, 8);
     }
     disk.cut_at_step = 0;
-    if (rig_drain() && !rig.violation)
-        rig.violation = "an accepted message is lost";
+    rig_require(!subject->drain(), "something that was accepted is lost");
     return cuts;
 }
 
 /* Stops at the first violation. */
-static uint64_t cut_everywhere(uint64_t wanted_cuts, const char *ignored_syncs)
+static uint64_t cut_everywhere(const struct subject *subject, uint64_t wanted_cuts,
+                               const char *ignored_syncs)
 {
     uint64_t cuts = 0;
     for (uint64_t seed = 1; cuts < wanted_cuts; seed++) {
         for (uint64_t step = 1, more = 1; more; step++) {
-            cuts += more = run_with_cut(seed, step, ignored_syncs);
+            cuts += more = run_with_cut(subject, seed, step, ignored_syncs);
             if (rig.violation) {
                 print_message("seed %" PRIu64 ", step %" PRIu64 ": %s\n", seed, step,
                               rig.violation);
@@ -66,49 +90,58 @@ static uint64_t cut_everywhere(uint64_t wanted_cuts, const char *ignored_syncs)
     return cuts;
 }
 
-TEST(no_cut_loses_invents_or_renumbers_a_message)
+static void no_cut_breaks_a_promise(void **state)
 {
     int64_t wanted = DEFAULT_CUTS;
     const char *setting = getenv("TARRY_POWER_CUTS");
     assert_true(!setting || span_to_number(span_of(setting), &wanted));
-    print_message("%" PRIu64 " cuts\n", cut_everywhere((uint64_t)wanted, NULL));
+    print_message("%" PRIu64 " cuts\n", cut_everywhere(*state, (uint64_t)wanted, NULL));
     assert_null(rig.violation);
 }
 
-TEST(the_test_fails_without_any_one_kind_of_sync)
+static void the_test_fails_without_any_one_kind_of_sync(void **state)
 {
-    const char *const names[] = {".log", "cursor", "telemetry-", "spool", ".tmp", "drop"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        print_message("with no sync of %s: ", names[i]);
-        cut_everywhere(DEFAULT_CUTS, names[i]);
+    const struct subject *subject = *state;
+    for (const char *const *name = subject->synced_names; *name; name++) {
+        print_message("with no sync of %s: ", *name);
+        cut_everywhere(subject, 30000, *name);
         assert_non_null(rig.violation);
     }
 }
 
-TEST(a_failure_of_any_step_and_then_a_cut_lose_nothing)
+static void a_failure_of_any_step_and_then_a_cut_lose_nothing(void **state)
 {
-    for (uint64_t seed = 1; seed <= 30; seed++) {
+    const struct subject *subject = *state;
+    for (uint64_t seed = 1; seed <= 15; seed++) {
         for (uint64_t step = 1, steps = 1; step <= steps; step++) {
-            rig_reset(seed, 64 * KIB);
+            subject->reset(seed, 64 * KIB);
             disk.fail_at_step = step;
-            work(ACTIONS_IN_A_RUN);
+            work(subject, subject->actions_in_a_run);
             steps = disk.steps;
             disk.fail_at_step = 0;
-            assert_int_equal(rig_send(1), 1);
-            rig_reboot();
-            if (rig_drain() || rig.violation)
-                fail_msg("seed %" PRIu64 ", step %" PRIu64 ": %s", seed, step,
-                         rig.violation ? rig.violation : "an accepted message is lost");
+            assert_true(subject != &spool || rig_send(1) == 1);
+            subject->reboot();
+            rig_require(!subject->drain(), "something that was accepted is lost");
+            if (rig.violation)
+                fail_msg("seed %" PRIu64 ", step %" PRIu64 ": %s", seed, step, rig.violation);
         }
     }
 }
 
+#define ON(subject, test)                                                                          \
+    {                                                                                              \
+#subject ": " #test, test, .initial_state = (void *)&(subject)                             \
+    }
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(no_cut_loses_invents_or_renumbers_a_message),
-        cmocka_unit_test(the_test_fails_without_any_one_kind_of_sync),
-        cmocka_unit_test(a_failure_of_any_step_and_then_a_cut_lose_nothing),
+        ON(spool, no_cut_breaks_a_promise),
+        ON(spool, the_test_fails_without_any_one_kind_of_sync),
+        ON(spool, a_failure_of_any_step_and_then_a_cut_lose_nothing),
+        ON(inbox, no_cut_breaks_a_promise),
+        ON(inbox, the_test_fails_without_any_one_kind_of_sync),
+        ON(inbox, a_failure_of_any_step_and_then_a_cut_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "config/units.h"
 #include "config/url.h"
+#include "inbox/command.h"
 #include "link/frames.h"
 #include "message/record.h"
 #include "message/request.h"
@@ -36,6 +37,7 @@ static bool same_message(const struct message *left, const struct message *right
            span_equals(left->type, right->type) && span_equals(left->body, right->body) &&
            span_equals(left->content_type, right->content_type) &&
            span_equals(left->headers, right->headers) && left->priority == right->priority &&
+           span_equals(left->cancels, right->cancels) && left->is_held == right->is_held &&
            left->target == right->target && left->delay_ms == right->delay_ms &&
            left->at_ms == right->at_ms && left->expire_ms == right->expire_ms &&
            memcmp(&left->accepted, &right->accepted, sizeof left->accepted) == 0;
@@ -59,6 +61,35 @@ static bool check_record(struct span input)
     buffer_add(&again, first.body);
     REQUIRE(record_decode(buffer_span(&again), &second) && same_message(&first, &second));
     buffer_free(&again);
+    return true;
+}
+
+static void add_command(struct buffer *out)
+{
+    const struct command command = {.stage = chance(STAGE_GONE),
+                                    .attempts = chance(9),
+                                    .since = {chance(99), chance(99), 0},
+                                    .hold_ms = chance(1 << 30),
+                                    .exit = (int)chance(3) - 1,
+                                    .id = span_of("id"),
+                                    .type = span_of("open")};
+    command_add_head(out, &command);
+    buffer_add_text(out, "body");
+}
+
+static bool check_command(struct span input)
+{
+    struct command command;
+    struct buffer heads[2] = {0};
+    if (!command_decode(input, 1, &command))
+        return false;
+    command_add_head(&heads[0], &command);
+    REQUIRE(command_outcome_name(command.outcome)[0] &&
+            command_decode(buffer_span(&heads[0]), 1, &command));
+    command_add_head(&heads[1], &command);
+    REQUIRE(span_equals(buffer_span(&heads[0]), buffer_span(&heads[1])));
+    buffer_free(&heads[0]);
+    buffer_free(&heads[1]);
     return true;
 }
 
@@ -197,10 +228,8 @@ static bool check_frames(struct span input)
 }
 
 const struct parser parsers[PARSER_COUNT] = {
-    {"record", check_record, add_record},
-    {"request", check_request, add_request},
-    {"segment", check_segment, add_segment},
-    {"quantity", check_quantity, add_quantity},
-    {"url", check_url, add_url},
+    {"record", check_record, add_record},       {"command", check_command, add_command},
+    {"request", check_request, add_request},    {"segment", check_segment, add_segment},
+    {"quantity", check_quantity, add_quantity}, {"url", check_url, add_url},
     {"frames", check_frames, add_frames},
 };

@@ -12,7 +12,7 @@ struct parser {
 };
 
 enum {
-    PARSER_COUNT = 6,
+    PARSER_COUNT = 7,
 };
 
 extern const struct parser parsers[PARSER_COUNT];

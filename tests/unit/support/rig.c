@@ -1,5 +1,6 @@
 #include "support/rig.h"
 
+#include "agent/inquiry.h"
 #include "message/request.h"
 #include "support/fake_machine.h"
 #include "support/sim_disk.h"
@@ -34,7 +35,7 @@ static void make(struct numbered *made, unsigned number)
     made->message.delay_ms = delays_ms[mixed % COUNT_OF(delays_ms)];
 }
 
-static void require(bool holds, const char *violation)
+void rig_require(bool holds, const char *violation)
 {
     if (!holds && !rig.violation)
         rig.violation = violation;
@@ -43,7 +44,7 @@ static void require(bool holds, const char *violation)
 static void claim_seq(enum target target, uint64_t seq, unsigned number)
 {
     uint16_t *owner = &rig.seq_owners[target][seq % COUNT_OF(rig.seq_owners[0])];
-    require(!*owner || *owner == number + 1, "two messages have one tarry-seq");
+    rig_require(!*owner || *owner == number + 1, "two messages have one tarry-seq");
     *owner = (uint16_t)(number + 1);
 }
 
@@ -52,10 +53,10 @@ void rig_start(void)
     rig.state.root = sim_open_root();
     rig.state.spool = disk_open_folder(rig.state.root, "spool");
     rig.state.drop = disk_open_folder(rig.state.root, "drop");
-    require(spool_open(&rig.spool, rig.state.spool, &rig.config, &rig.error) || disk.is_off,
-            "the spool does not open");
+    rig_require(spool_open(&rig.spool, rig.state.spool, &rig.config, &rig.error) || disk.is_off,
+                "the spool does not open");
     rig.timekeeper = timekeeper_start(&rig.spool.ledger);
-    rig.importer = (struct importer){&rig.config, &rig.spool, rig.state.drop, -1, .has_work = true};
+    rig.importer = (struct importer){&rig.config, &rig.spool, &rig.state, -1, .has_work = true};
     memset(rig.outboxes, 0, sizeof rig.outboxes);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         outbox_open(&rig.outboxes[target], &rig.spool, &rig.timekeeper, target);
@@ -137,7 +138,7 @@ unsigned rig_drop(unsigned count)
                     !disk.is_off;
     buffer_free(&requests);
     for (unsigned i = 1; i <= count; i++)
-        rig.fates[rig.sent_count - i].is_accepted = accepted;
+        rig.fates[rig.sent_count - i] = (struct fate){.is_accepted = accepted, .is_dropped = true};
     rig.importer.has_work = true;
     rig_import();
     return accepted ? count : 0;
@@ -171,13 +172,41 @@ void rig_publish(enum target target, unsigned count, unsigned refused_percent)
     struct message message;
     while (count-- && !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message)) {
         struct fate *fate = identify(&message);
-        require(fate != NULL, "a message appears that was not sent");
-        bool taken = chance(100) >= refused_percent;
-        if (fate)
+        rig_require(fate != NULL, "a message appears that was not sent");
+        bool taken = chance(100) >= refused_percent && !(fate && fate->is_unroutable);
+        if (fate) {
+            rig_require(!fate->is_cancelled, "a cancelled message is sent");
+            fate->publishes++;
             fate->confirms += taken;
+        }
         outbox_confirm(outbox, rig.last_tag, false, taken);
     }
     outbox_settle(outbox);
+}
+
+bool rig_cancel(unsigned number)
+{
+    char id[12];
+    snprintf(id, sizeof id, "%u", number);
+    struct request request = {.kind = REQUEST_CANCEL, .message.id = span_of(id)};
+    struct answer answer = {0};
+    bool answered;
+    char bookmark[sizeof answer.bookmark];
+    rig.fates[number].may_be_cancelled = true;
+    do {
+        request.bookmark =
+            span_of(*answer.bookmark ? memcpy(bookmark, answer.bookmark, sizeof bookmark) : NULL);
+        *answer.bookmark = '\0';
+        answered =
+            inquiry_answer(&(struct inquiry){.spool = &rig.spool}, &request, &answer, &rig.error);
+    } while (answered && *answer.bookmark);
+    bool is_cancelled = answered && !disk.is_off && answer.text.size &&
+                        !memchr(answer.text.data, '-', answer.text.size);
+    buffer_free(&answer.text);
+    /* A power cut may yet bring back a copy that is confirmed, or that waits in the drop folder. */
+    rig.fates[number].is_cancelled |=
+        is_cancelled && !rig.fates[number].is_dropped && !rig.fates[number].publishes;
+    return is_cancelled;
 }
 
 void rig_wait(int64_t duration_ms)
@@ -189,8 +218,10 @@ void rig_wait(int64_t duration_ms)
 
 void rig_do_anything(void)
 {
-    uint32_t choice = chance(16);
-    if (choice < 6)
+    uint32_t choice = chance(17);
+    if (choice == 16 && rig.sent_count)
+        rig_cancel(rig.sent_count - 1 - chance(rig.sent_count < 8 ? rig.sent_count : 8));
+    else if (choice < 6)
         rig_send(1 + chance(6));
     else if (choice < 7)
         rig_drop(1 + chance(4));
@@ -209,16 +240,17 @@ unsigned rig_drain(void)
         if (!rig.importer.has_work && !spool_count(&rig.spool, TARGET_TELEMETRY) &&
             !spool_count(&rig.spool, TARGET_COMMANDS))
             break;
-        require(turns < 1000, "the spool never drains");
-        if (turns == 1000)
+        rig_require(turns < 4000, "the spool never drains");
+        if (turns == 4000)
             break;
         rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, 0);
         rig_publish(TARGET_COMMANDS, OUTBOX_WINDOW, 0);
-        rig_wait(600000);
+        rig_wait(turns % 8 < 7 ? 20000 : 600000);
     }
     unsigned lost = 0;
     for (unsigned number = 0; number < rig.sent_count; number++)
-        lost += rig.fates[number].is_accepted && !rig.fates[number].confirms;
+        lost += rig.fates[number].is_accepted && !rig.fates[number].confirms &&
+                !rig.fates[number].may_be_cancelled;
     return lost;
 }
 

@@ -12,6 +12,11 @@ enum {
 
 struct fate {
     bool is_accepted;
+    bool is_dropped;
+    bool is_unroutable;
+    bool may_be_cancelled;
+    bool is_cancelled;
+    unsigned publishes;
     unsigned confirms;
 };
 
@@ -34,6 +39,8 @@ struct rig {
 
 extern struct rig rig;
 
+void rig_require(bool holds, const char *violation);
+
 /* Starts an agent on an empty disk. */
 void rig_reset(uint64_t seed, int64_t max_size_bytes);
 /* Ends the agent as SIGKILL would, and starts another. */
@@ -48,6 +55,7 @@ unsigned rig_drop(unsigned count);
 void rig_import(void);
 /* Publishes up to `count`, of which the broker refuses about `refused_percent`. */
 void rig_publish(enum target target, unsigned count, unsigned refused_percent);
+bool rig_cancel(unsigned number);
 void rig_wait(int64_t duration_ms);
 /* One of the above, by chance. */
 void rig_do_anything(void);

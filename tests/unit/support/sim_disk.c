@@ -41,8 +41,8 @@ static bool refuse(int cause)
 
 static int open_node(struct sim_node *node)
 {
-    if (!node) {
-        errno = ENOENT;
+    if (!node || node == disk.corrupt) {
+        errno = node ? EUCLEAN : ENOENT;
         return -1;
     }
     for (size_t i = 0; i < COUNT_OF(disk.open); i++) {
@@ -170,7 +170,7 @@ bool disk_sync_folder(int folder)
 
 int disk_open(int folder, const char *name, enum disk_access access)
 {
-    if (access == DISK_READ || access == DISK_READ_FOREIGN)
+    if (access < DISK_WRITE)
         return open_node(sim_node_find(node_of(folder), name));
     struct sim_node *node = find_or_make(folder, name, false);
     return node ? open_node(node) : -1;
@@ -187,7 +187,7 @@ ssize_t disk_read(int file, uint64_t offset, void *bytes, size_t size)
 {
     struct span contents = buffer_span(&node_of(file)->visible);
     errno = EIO;
-    if (node_of(file) == disk.unreadable)
+    if (node_of(file) == disk.unreadable || disk.fails_all_reads)
         return -1;
     if (offset >= contents.size)
         return 0;

@@ -15,6 +15,8 @@ struct sim_disk {
     uint64_t capacity_bytes;      /* 0 for no limit */
     const char *ignores_syncs_of; /* whatever has this in its name */
     const struct sim_node *unreadable;
+    const struct sim_node *corrupt; /* cannot be opened */
+    bool fails_all_reads;
 
     uint64_t peak_bytes;
     uint64_t read_bytes;

@@ -1,0 +1,92 @@
+#include "commands/arrival.h"
+
+#include "base/report.h"
+#include "commands/admission.h"
+#include "config/handlers.h"
+
+static enum arrival taken_if(bool is_stored)
+{
+    return is_stored ? ARRIVAL_TAKEN : ARRIVAL_LEFT;
+}
+
+static enum arrival end_at_once(struct inbox *inbox, struct command *command, enum outcome outcome)
+{
+    struct command ended = *command;
+    ended.body.size = 0;
+    ended.owes_receipt = false;
+    return taken_if(inbox_end(inbox, &ended, outcome));
+}
+
+enum arrival arrival_of_refusal(struct inbox *inbox, struct command *command)
+{
+    return end_at_once(inbox, command, OUTCOME_REFUSED);
+}
+
+/* Loads the command that has the id, if the inbox knows it. */
+static bool recall(struct inbox *inbox, struct span id, struct command *known)
+{
+    for (known->serial = UINT64_MAX; inbox_load_earlier(inbox, id, known);)
+        if (known->stage != STAGE_NOTICE && !command_is_only_an_answer(known))
+            return true;
+    return false;
+}
+
+static bool was_cancelled(struct inbox *inbox, const struct command *command)
+{
+    for (struct command notice = {.serial = UINT64_MAX};
+         inbox_load_earlier(inbox, command->id, &notice);)
+        if (notice.stage == STAGE_NOTICE &&
+            !admission_bar(inbox->journal.config, command->type, notice.sender))
+            return true;
+    return false;
+}
+
+enum arrival arrival_of_command(struct inbox *inbox, struct command *command, bool may_wait)
+{
+    struct command known;
+    if (recall(inbox, command->id, &known)) {
+        if (known.outcome != OUTCOME_RETURNED) {
+            report("command %.*s has come again, and does not run twice", SPAN_ARGS(command->id));
+            command->serial = known.stage < STAGE_ENDED ? known.serial : 0;
+            return ARRIVAL_TAKEN;
+        }
+        /* So that one that reboots the board cannot loop. */
+        command->attempts = known.attempts;
+    }
+    if (was_cancelled(inbox, command))
+        return end_at_once(inbox, command, OUTCOME_CANCELLED);
+    return taken_if(may_wait && inbox_has_room(inbox, journal_size_of(&inbox->journal, command)) &&
+                    inbox_put(inbox, command));
+}
+
+static enum arrival remember(struct inbox *inbox, struct command *notice)
+{
+    notice->stage = STAGE_NOTICE;
+    notice->owes_receipt = true;
+    return taken_if(inbox_put(inbox, notice));
+}
+
+enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered)
+{
+    struct command known;
+    if (!recall(inbox, notice->id, &known))
+        return remember(inbox, notice);
+    notice->type = known.type;
+    const struct handler *handler = handlers_find(inbox->journal.config, known.type);
+    if (handler && !handler_allows(handler, notice->sender)) {
+        notice->reason = span_of("the cancel's user_id is not in allow");
+        return arrival_of_refusal(inbox, notice);
+    }
+    if (known.stage == STAGE_WAITING) {
+        known.body.size = 0;
+        return taken_if(inbox_end(inbox, &known, OUTCOME_CANCELLED));
+    }
+    if (known.outcome == OUTCOME_CANCELLED && is_redelivered)
+        return ARRIVAL_TAKEN;
+    if (known.stage == STAGE_RUNNING) {
+        known.stage = STAGE_RUNNING_CANCELLED;
+        if (!inbox_note(inbox, &known))
+            return ARRIVAL_LEFT;
+    }
+    return end_at_once(inbox, notice, OUTCOME_TOO_LATE);
+}

@@ -1,0 +1,20 @@
+/* What a delivery does to the inbox. Each of these can be repeated, since a power cut can come
+ * before the acknowledgement. */
+#ifndef TARRY_COMMANDS_ARRIVAL_H
+#define TARRY_COMMANDS_ARRIVAL_H
+
+#include "inbox/inbox.h"
+
+enum arrival {
+    ARRIVAL_TAKEN,
+    ARRIVAL_LEFT, /* no room, or no disk: it has to come again */
+};
+
+/* `command->serial` becomes that of the command with its id that has yet to end, or 0. One that
+ * would have to wait is left unless `may_wait`. */
+enum arrival arrival_of_command(struct inbox *inbox, struct command *command, bool may_wait);
+enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered);
+/* With its `reason`. */
+enum arrival arrival_of_refusal(struct inbox *inbox, struct command *command);
+
+#endif

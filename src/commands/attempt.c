@@ -1,0 +1,111 @@
+#include "commands/attempt.h"
+
+#include "base/report.h"
+#include "commands/admission.h"
+#include "config/handlers.h"
+#include "platform/process.h"
+
+#include <stdio.h>
+
+static bool end(struct inbox *inbox, struct command *command, enum outcome outcome,
+                const char *reason)
+{
+    command->reason = span_of(reason);
+    return inbox_end(inbox, command, outcome) && inbox_commit(inbox);
+}
+
+/* Ends the retries of the others in the command's group, and loads the command again. */
+static bool supersede(struct inbox *inbox, unsigned group, struct command *command)
+{
+    const struct catalog *catalog = &inbox->journal.catalog;
+    uint64_t serial = command->serial;
+    bool is_loaded = true;
+    for (size_t i = 0; group && i < catalog->count; i++) {
+        const struct entry *entry = &catalog->entries[i];
+        if (entry->group != group || entry->stage != STAGE_WAITING || !entry->attempts ||
+            entry->serial == serial)
+            continue;
+        is_loaded = false;
+        if (!inbox_load(inbox, entry->serial, command))
+            return false;
+        command->body.size = 0;
+        if (!inbox_end(inbox, command, OUTCOME_SUPERSEDED))
+            return false;
+        i = catalog_place(catalog, command->serial);
+    }
+    /* Durable first, so that no power cut lets "open" be retried after "close" has started. */
+    return is_loaded || (inbox_commit(inbox) && inbox_load(inbox, serial, command));
+}
+
+bool attempt_begin(struct inbox *inbox, struct command *command, bool is_claimed,
+                   const struct handler **handler)
+{
+    const struct config *config = inbox->journal.config;
+    /* Looked up each time, since a reload may have come between. */
+    const struct handler *found = handlers_find(config, command->type);
+    const char *bar = admission_bar(config, command->type, command->sender);
+    struct command ending = *command;
+    ending.body.size = 0;
+    *handler = NULL;
+    if (command->is_shared && !is_claimed)
+        return end(inbox, &ending, OUTCOME_RETURNED, NULL);
+    if (bar)
+        return end(inbox, &ending, OUTCOME_REFUSED, bar);
+    if (command->deadline_ms &&
+        timekeeper_now(inbox->journal.timekeeper).wall_ms > command->deadline_ms)
+        return end(inbox, &ending, OUTCOME_EXPIRED, NULL);
+    if (command->attempts >= handler_most_attempts(found))
+        return end(inbox, &ending, OUTCOME_INTERRUPTED, "it has no attempts left");
+    if (found->detach && !process_may_start(found->exec[0]))
+        return end(inbox, &ending, OUTCOME_FAILED, "its program is missing, or may not be run");
+
+    if (!supersede(inbox, found->group_number, command))
+        return false;
+    *handler = found;
+    command->attempts++;
+    command->stage = STAGE_RUNNING;
+    if (!found->detach)
+        return inbox_note(inbox, command) && inbox_commit(inbox);
+    ending = *command;
+    ending.body.size = 0;
+    return end(inbox, &ending, OUTCOME_STARTED, NULL);
+}
+
+static void log_failure(const struct command *command, const char *reason)
+{
+    struct span output = span_at_most(command->body, 200);
+    if (output.size && output.data[output.size - 1] == '\n')
+        output.size--;
+    report("command %.*s (%.*s): attempt %u: %s%s%.*s", SPAN_ARGS(command->id),
+           SPAN_ARGS(command->type), command->attempts, reason, output.size ? ": " : "",
+           SPAN_ARGS(output));
+}
+
+bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_claimed,
+                      const struct job *job)
+{
+    const struct handler *handler = handlers_find(inbox->journal.config, command->type);
+    command->body = job ? (struct span){job->output, job->output_size} : (struct span){0};
+    command->exit = job ? job->exit : COMMAND_NO_EXIT;
+    if (job && job->exit == 0 && !job->timed_out)
+        return end(inbox, command, OUTCOME_DONE, NULL);
+
+    bool is_interrupted = !job || job->is_stopped;
+    char status[24];
+    snprintf(status, sizeof status, "exit status %d", command->exit);
+    const char *reason = is_interrupted   ? "the agent ended while it ran"
+                         : job->timed_out ? "it timed out"
+                                          : status;
+    log_failure(command, reason);
+    if (command->is_shared && !is_claimed)
+        return end(inbox, command, OUTCOME_RETURNED, NULL);
+    if (!handler || command->attempts >= handler_most_attempts(handler))
+        return end(inbox, command, is_interrupted ? OUTCOME_INTERRUPTED : OUTCOME_FAILED, reason);
+    if (command->stage == STAGE_RUNNING_CANCELLED)
+        return end(inbox, command, OUTCOME_CANCELLED, reason);
+    command->stage = STAGE_WAITING;
+    command->since = timekeeper_now(inbox->journal.timekeeper);
+    /* The reading of the clock was cut to the millisecond. */
+    command->pause_ms = handler_pause_ms(handler, command->attempts) + 1;
+    return inbox_note(inbox, command) && inbox_commit(inbox);
+}

@@ -1,0 +1,128 @@
+#include "commands/job.h"
+
+#include "platform/clock.h"
+#include "platform/file.h"
+#include "platform/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    KILL_AFTER_MS = 1000,
+    /* A handler that floods its output gets this much of each turn. */
+    OUTPUT_READS_IN_A_TURN = 16,
+};
+
+static pid_t spawn(const struct handler *handler, const struct command *command, int *output)
+{
+    const char *path = getenv("PATH");
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "PATH=%s%cTARRY_ID=%.*s%cTARRY_KEY=%.*s%cTARRY_TYPE=%s%cTARRY_ATTEMPT=%u%c",
+                  path ? path : "/usr/local/bin:/usr/bin:/bin", 0, SPAN_ARGS(command->id), 0,
+                  SPAN_ARGS(command->key), 0, handler->name, 0, command->attempts, 0);
+    char *environment[6] = {0};
+    for (size_t i = 0, at = 0; at < text.size && i + 1 < COUNT_OF(environment); i++) {
+        environment[i] = text.data + at;
+        at += strlen(environment[i]) + 1;
+    }
+    pid_t process =
+        text.failed ? -1 : process_start(handler->exec, environment, command->body, output);
+    buffer_free(&text);
+    return process;
+}
+
+void job_start(struct job *job, const struct handler *handler, const struct command *command)
+{
+    *job = (struct job){
+        .serial = command->serial,
+        .output_fd = -1,
+        .signal_due_ms = clock_uptime_ms() + handler->timeout_ms,
+        .exit = COMMAND_NO_EXIT,
+    };
+    pid_t process = spawn(handler, command, &job->output_fd);
+    if (process > 0)
+        job->process = process;
+    else
+        job->output_size = (size_t)snprintf(job->output, sizeof job->output,
+                                            "cannot start a process: %s", strerror(errno));
+}
+
+bool job_detach(const struct handler *handler, const struct command *command)
+{
+    return spawn(handler, command, NULL) > 0;
+}
+
+void job_watch(const struct job *job, struct poller *poller)
+{
+    poller_watch(poller, job->output_fd, POLLIN);
+    if (job->process)
+        poller_wake_by(poller, job->signal_due_ms);
+}
+
+static void read_output(struct job *job)
+{
+    struct buffer chunk = {0};
+    for (int reads = 0; job->output_fd >= 0 && reads < OUTPUT_READS_IN_A_TURN; reads++) {
+        buffer_clear(&chunk);
+        ssize_t got = file_read_some(job->output_fd, 4096, &chunk);
+        if (got <= 0) {
+            if (got == 0 || errno != EAGAIN)
+                file_close(&job->output_fd);
+            break;
+        }
+        struct span kept = span_at_most(buffer_span(&chunk), sizeof job->output - job->output_size);
+        memcpy(job->output + job->output_size, kept.data, kept.size);
+        job->output_size += kept.size;
+    }
+    buffer_free(&chunk);
+}
+
+static bool was_asked_to_end(const struct job *job)
+{
+    return job->timed_out || job->is_stopped;
+}
+
+static void signal_next(struct job *job)
+{
+    process_signal_group(job->process, was_asked_to_end(job) ? SIGKILL : SIGTERM);
+    job->signal_due_ms = clock_uptime_ms() + KILL_AFTER_MS;
+}
+
+void job_supervise(struct job *job)
+{
+    read_output(job);
+    if (job->process && clock_uptime_ms() >= job->signal_due_ms) {
+        signal_next(job);
+        job->timed_out = !job->is_stopped;
+    }
+}
+
+void job_take_exit(struct job *job, int status)
+{
+    read_output(job);
+    file_close(&job->output_fd);
+    if (was_asked_to_end(job))
+        process_signal_group(job->process, SIGKILL);
+    job->process = 0;
+    job->exit = status;
+}
+
+void job_stop(struct job *job)
+{
+    if (!job->process || was_asked_to_end(job))
+        return;
+    signal_next(job);
+    job->is_stopped = true;
+}
+
+void job_close(struct job *job)
+{
+    if (job->process)
+        process_signal_group(job->process, SIGKILL);
+    file_close(&job->output_fd);
+}

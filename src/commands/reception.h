@@ -1,0 +1,44 @@
+/* Takes deliveries into the inbox, and has each acknowledged once it is durable there, or on a
+ * shared queue once it has ended.
+ *
+ * What finds no room stays with the broker, unacknowledged, as does every command after it. The
+ * deliveries go on, for the cancels among them, and are asked for again when there is room. */
+#ifndef TARRY_COMMANDS_RECEPTION_H
+#define TARRY_COMMANDS_RECEPTION_H
+
+#include "inbox/inbox.h"
+#include "link/delivery.h"
+
+struct reception {
+    struct feed feed;
+    struct inbox *inbox;
+
+    /* The delivery in hand, as a record. */
+    struct buffer incoming;
+    uint64_t tag;
+    bool is_redelivered;
+    bool wants_body;
+    bool is_result;
+    int64_t heard_ms;
+
+    struct buffer claims;  /* what is taken, and not yet acknowledged */
+    uint64_t first_serial; /* of this subscription */
+    uint64_t left_bytes;   /* the size of the first that was left, or 0 */
+    bool is_left_urgent;   /* what was left does not need the room of a command */
+    struct backoff pause;
+};
+
+void reception_open(struct reception *reception, struct inbox *inbox);
+void reception_close(struct reception *reception);
+/* Commits, and tells the feed what follows from that. Returns when that will next be due. */
+int64_t reception_settle(struct reception *reception);
+
+/* Whether the broker still counts on this agent for a command from a shared queue. */
+bool reception_has_claim(const struct reception *reception, uint64_t serial);
+/* It will not be acknowledged, so the broker gives it to another once this agent has gone. */
+void reception_drop_claim(struct reception *reception, uint64_t serial);
+/* Commands from this serial on must not start yet: they have waited on the broker, and their
+ * cancels may be right behind them. UINT64_MAX for none. */
+uint64_t reception_gate(const struct reception *reception);
+
+#endif

@@ -1,0 +1,88 @@
+#include "config/handlers.h"
+
+#include "config/units.h"
+
+#include <string.h>
+
+#define BROKER_PATIENCE_MS (30 * MINUTE_MS)
+#define LONGEST_PAUSE_MS (365 * DAY_MS)
+
+const struct handler *handlers_find(const struct config *config, struct span type)
+{
+    const struct handler *handler = config->handlers;
+    while (handler && !span_is(type.size ? type : span_of("default"), handler->name))
+        handler = handler->next;
+    return handler;
+}
+
+bool handler_allows(const struct handler *handler, struct span sender)
+{
+    for (char *const *user = handler->allow; user && *user; user++)
+        if (span_is(sender, *user))
+            return true;
+    return !handler->allow;
+}
+
+int64_t handler_most_attempts(const struct handler *handler)
+{
+    return handler->once || handler->detach ? 1 : 1 + handler->retries;
+}
+
+int64_t handler_pause_ms(const struct handler *handler, int64_t attempt)
+{
+    int64_t pause_ms = handler->retry_delay_ms;
+    while (--attempt > 0 && pause_ms < LONGEST_PAUSE_MS)
+        pause_ms *= 2;
+    return pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+}
+
+static int64_t longest_run_ms(const struct handler *handler)
+{
+    int64_t run_ms = handler->detach ? 0 : handler->timeout_ms;
+    for (int64_t attempt = 1; attempt < handler_most_attempts(handler); attempt++)
+        run_ms += handler_pause_ms(handler, attempt) + handler->timeout_ms;
+    return run_ms;
+}
+
+static const char *find_fault(const struct config *config, const struct handler *handler)
+{
+    if (!handler->exec)
+        return "has no exec";
+    if (handler->group_number > CONFIG_MAX_GROUPS)
+        return "makes more than 31 groups";
+    if (config->shared && handler->once)
+        return "has once = yes, which a shared queue cannot promise";
+    if (config->shared && longest_run_ms(handler) >= BROKER_PATIENCE_MS)
+        return "can take 30m or more with its timeout and retries, and on a shared queue the "
+               "broker waits no longer";
+    return NULL;
+}
+
+static bool names_an_agent(const struct config *config)
+{
+    bool found = !config->command_keys || strstr(config->command_queue, "<id>");
+    for (char *const *key = config->command_keys; !found && *key; key++)
+        found = strstr(*key, "<id>");
+    return found;
+}
+
+bool handlers_settle(struct config *config, struct error *error)
+{
+    unsigned group_count = 0;
+    for (struct handler *handler = config->handlers; handler; handler = handler->next) {
+        const struct handler *first = config->handlers;
+        while (!span_is(span_of(first->group), handler->group))
+            first = first->next;
+        if (handler->group)
+            handler->group_number = first == handler ? ++group_count : first->group_number;
+        const char *fault = find_fault(config, handler);
+        if (fault)
+            return FAIL(error, EX_CONFIG, "%s: [command %s] %s", handler->origin, handler->name,
+                        fault);
+    }
+    return !config->shared || !names_an_agent(config) ||
+           FAIL(error, EX_CONFIG,
+                "%s: with shared = yes, set [commands] queue and keys, without <id>, so that all "
+                "agents have the same",
+                config->path);
+}

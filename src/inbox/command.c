@@ -1,0 +1,107 @@
+#include "inbox/command.h"
+
+#include "message/record.h"
+
+enum tag {
+    TAG_ID = 1,
+    TAG_KEY,
+    TAG_TYPE,
+    TAG_CORRELATION_ID,
+    TAG_SENDER,
+    TAG_REASON,
+    TAG_STAGE,
+    TAG_FLAGS,
+    TAG_ATTEMPTS,
+    TAG_PAUSE = 13,
+    TAG_HOLD,
+    TAG_DEADLINE,
+    TAG_OUTCOME,
+    TAG_EXIT,
+    TAG_TURN,
+    TAG_MARK,
+};
+
+enum {
+    IS_NOTE = 1,
+    OWES_RECEIPT = 2,
+    IS_SHARED = 4,
+};
+
+void command_add_head(struct buffer *out, const struct command *command)
+{
+    if (!command->is_note) {
+        fields_add_text(out, TAG_ID, command->id);
+        fields_add_text(out, TAG_KEY, command->key);
+        fields_add_text(out, TAG_TYPE, command->type);
+        fields_add_text(out, TAG_CORRELATION_ID, command->correlation_id);
+        fields_add_text(out, TAG_SENDER, command->sender);
+        fields_add_text(out, TAG_REASON, command->reason);
+        fields_add_number(out, TAG_OUTCOME, command->outcome);
+        fields_add_number(out, TAG_EXIT, (unsigned)(command->exit - COMMAND_NO_EXIT));
+        fields_add_number(out, TAG_MARK, command->mark);
+    }
+    fields_add_number(out, TAG_STAGE, command->stage);
+    fields_add_number(out, TAG_FLAGS,
+                      (command->is_note ? IS_NOTE : 0U) |
+                          (command->owes_receipt ? OWES_RECEIPT : 0U) |
+                          (command->is_shared ? IS_SHARED : 0U));
+    fields_add_number(out, TAG_ATTEMPTS, command->attempts);
+    record_add_instant(out, command->since);
+    fields_add_number(out, TAG_PAUSE, (uint64_t)command->pause_ms);
+    fields_add_number(out, TAG_HOLD, (uint64_t)command->hold_ms);
+    fields_add_number(out, TAG_DEADLINE, (uint64_t)command->deadline_ms);
+    fields_add_number(out, TAG_TURN, (uint64_t)command->turn);
+    fields_add_end(out);
+}
+
+bool command_decode(struct span record, uint64_t serial, struct command *command)
+{
+    struct fields fields;
+    fields_read(&fields, record);
+    const struct span *values = fields.values;
+    uint64_t flags = fields_number(&fields, TAG_FLAGS, 1);
+    *command = (struct command){
+        .serial = serial,
+        .is_note = flags & IS_NOTE,
+        .owes_receipt = flags & OWES_RECEIPT,
+        .is_shared = flags & IS_SHARED,
+        .id = values[TAG_ID],
+        .key = values[TAG_KEY],
+        .type = values[TAG_TYPE],
+        .correlation_id = values[TAG_CORRELATION_ID],
+        .sender = values[TAG_SENDER],
+        .reason = values[TAG_REASON],
+        .body = fields.body,
+    };
+    command->stage = (enum stage)fields_number(&fields, TAG_STAGE, 1);
+    command->attempts = (unsigned)fields_number(&fields, TAG_ATTEMPTS, 2);
+    command->since = record_read_instant(&fields);
+    command->pause_ms = fields_time_ms(&fields, TAG_PAUSE);
+    command->hold_ms = fields_time_ms(&fields, TAG_HOLD);
+    command->deadline_ms = fields_time_ms(&fields, TAG_DEADLINE);
+    command->outcome = (enum outcome)fields_number(&fields, TAG_OUTCOME, 1);
+    command->exit = (int)fields_number(&fields, TAG_EXIT, 2) + COMMAND_NO_EXIT;
+    command->turn = fields_time_ms(&fields, TAG_TURN);
+    command->mark = fields_number(&fields, TAG_MARK, 8);
+    return !fields.is_broken && command->stage <= STAGE_GONE && command->outcome < OUTCOME_COUNT &&
+           command->attempts <= COMMAND_MAX_ATTEMPTS;
+}
+
+bool command_is_only_an_answer(const struct command *command)
+{
+    return command->outcome == OUTCOME_REFUSED || command->outcome == OUTCOME_TOO_LATE;
+}
+
+bool command_has_failed(const struct command *command)
+{
+    return command->outcome >= OUTCOME_FAILED && command->outcome <= OUTCOME_INTERRUPTED;
+}
+
+const char *command_outcome_name(enum outcome outcome)
+{
+    static const char names[OUTCOME_COUNT][12] = {
+        "done",       "started", "failed",   "expired",  "interrupted", "cancelled",
+        "superseded", "refused", "returned", "too-late", "held",        "remembered",
+    };
+    return names[outcome];
+}

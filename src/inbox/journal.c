@@ -1,0 +1,224 @@
+#include "inbox/journal.h"
+
+#include "base/report.h"
+#include "config/handlers.h"
+#include "delay/timing.h"
+#include "store/log_reader.h"
+
+#include <inttypes.h>
+
+bool journal_open(struct journal *journal, int folder, const struct timekeeper *timekeeper,
+                  const struct config *config, struct error *error)
+{
+    *journal =
+        (struct journal){config, timekeeper, {.folder = -1, .last_file = -1}, .is_stale = true};
+    return folder < 0 || log_open(&journal->log, folder, "inbox", error);
+}
+
+void journal_close(struct journal *journal)
+{
+    log_close(&journal->log);
+    catalog_clear(&journal->catalog);
+    buffer_free(&journal->head);
+}
+
+static bool go_stale(struct journal *journal, const struct error *error)
+{
+    /* A disk that fails does so in many ways, and the first is enough for the log. */
+    if (!journal->trouble.code)
+        report_change(&journal->trouble, error);
+    journal->is_stale = true;
+    return false;
+}
+
+static int64_t due_of(const struct journal *journal, const struct command *command)
+{
+    if (command->stage > STAGE_ENDED)
+        return command->turn;
+    if (command->hold_ms && !command->attempts)
+        return command->hold_ms;
+    struct instant now = timekeeper_now(journal->timekeeper);
+    struct instant since = command->since;
+    if (since.boot && since.boot == now.boot)
+        return since.uptime_ms + command->pause_ms;
+    /* All that was overdue at the boot is equally so, and goes by arrival. */
+    timekeeper_date(journal->timekeeper, &since);
+    int64_t due_ms = now.uptime_ms + command->pause_ms - timing_elapsed_ms(since, now);
+    return due_ms > 1 ? due_ms : 0;
+}
+
+static bool apply(struct journal *journal, const struct command *command, struct log_position place,
+                  uint64_t size_bytes, struct error *error)
+{
+    const struct entry *known = catalog_find(&journal->catalog, command->serial);
+    if (command->stage == STAGE_GONE && known)
+        catalog_remove(&journal->catalog, known);
+    /* A note for none is from before its command was written again. */
+    if (command->stage == STAGE_GONE || (command->is_note && !known))
+        return true;
+
+    struct entry entry = {0};
+    if (command->is_note) {
+        entry = *known;
+    } else {
+        const struct handler *handler = handlers_find(journal->config, command->type);
+        entry.serial = LOW_BITS(command->serial, 36);
+        entry.segment = LOW_BITS(place.segment, CATALOG_SEGMENT_BITS);
+        entry.offset = LOW_BITS(place.offset, CATALOG_OFFSET_BITS);
+        entry.size_bytes = LOW_BITS(size_bytes, 25);
+        entry.id_hash = LOW_BITS(catalog_hash(command->id), 14);
+        entry.group = LOW_BITS(handler ? handler->group_number : 0, 5);
+    }
+    enum timing timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
+    entry.timing = LOW_BITS(command->hold_ms && !command->attempts ? TIMED_BY_WALL : timing, 2);
+    entry.due = LOW_BITS((uint64_t)due_of(journal, command), 43);
+    entry.attempts = LOW_BITS(command->attempts, 10);
+    entry.stage = LOW_BITS(command->stage, 3);
+    entry.owes_receipt = command->owes_receipt;
+    return catalog_put(&journal->catalog, &entry) || FAIL_MEMORY(error);
+}
+
+static void count_damage(struct journal *journal, uint64_t from_index, uint64_t to_index)
+{
+    if (to_index <= journal->damaged_below)
+        return;
+    report("inbox: %" PRIu64 " records are lost to damage", to_index - from_index);
+    ledger_count(journal->timekeeper->ledger, COUNT_INBOX_DAMAGED, to_index - from_index);
+    journal->damaged_below = to_index;
+}
+
+bool journal_replay(struct journal *journal)
+{
+    struct error error;
+    if (!log_reopen(&journal->log, &error))
+        return go_stale(journal, &error);
+    log_commit(&journal->log, &error);
+    catalog_clear(&journal->catalog);
+    struct log_reader reader = log_reader_at(journal->log.cursor);
+    struct buffer record = {0};
+    enum log_result result;
+    do {
+        uint64_t index = reader.position.index;
+        uint64_t serial = 0;
+        struct command command;
+        result = log_read(&reader, &journal->log, &record, &serial, &error);
+        if (result == LOG_RECORD && command_decode(buffer_span(&record), serial, &command)) {
+            if (!apply(journal, &command, log_reader_place(reader.position, record.size),
+                       SEGMENT_RECORD_HEAD_BYTES + record.size, &error))
+                break;
+        } else if (result < LOG_END) {
+            count_damage(journal, index, reader.position.index);
+        }
+    } while (result < LOG_END);
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    journal->is_stale = false;
+    return result == LOG_END || go_stale(journal, &error);
+}
+
+uint32_t journal_segment_bytes(const struct journal *journal)
+{
+    const int64_t most_bytes = 1 << CATALOG_OFFSET_BITS;
+    int64_t share = journal->config->inbox_bytes / 32;
+    return (uint32_t)(share < most_bytes ? share : most_bytes);
+}
+
+static uint32_t segment_of(const struct journal *journal, const struct entry *entry)
+{
+    uint32_t first = journal->log.cursor.segment;
+    return first + LOW_BITS(entry->segment - first, CATALOG_SEGMENT_BITS);
+}
+
+bool journal_read(struct journal *journal, const struct entry *entry, struct buffer *record,
+                  struct command *command)
+{
+    const struct log_position place = {0, segment_of(journal, entry), entry->offset};
+    struct segment_search found;
+    struct error error;
+    if (journal->is_stale)
+        return false;
+    if (!log_fetch(&journal->log, place, &found, record) ||
+        !command_decode(buffer_span(record), found.serial, command)) {
+        error_set_errno(&error, EX_IOERR, "cannot read inbox");
+        return go_stale(journal, &error);
+    }
+    command->stage = entry->stage;
+    command->attempts = entry->attempts;
+    command->owes_receipt = entry->owes_receipt;
+    if (command->stage == STAGE_WAITING && command->attempts) {
+        command->since = timekeeper_now(journal->timekeeper);
+        int64_t remaining_ms = (int64_t)entry->due - command->since.uptime_ms;
+        command->pause_ms = remaining_ms > 0 ? remaining_ms : 0;
+    }
+    return true;
+}
+
+static struct span body_of(const struct command *command)
+{
+    return command->is_note ? (struct span){0} : command->body;
+}
+
+uint64_t journal_size_of(struct journal *journal, const struct command *command)
+{
+    buffer_clear(&journal->head);
+    command_add_head(&journal->head, command);
+    return SEGMENT_RECORD_HEAD_BYTES + journal->head.size + body_of(command).size;
+}
+
+static bool append(struct journal *journal, const struct command *command, uint32_t segment_bytes)
+{
+    struct log *log = &journal->log;
+    struct error error;
+    uint64_t size_bytes = journal_size_of(journal, command);
+    return !journal->is_stale &&
+           (((!journal->head.failed || FAIL_MEMORY(&error)) &&
+             log_append(log, command->serial, buffer_span(&journal->head), body_of(command),
+                        segment_bytes, &error) &&
+             apply(journal, command,
+                   log_reader_place(log->written.position,
+                                    (size_t)size_bytes - SEGMENT_RECORD_HEAD_BYTES),
+                   size_bytes, &error)) ||
+            go_stale(journal, &error));
+}
+
+bool journal_write(struct journal *journal, const struct command *command)
+{
+    return append(journal, command, journal_segment_bytes(journal));
+}
+
+bool journal_commit(struct journal *journal)
+{
+    struct error error;
+    bool has_news = journal->log.written.position.index > journal->log.synced.position.index;
+    if (journal->is_stale || (!log_commit(&journal->log, &error) && !go_stale(journal, &error)))
+        return false;
+    if (has_news && journal->trouble.code) {
+        report("inbox: the disk takes commands again");
+        journal->trouble.code = 0;
+    }
+    return true;
+}
+
+bool journal_compact(struct journal *journal)
+{
+    struct log *log = &journal->log;
+    uint32_t oldest = log_next_to_shed(log);
+    struct buffer record = {0};
+    for (size_t i = 0; i < journal->catalog.count && !journal->is_stale; i++) {
+        const struct entry *entry = &journal->catalog.entries[i];
+        struct command command;
+        if (segment_of(journal, entry) <= oldest && journal_read(journal, entry, &record, &command))
+            append(journal, &command,
+                   log->last.number == oldest ? 0 : journal_segment_bytes(journal));
+    }
+    buffer_free(&record);
+    if (!journal_commit(journal))
+        return false;
+    struct error error;
+    if (log_next_to_shed(log) != oldest) {
+        error_set(&error, EX_IOERR, "cannot read inbox");
+        return go_stale(journal, &error);
+    }
+    log_shed(log);
+    return log_save(log, 0, &error) || go_stale(journal, &error);
+}

@@ -1,0 +1,42 @@
+/* The inbox's log, and the catalog that follows from it. The last whole record of a command counts,
+ * with the notes after it.
+ *
+ * After any failure the journal is stale: it refuses everything until a replay has made the catalog
+ * agree with the flash again. */
+#ifndef TARRY_INBOX_JOURNAL_H
+#define TARRY_INBOX_JOURNAL_H
+
+#include "inbox/catalog.h"
+#include "spool/timekeeper.h"
+#include "store/log.h"
+
+struct journal {
+    const struct config *config;
+    const struct timekeeper *timekeeper;
+    struct log log;
+    struct catalog catalog;
+    struct buffer head;
+    bool is_stale;
+    uint64_t damaged_below; /* records before this index are lost, and counted */
+    struct error trouble;   /* the last failure of the disk, until a commit succeeds */
+};
+
+/* It starts stale. `folder` may be -1. Call journal_close() whatever the result. */
+bool journal_open(struct journal *journal, int folder, const struct timekeeper *timekeeper,
+                  const struct config *config, struct error *error);
+void journal_close(struct journal *journal);
+bool journal_replay(struct journal *journal);
+
+uint32_t journal_segment_bytes(const struct journal *journal);
+/* What the command would take on flash. */
+uint64_t journal_size_of(struct journal *journal, const struct command *command);
+/* The command points into `record`. */
+bool journal_read(struct journal *journal, const struct entry *entry, struct buffer *record,
+                  struct command *command);
+/* It shows in the catalog at once, and is durable after a commit. */
+bool journal_write(struct journal *journal, const struct command *command);
+bool journal_commit(struct journal *journal);
+/* Writes again what still counts of the oldest segment, and removes that. It commits. */
+bool journal_compact(struct journal *journal);
+
+#endif

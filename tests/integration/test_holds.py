@@ -1,0 +1,109 @@
+"""Commands that depend on the time of day: holds and deadlines."""
+
+import time
+
+import pika
+
+from waiting import now_ms
+
+RECORD = "echo $TARRY_ID $(date +%s%3N) >>runs"
+
+
+def test_a_hold_fires_with_the_broker_gone_and_across_a_restart(backend, device, office, link,
+                                                                make_device):
+    device.add_handler("default", RECORD)
+    device.connect()
+    sender = backend.adopt(make_device())
+    sender.connect()
+    due_ms = now_ms() + 5000
+    sent = sender.send("--command", "--hold", "-k", device.id, "-d", "5s", "")
+    office.wait_for(sent, "held")
+    link.refuse()
+    device.kill()
+    device.start()
+    assert int(device.wait_for_file("runs").split()[1]) >= due_ms
+    link.listen()
+    assert office.result(sent)["status"] == "done" and office.statuses(sent) == ["held", "done"]
+
+
+def test_holds_start_by_due_time_and_headers_may_be_text(device, office):
+    device.add_handler("default", RECORD)
+    device.succeed("setup")
+    start_ms = now_ms()
+    for name, offset_ms in [("c", 1500), ("b", -1000), ("a", -2000), ("d", 1500)]:
+        office.send(id=name, headers={"tarry-hold": "1", "tarry-due": str(start_ms + offset_ms)})
+    device.start()
+    office.result("d")
+    assert device.read("runs").split()[::2] == ["a", "b", "c", "d"]
+
+
+def test_a_stale_command_never_runs(backend, device, office, make_device):
+    device.add_handler("default", RECORD)
+    device.connect()
+    held = office.hold(3000, headers={"tarry-deadline": now_ms() + 3100})
+    office.wait_for(held, "held")
+    device.stop()
+    sender = backend.adopt(make_device())
+    sender.connect()
+    queued = sender.send("--command", "-k", device.id, "--expire", "3s", "")
+    sender.wait_for(pending=0, confirmed=1)
+    time.sleep(3.2)
+    device.start()
+    assert [office.result(each)["status"] for each in (held, queued)] == ["expired"] * 2
+    assert device.read("runs") == ""
+
+
+def test_a_deadline_is_checked_before_every_attempt(device, office):
+    device.add_handler("default", "exit 1", retry_delay="3s")
+    device.connect()
+    result = office.result(office.send(headers={"tarry-deadline": now_ms() + 2900}))
+    assert (result["status"], result["attempts"]) == ("expired", 1)
+
+
+def test_only_what_depends_on_the_clock_waits_for_it(device, office, set_clock):
+    set_clock(7200, synchronised=False)
+    device.add_handler("default", RECORD)
+    device.connect()
+    held = office.hold(0)
+    guarded = office.send(headers={"tarry-deadline": now_ms() + 3_600_000})
+    plain = office.send()
+    office.result(plain)
+    assert device.read("runs").split()[::2] == [plain]
+    assert device.status()["clock"] == {"trusted": False, "waiting": 2}
+    assert "2 with a hold or a deadline cannot run until the clock is" in device.succeed("status")
+    assert [row["state"] for row in device.list() if row["place"] == "inbox"] == ["needs-clock"] * 2
+    set_clock(0)
+    assert [office.result(each)["status"] for each in (held, guarded)] == ["done"] * 2
+
+
+def test_a_hold_waits_in_the_spool_for_a_trusted_clock(device, office, set_clock):
+    set_clock(7200, synchronised=False)
+    device.add_handler("default", RECORD)
+    device.connect()
+    due_ms = now_ms() + 2000
+    sent = device.send("--command", "--hold", "-d", "2s", "")
+    assert device.status()["clock"]["waiting"] == 1
+    set_clock(0)
+    assert office.result(sent)["status"] == "done"
+    assert int(device.read("runs").split()[1]) >= due_ms
+
+
+def test_the_default_inbox_takes_10000_holds(backend, device):
+    device.add_handler("default", RECORD)
+    device.configure("commands", results="")
+    device.connect()
+    with backend.open() as connection:
+        channel = connection.channel()
+        for number in range(10000):
+            channel.basic_publish("commands", device.id, bytes(200), pika.BasicProperties(
+                message_id=f"{number:036}",
+                headers={"tarry-hold": 1, "tarry-due": now_ms() + 3_600_000}))
+    device.wait_for_commands(held=10000)
+    device.kill()
+    device.start()
+    assert len(device.list()) == 10000
+
+
+def test_a_hold_needs_a_time_and_says_where_it_went(offline):
+    assert "a delay or a time" in offline.fail(64, "send", "--command", "--hold", "x")
+    assert "--command reaches an agent" in offline.run("send", "--hold", "-d", "1h", "x").stderr

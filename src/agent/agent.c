@@ -193,6 +193,7 @@ static bool serve(struct agent *agent, struct error *error)
         reception_settle(&agent->desk.reception);
         link_close(&agent->link);
         spool_save(&agent->spool);
+        inbox_save(&agent->desk.inbox);
         report("stopped");
     }
     importer_close(&agent->importer);

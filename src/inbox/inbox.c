@@ -74,6 +74,12 @@ size_t inbox_count_awaiting_clock(struct inbox *inbox)
     return journal->timekeeper->trusted ? 0 : catalog_census(&journal->catalog)->clock_count;
 }
 
+static bool frees_a_segment(struct journal *journal)
+{
+    uint64_t first_index = journal->log.cursor.index;
+    return journal_compact(journal) && journal->log.cursor.index > first_index;
+}
+
 /* So that a start reads little more than what counts. */
 static bool is_untidy(struct inbox *inbox)
 {
@@ -93,9 +99,7 @@ int64_t inbox_tend(struct inbox *inbox)
             ? now_ms >= inbox->pause.due_ms
             : inbox_works(inbox) && inbox->clock_was_trusted != journal->timekeeper->trusted)
         replay(inbox);
-    uint64_t first_index = journal->log.cursor.index;
-    if (inbox_works(inbox) && is_untidy(inbox) && journal_compact(journal) &&
-        journal->log.cursor.index > first_index)
+    if (inbox_works(inbox) && is_untidy(inbox) && frees_a_segment(journal))
         return now_ms;
     if (!journal->trouble.code)
         inbox->pause = (struct backoff){0};
@@ -144,8 +148,7 @@ static bool write_within_cap(struct inbox *inbox, const struct command *command)
     bool is_overfull = !fits(inbox, needed_bytes, 0);
     for (uint64_t lap_end = log->written.position.index;
          !is_overfull && !fits(inbox, log->size_bytes, size_bytes);) {
-        uint64_t first_index = log->cursor.index;
-        if (first_index >= lap_end || !journal_compact(journal) || log->cursor.index == first_index)
+        if (log->cursor.index >= lap_end || !frees_a_segment(journal))
             return false;
     }
     return journal_write(journal, command);
@@ -221,5 +224,16 @@ bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcom
 
 bool inbox_commit(struct inbox *inbox)
 {
-    return journal_commit(&inbox->journal);
+    struct journal *journal = &inbox->journal;
+    /* A delivery that comes again would be acknowledged on the strength of these records. */
+    while (journal->log.cursor.index < journal->log.doubtful_below)
+        if (!frees_a_segment(journal))
+            return false;
+    return journal_commit(journal);
+}
+
+void inbox_save(struct inbox *inbox)
+{
+    struct error unused;
+    log_save(&inbox->journal.log, UINT32_MAX, &unused);
 }

@@ -49,5 +49,7 @@ bool inbox_note(struct inbox *inbox, const struct command *command);
 bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcome);
 /* Makes durable all that was stored. If it fails, any of that may be undone. */
 bool inbox_commit(struct inbox *inbox);
+/* Before a stop: records how far the log goes, so that the loss of its end would show. */
+void inbox_save(struct inbox *inbox);
 
 #endif

@@ -112,7 +112,9 @@ static bool scan(struct log *log, const struct segment *newest, struct log_end *
         /* After a crash these may be in the page cache alone, and they are about to be sent. */
         bool is_durable = end->position.index <= log->synced.position.index ||
                           (disk_sync(search.file) && sync_entries(log));
-        if (is_durable && !log->torn_bytes)
+        if (!is_durable)
+            log->doubtful_below = end->position.index;
+        else if (!log->torn_bytes)
             log->last = *newest;
     }
     buffer_free(&payload);

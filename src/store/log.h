@@ -30,8 +30,9 @@ struct log {
     struct log_end synced;
     struct log_end written;
     uint64_t size_bytes;
-    uint64_t struck_count; /* of records that are not released; never too high */
-    uint64_t torn_bytes;   /* found after the last record on opening */
+    uint64_t struck_count;   /* of records that are not released; never too high */
+    uint64_t doubtful_below; /* records before this index could not be synced on opening */
+    uint64_t torn_bytes;     /* found after the last record on opening */
 
     struct segment last; /* none if the next record needs a new one */
     int last_file;

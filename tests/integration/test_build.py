@@ -24,13 +24,13 @@ def test_the_binary_is_static_with_no_glibc_and_no_openssl(root, board):
 def test_the_arm_binary_delivers_and_runs_a_command(root, backend, make_device):
     device = make_device(["qemu-arm", "-cpu", "cortex-a8", root / "build/beaglebone-black/tarry"])
     backend.adopt(device).add_handler("default", "cat >body")
-    telemetry = backend.subscribe(f"{device.id}.#")
+    telemetry = backend.subscribe(f"{device.id}.reading")
     device.connect()
     sent = device.send("-d", "500ms", "from ARM")
     device.send("--command", "-d", "500ms", "to ARM")
     [arrival] = telemetry.wait(1)
     assert arrival.id == sent and arrival.at_ms >= arrival.headers["tarry-due"]
-    device.wait_for_log("is done")
+    device.wait_for_commands(done=1)
     assert device.read("body") == "to ARM"
 
 

@@ -18,5 +18,5 @@ endif()
 
 add_executable(tarry cli/main.c)
 target_link_libraries(tarry PRIVATE tarry_core)
+target_link_options(tarry PRIVATE LINKER:-Map=${PROJECT_BINARY_DIR}/tarry.map)
 set_target_properties(tarry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS tarry)

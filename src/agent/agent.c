@@ -11,6 +11,7 @@
 #include "platform/folder.h"
 #include "platform/process.h"
 #include "platform/signals.h"
+#include "platform/supervisor.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -31,6 +32,7 @@ struct agent {
     struct importer importer;
     struct link link;
     struct inquiry inquiry;
+    struct supervisor supervisor;
     int signals;
     int alarm;
     int64_t stop_by_ms; /* 0 until it is told to stop */
@@ -128,6 +130,7 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
         poller_watch(poller, agent->alarm, POLLIN);
     }
     poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
+    poller_wake_by(poller, supervisor_reassure(&agent->supervisor, now_ms));
     if (awaits_clock(agent))
         poller_wake_by(poller, now_ms + CLOCK_POLL_MS);
     if (agent->stop_by_ms) {
@@ -144,7 +147,11 @@ static void take_turn(struct agent *agent, const struct poller *poller)
 {
     if (poller_is_ready(poller, agent->signals))
         take_signals(agent);
+    bool was_trusted = agent->timekeeper.trusted;
     timekeeper_update(&agent->timekeeper, &agent->credentials.config.clock);
+    /* The broker's certificate may have become valid. */
+    if (agent->timekeeper.trusted && !was_trusted)
+        agent->link.reconnect = (struct backoff){0};
     if (!agent->stop_by_ms) {
         importer_step(&agent->importer, poller);
         intake_step(&agent->intake, poller);
@@ -185,6 +192,7 @@ static bool serve(struct agent *agent, struct error *error)
                config->id,
                spool_count(&agent->spool, TARGET_TELEMETRY) +
                    spool_count(&agent->spool, TARGET_COMMANDS));
+        agent->supervisor = supervisor_announce();
         while (!has_stopped(agent)) {
             struct poller poller;
             sleep_until_due(agent, &poller);

@@ -57,7 +57,7 @@ static bool add_destination(struct setup *setup, enum target target, struct erro
 {
     const struct destination *destination = &setup->config->destinations[target];
     struct buffer *out = &setup->out;
-    bool differs;
+    bool differs = false;
     if (!add_topology(setup, &(struct topology){.destination = destination}, &differs, error))
         return false;
     if (!setup->errand)

@@ -31,21 +31,19 @@ static const char *cancel_refusal(const struct config *config, const struct deli
     return not_allowed;
 }
 
-/* Taken as milliseconds it would be in 1970, and a hold would fire at once. */
-static bool is_in_seconds(int64_t time)
+/* Less is in seconds, or a duration. It would be in 1970, and a hold would fire at once. */
+static bool is_a_time(int64_t time_ms)
 {
-    return time >= 1000000000 && time < 10000000000;
+    return time_ms >= INT64_C(10000000000) && time_ms <= COMMAND_LATEST_MS;
 }
 
 static const char *time_refusal(const struct delivery *delivery)
 {
     if (delivery->hold == DELIVERY_GARBLED || delivery->hold > 1)
         return "its tarry-hold is neither 0 nor 1";
-    if (delivery->hold == 1 && (delivery->due_ms < 0 || delivery->due_ms > COMMAND_LATEST_MS ||
-                                is_in_seconds(delivery->due_ms)))
+    if (delivery->hold == 1 && !is_a_time(delivery->due_ms))
         return "a hold needs a tarry-due, in whole milliseconds since 1970";
-    if (delivery->deadline_ms == DELIVERY_GARBLED || delivery->deadline_ms > COMMAND_LATEST_MS ||
-        is_in_seconds(delivery->deadline_ms))
+    if (delivery->deadline_ms != DELIVERY_ABSENT && !is_a_time(delivery->deadline_ms))
         return "its tarry-deadline is not in whole milliseconds since 1970";
     return NULL;
 }

@@ -45,6 +45,10 @@ enum arrival arrival_of_command(struct inbox *inbox, struct command *command, bo
 {
     struct command known;
     if (recall(inbox, command->id, &known)) {
+        if (!span_equals(known.type, command->type)) {
+            command->reason = span_of("a command of another type has its id");
+            return arrival_of_refusal(inbox, command);
+        }
         if (known.outcome != OUTCOME_RETURNED) {
             report("command %.*s has come again, and does not run twice", SPAN_ARGS(command->id));
             command->serial = known.stage < STAGE_ENDED ? known.serial : 0;
@@ -66,11 +70,13 @@ static enum arrival remember(struct inbox *inbox, struct command *notice)
     return taken_if(inbox_put(inbox, notice));
 }
 
-enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered)
+enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered,
+                               bool may_forget)
 {
     struct command known;
     if (!recall(inbox, notice->id, &known))
-        return remember(inbox, notice);
+        return may_forget || inbox_can_remember(inbox, notice) ? remember(inbox, notice)
+                                                               : ARRIVAL_POSTPONED;
     notice->type = known.type;
     const struct handler *handler = handlers_find(inbox->journal.config, known.type);
     if (handler && !handler_allows(handler, notice->sender)) {

@@ -7,13 +7,16 @@
 
 enum arrival {
     ARRIVAL_TAKEN,
-    ARRIVAL_LEFT, /* no room, or no disk: it has to come again */
+    ARRIVAL_LEFT,      /* no room, or no disk: it has to come again */
+    ARRIVAL_POSTPONED, /* it is to come again with the commands that were left */
 };
 
 /* `command->serial` becomes that of the command with its id that has yet to end, or 0. One that
  * would have to wait is left unless `may_wait`. */
 enum arrival arrival_of_command(struct inbox *inbox, struct command *command, bool may_wait);
-enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered);
+/* One that would push an older cancel out of memory is postponed unless `may_forget`. */
+enum arrival arrival_of_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered,
+                               bool may_forget);
 /* With its `reason`. */
 enum arrival arrival_of_refusal(struct inbox *inbox, struct command *command);
 

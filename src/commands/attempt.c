@@ -14,7 +14,16 @@ static bool end(struct inbox *inbox, struct command *command, enum outcome outco
     return inbox_end(inbox, command, outcome) && inbox_commit(inbox);
 }
 
-/* Ends the retries of the others in the command's group, and loads the command again. */
+/* Whether it should have been over before the one with that serial starts. */
+static bool is_overtaken(const struct inbox *inbox, const struct entry *entry, uint64_t serial)
+{
+    bool awaits_clock =
+        entry->timing == TIMED_BY_UPTIME_WITH_DEADLINE && !inbox->journal.timekeeper->trusted;
+    return entry->stage == STAGE_WAITING && entry->serial != serial &&
+           (entry->attempts || (awaits_clock && entry->serial < serial));
+}
+
+/* Ends those of the command's group that it overtakes, and loads the command again. */
 static bool supersede(struct inbox *inbox, unsigned group, struct command *command)
 {
     const struct catalog *catalog = &inbox->journal.catalog;
@@ -22,8 +31,7 @@ static bool supersede(struct inbox *inbox, unsigned group, struct command *comma
     bool is_loaded = true;
     for (size_t i = 0; group && i < catalog->count; i++) {
         const struct entry *entry = &catalog->entries[i];
-        if (entry->group != group || entry->stage != STAGE_WAITING || !entry->attempts ||
-            entry->serial == serial)
+        if (entry->group != group || !is_overtaken(inbox, entry, serial))
             continue;
         is_loaded = false;
         if (!inbox_load(inbox, entry->serial, command))

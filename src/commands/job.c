@@ -19,12 +19,11 @@ enum {
 
 static pid_t spawn(const struct handler *handler, const struct command *command, int *output)
 {
-    const char *path = getenv("PATH");
     struct buffer text = {0};
     buffer_printf(&text,
                   "PATH=%s%cTARRY_ID=%.*s%cTARRY_KEY=%.*s%cTARRY_TYPE=%s%cTARRY_ATTEMPT=%u%c",
-                  path ? path : "/usr/local/bin:/usr/bin:/bin", 0, SPAN_ARGS(command->id), 0,
-                  SPAN_ARGS(command->key), 0, handler->name, 0, command->attempts, 0);
+                  process_search_path(), 0, SPAN_ARGS(command->id), 0, SPAN_ARGS(command->key), 0,
+                  handler->name, 0, command->attempts, 0);
     char *environment[6] = {0};
     for (size_t i = 0, at = 0; at < text.size && i + 1 < COUNT_OF(environment); i++) {
         environment[i] = text.data + at;

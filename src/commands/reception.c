@@ -6,11 +6,6 @@
 #include "config/units.h"
 #include "platform/clock.h"
 
-enum {
-    /* The rest of a backlog may never come: it can expire, or be purged. */
-    BACKLOG_PATIENCE_MS = 3000,
-};
-
 struct claim {
     uint64_t tag;
     uint64_t serial; /* of a command that has to end first, or 0 */
@@ -40,12 +35,18 @@ static struct command describe(const struct reception *reception, const struct d
     if (refusal)
         return command;
     command.owes_receipt = delivery->hold == 1;
-    /* 0 would mean none. */
     if (delivery->hold == 1)
-        command.hold_ms = delivery->due_ms ? delivery->due_ms : 1;
-    if (delivery->deadline_ms >= 0)
-        command.deadline_ms = delivery->deadline_ms ? delivery->deadline_ms : 1;
+        command.hold_ms = delivery->due_ms;
+    if (delivery->deadline_ms != DELIVERY_ABSENT)
+        command.deadline_ms = delivery->deadline_ms;
     return command;
+}
+
+static void hear(struct reception *reception)
+{
+    const struct journal *journal = &reception->inbox->journal;
+    if (!journal->config->shared)
+        gate_hear(&reception->gate, &reception->feed, journal->log.written.serial + 1);
 }
 
 static void begin(void *context, const struct delivery *delivery)
@@ -61,7 +62,7 @@ static void begin(void *context, const struct delivery *delivery)
     reception->is_redelivered = delivery->is_redelivered;
     reception->wants_body = !command.reason.size && !delivery->is_cancel;
     reception->is_result = span_is(delivery->type, RESULT_TYPE);
-    reception->heard_ms = clock_uptime_ms();
+    hear(reception);
     buffer_clear(&reception->incoming);
     command_add_head(&reception->incoming, &command);
     if (reception->wants_body)
@@ -71,7 +72,7 @@ static void begin(void *context, const struct delivery *delivery)
 static void add(void *context, struct span part)
 {
     struct reception *reception = context;
-    reception->heard_ms = clock_uptime_ms();
+    hear(reception);
     if (reception->wants_body)
         buffer_add(&reception->incoming, part);
 }
@@ -88,7 +89,7 @@ static enum arrival take(struct reception *reception, struct command *command)
     if (command->reason.size)
         return arrival_of_refusal(inbox, command);
     if (command->stage == STAGE_NOTICE)
-        return arrival_of_cancel(inbox, command, reception->is_redelivered);
+        return arrival_of_cancel(inbox, command, reception->is_redelivered, !reception->left_bytes);
     return arrival_of_command(inbox, command, !reception->left_bytes);
 }
 
@@ -105,12 +106,14 @@ static void end(void *context)
 {
     struct reception *reception = context;
     struct command command = {0};
-    if (take(reception, &command) == ARRIVAL_TAKEN) {
+    enum arrival arrival = take(reception, &command);
+    if (arrival == ARRIVAL_TAKEN) {
         const struct claim claim = {reception->tag, command.is_shared ? command.serial : 0};
         buffer_add(&reception->claims, (struct span){(const char *)&claim, sizeof claim});
     } else {
+        reception->left_count++;
         leave(reception, SEGMENT_RECORD_HEAD_BYTES + reception->incoming.size,
-              command.is_shared || !reception->wants_body);
+              arrival == ARRIVAL_LEFT && (command.is_shared || !reception->wants_body));
     }
     buffer_clear(&reception->incoming);
 }
@@ -122,13 +125,15 @@ static void lose(void *context)
     buffer_clear(&reception->claims);
     reception->left_bytes = 0;
     reception->is_left_urgent = false;
-    reception->heard_ms = 0;
+    reception->feed.backlog_count += reception->left_count;
+    reception->left_count = 0;
     reception->first_serial = reception->inbox->journal.log.written.serial + 1;
 }
 
 void reception_open(struct reception *reception, struct inbox *inbox)
 {
-    *reception = (struct reception){.feed = {begin, add, end, lose, reception}, .inbox = inbox};
+    *reception =
+        (struct reception){.feed = {begin, add, end, lose, .context = reception}, .inbox = inbox};
     lose(reception);
 }
 
@@ -196,9 +201,9 @@ int64_t reception_settle(struct reception *reception)
     feed->wants_everything = reception->left_bytes && inbox_works(reception->inbox) &&
                              !reception->inbox->journal.config->shared;
     feed->wants_redelivery |= now_ms >= due_ms;
-    if (reception_gate(reception) != UINT64_MAX)
-        return reception->heard_ms + BACKLOG_PATIENCE_MS;
-    return feed->wants_redelivery ? INT64_MAX : due_ms;
+    int64_t opens_ms =
+        gate_update(&reception->gate, feed, timekeeper_now(reception->inbox->journal.timekeeper));
+    return feed->wants_redelivery || opens_ms < due_ms ? opens_ms : due_ms;
 }
 
 bool reception_has_claim(const struct reception *reception, uint64_t serial)
@@ -219,12 +224,4 @@ void reception_drop_claim(struct reception *reception, uint64_t serial)
         if (claims[i].serial == serial)
             claims[i] = claims[--count];
     reception->claims.size = count * sizeof *claims;
-}
-
-uint64_t reception_gate(const struct reception *reception)
-{
-    bool is_catching_up = reception->feed.backlog_count &&
-                          !reception->inbox->journal.config->shared &&
-                          clock_uptime_ms() < reception->heard_ms + BACKLOG_PATIENCE_MS;
-    return is_catching_up ? reception->first_serial : UINT64_MAX;
 }

@@ -6,6 +6,7 @@
 #ifndef TARRY_COMMANDS_RECEPTION_H
 #define TARRY_COMMANDS_RECEPTION_H
 
+#include "commands/gate.h"
 #include "inbox/inbox.h"
 #include "link/delivery.h"
 
@@ -19,13 +20,14 @@ struct reception {
     bool is_redelivered;
     bool wants_body;
     bool is_result;
-    int64_t heard_ms;
 
     struct buffer claims;  /* what is taken, and not yet acknowledged */
     uint64_t first_serial; /* of this subscription */
-    uint64_t left_bytes;   /* the size of the first that was left, or 0 */
-    bool is_left_urgent;   /* what was left does not need the room of a command */
+    uint32_t left_count;
+    uint64_t left_bytes; /* the size of the first that was left, or 0 */
+    bool is_left_urgent; /* what was left does not need the room of a command */
     struct backoff pause;
+    struct gate gate;
 };
 
 void reception_open(struct reception *reception, struct inbox *inbox);
@@ -37,8 +39,5 @@ int64_t reception_settle(struct reception *reception);
 bool reception_has_claim(const struct reception *reception, uint64_t serial);
 /* It will not be acknowledged, so the broker gives it to another once this agent has gone. */
 void reception_drop_claim(struct reception *reception, uint64_t serial);
-/* Commands from this serial on must not start yet: they have waited on the broker, and their
- * cancels may be right behind them. UINT64_MAX for none. */
-uint64_t reception_gate(const struct reception *reception);
 
 #endif

@@ -6,8 +6,6 @@
 #include "inbox/inbox.h"
 #include "spool/spool.h"
 
-#define RESULT_TYPE "tarry-result"
-
 struct results {
     struct inbox *inbox;
     struct spool *spool;

@@ -111,18 +111,27 @@ static uint32_t busy_groups(const struct runner *runner)
     return groups;
 }
 
+static bool forecast_stands(const struct runner *runner)
+{
+    const struct forecast *forecast = &runner->forecast;
+    const struct gate *gate = &runner->reception->gate;
+    return forecast->version == runner->inbox->journal.catalog.version &&
+           forecast->gate.first_serial == gate->first_serial &&
+           forecast->gate.overdue_ms == gate->overdue_ms;
+}
+
 /* Returns the serial of the command to start now, or 0. */
 static uint64_t choose(struct runner *runner)
 {
     const struct journal *journal = &runner->inbox->journal;
     struct forecast *forecast = &runner->forecast;
     struct instant now = timekeeper_now(journal->timekeeper);
-    uint64_t gate = reception_gate(runner->reception);
-    if (forecast->version == journal->catalog.version && forecast->gate == gate &&
-        now.uptime_ms < forecast->uptime_ms && now.wall_ms < forecast->wall_ms)
+    if (forecast_stands(runner) && now.uptime_ms < forecast->uptime_ms &&
+        now.wall_ms < forecast->wall_ms)
         return 0;
 
-    *forecast = (struct forecast){journal->catalog.version, gate, INT64_MAX, INT64_MAX};
+    *forecast =
+        (struct forecast){journal->catalog.version, runner->reception->gate, INT64_MAX, INT64_MAX};
     bool has_place =
         !runner->is_stopping && runner->job_count < (size_t)journal->config->concurrency;
     uint32_t groups = busy_groups(runner);
@@ -130,11 +139,11 @@ static uint64_t choose(struct runner *runner)
     int64_t least_remaining_ms = 1;
     for (size_t i = 0; has_place && i < journal->catalog.count; i++) {
         const struct entry *entry = &journal->catalog.entries[i];
-        if (entry->stage != STAGE_WAITING || entry->serial >= gate || groups >> entry->group & 1 ||
-            (entry->timing != TIMED_BY_UPTIME && !now.wall_ms))
+        if (entry->stage != STAGE_WAITING || gate_stops(&forecast->gate, entry) ||
+            groups >> entry->group & 1 || (entry->timing != TIMED_BY_UPTIME && !now.wall_ms))
             continue;
         bool is_held = entry->timing == TIMED_BY_WALL;
-        int64_t due_ms = entry->due;
+        int64_t due_ms = (int64_t)entry->due;
         int64_t *soonest_ms = is_held ? &forecast->wall_ms : &forecast->uptime_ms;
         int64_t remaining_ms = due_ms - (is_held ? now.wall_ms : now.uptime_ms);
         if (due_ms < *soonest_ms)
@@ -195,8 +204,7 @@ int64_t runner_watch(const struct runner *runner, struct poller *poller)
         job_watch(&runner->jobs[i], poller);
     if (!inbox_works(runner->inbox))
         return INT64_MAX;
-    if (runner->pause.due_ms || forecast->version != runner->inbox->journal.catalog.version ||
-        forecast->gate != reception_gate(runner->reception)) {
+    if (runner->pause.due_ms || !forecast_stands(runner)) {
         poller_wake_by(poller, runner->pause.due_ms);
         return INT64_MAX;
     }

@@ -10,7 +10,7 @@
 /* When a command will next be due, as long as nothing else changes. */
 struct forecast {
     uint64_t version;
-    uint64_t gate;
+    struct gate gate;
     int64_t uptime_ms;
     int64_t wall_ms;
 };

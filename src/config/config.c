@@ -246,6 +246,13 @@ bool config_identify(struct config *config, const char *fallback, struct error *
         !expand(config, &config->default_key, "[publish] key", error))
         return false;
 
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        struct name ladder = destination_name(&config->destinations[target], ".");
+        if (span_starts_with(span_of(config->command_queue), ladder.text))
+            return FAIL(error, EX_CONFIG,
+                        "%s: the command queue %s would be among the ladder's own", config->path,
+                        config->command_queue);
+    }
     const struct message probe = {.key = span_of(config->default_key)};
     if (config_admits(config, &probe, error))
         return true;
@@ -271,6 +278,8 @@ bool config_admits(const struct config *config, const struct message *message, s
         return FAIL(error, EX_USAGE,
                     "the key is longer than the %zu bytes that fit a queue's name in scheme queues",
                     queues_max_key_bytes(destination));
+    if (message->target == TARGET_COMMANDS && span_is(message->type, RESULT_TYPE))
+        return FAIL(error, EX_USAGE, "the type " RESULT_TYPE " is for results, and runs nothing");
     int64_t delay_ms = message->at_ms && message->accepted.wall_ms
                            ? message->at_ms - message->accepted.wall_ms
                            : message->delay_ms;

@@ -138,6 +138,15 @@ bool inbox_has_room(struct inbox *inbox, uint64_t size_bytes)
     return inbox_works(inbox) && leaves(inbox, size_bytes, RESERVE_SHARE);
 }
 
+bool inbox_can_remember(struct inbox *inbox, const struct command *notice)
+{
+    const struct census *census = catalog_census(&inbox->journal.catalog);
+    /* Twice, for the fields that storing adds. */
+    uint64_t size_bytes = 2 * journal_size_of(&inbox->journal, notice);
+    return census->counts[STAGE_NOTICE] < INBOX_MEMORIES &&
+           census->sizes_bytes[STAGE_NOTICE] + size_bytes <= share_bytes(inbox, MEMORY_SHARE);
+}
+
 static bool write_within_cap(struct inbox *inbox, const struct command *command)
 {
     struct journal *journal = &inbox->journal;

@@ -37,6 +37,9 @@ int64_t inbox_largest_body_bytes(const struct config *config);
 /* Whether a new command of that size, by journal_size_of(), leaves the room that is kept. */
 bool inbox_has_room(struct inbox *inbox, uint64_t size_bytes);
 
+/* Whether a cancel could be remembered with none forgotten. */
+bool inbox_can_remember(struct inbox *inbox, const struct command *notice);
+
 /* The command is valid until the next load or inbox_tend(). */
 bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command);
 /* Loads the latest with that id whose serial is below `command->serial`. */

@@ -95,6 +95,14 @@ static void take_content(struct consumer *consumer, const struct frame *frame)
     feed->end(feed->context);
 }
 
+static void take_backlog(struct feed *feed, const amqp_queue_declare_ok_t *queue)
+{
+    /* The broker's count may not yet include what it is taking back from the last subscription. */
+    if (queue->message_count > feed->backlog_count)
+        feed->backlog_count = queue->message_count;
+    feed->is_subscribed = true;
+}
+
 void consumer_reset(struct consumer *consumer)
 {
     struct feed *feed = consumer->feed;
@@ -102,8 +110,7 @@ void consumer_reset(struct consumer *consumer)
         return;
     consumer->is_consuming = false;
     consumer->tag = consumer->missing_bytes = 0;
-    feed->backlog_count = 0;
-    feed->wants_everything = feed->wants_redelivery = false;
+    feed->is_subscribed = feed->wants_everything = feed->wants_redelivery = false;
     buffer_clear(&feed->acknowledgements);
     if (feed->lose)
         feed->lose(feed->context);
@@ -124,8 +131,7 @@ enum channel_event consumer_take(struct consumer *consumer, const struct frame *
         consumer->key_size = deliver->routing_key.len;
         memcpy(consumer->key, deliver->routing_key.bytes, consumer->key_size);
     } else if (frame->method == AMQP_QUEUE_DECLARE_OK_METHOD) {
-        consumer->feed->backlog_count =
-            ((const amqp_queue_declare_ok_t *)frame->fields)->message_count;
+        take_backlog(consumer->feed, frame->fields);
     } else if (frame->method == AMQP_BASIC_CONSUME_OK_METHOD) {
         consumer->channel.reopen = (struct backoff){0};
     } else if (frame->method == AMQP_BASIC_CANCEL_METHOD) {

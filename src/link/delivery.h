@@ -43,8 +43,9 @@ struct feed {
     void (*lose)(void *context);
     void *context;
 
-    /* From the link: how many of those that were waiting when it asked are still to come. */
-    uint32_t backlog_count;
+    /* From the link. */
+    bool is_subscribed;
+    uint32_t backlog_count; /* of those that were waiting when it subscribed, and are yet to come */
 
     /* From the taker. */
     struct buffer acknowledgements; /* tags, which the link takes out */

@@ -12,6 +12,9 @@ enum {
 
 #define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, where RabbitMQ's TTLs end */
 
+/* An agent ignores a delivery of this type. */
+#define RESULT_TYPE "tarry-result"
+
 enum target {
     TARGET_TELEMETRY,
     TARGET_COMMANDS,

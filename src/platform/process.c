@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -68,9 +69,25 @@ pid_t process_start(char *const arguments[], char *const environment[], struct s
     return process;
 }
 
+const char *process_search_path(void)
+{
+    const char *path = getenv("PATH");
+    return path ? path : "/usr/local/bin:/usr/bin:/bin";
+}
+
 bool process_may_start(const char *program)
 {
-    return !strchr(program, '/') || access(program, X_OK) == 0;
+    if (strchr(program, '/'))
+        return access(program, X_OK) == 0;
+    bool is_found = false;
+    for (struct span rest = span_of(process_search_path()); rest.size && !is_found;) {
+        struct span folder = span_cut(&rest, ':');
+        struct buffer path = {0};
+        buffer_printf(&path, "%.*s%s%s", SPAN_ARGS(folder), folder.size ? "/" : "", program);
+        is_found = !path.failed && access(path.data, X_OK) == 0;
+        buffer_free(&path);
+    }
+    return is_found;
 }
 
 pid_t process_reap(int *status)

@@ -12,7 +12,8 @@
  * One that cannot be run says why on its output, and exits 127. */
 pid_t process_start(char *const arguments[], char *const environment[], struct span input,
                     int *output);
-/* Whether it is not known to be missing: a name with no slash is only looked up at the start. */
+/* Where a name with no slash is looked up. */
+const char *process_search_path(void);
 bool process_may_start(const char *program);
 /* Returns a child that has ended, or 0. `status` is its exit code, or 128 plus its signal. */
 pid_t process_reap(int *status);

@@ -211,6 +211,7 @@ def test_a_message_that_is_too_large_for_the_broker(own_backend, make_device):
 
 def test_deliveries_confirms_returns_and_a_close_come_interleaved(bare_backend, pioneer):
     pioneer.configure("publish", park="no")
+    pioneer.configure("commands", results="")
     pioneer.add_handler("default", "wc -c >>sizes")
     pioneer.succeed("setup")
     bare_backend.add_user(pioneer.id)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from waiting import wait_until
@@ -71,17 +73,58 @@ def test_a_remote_cancel_stops_a_command_on_the_ladder_or_held(backend, device, 
     assert office.statuses(sent) == answers and device.read("runs") == ""
 
 
-def test_a_cancel_far_behind_its_command_in_a_backlog_still_stops_it(device, office, link):
+@pytest.mark.parametrize("upset", ["none", "full inbox", "lost link"])
+def test_a_cancel_far_behind_its_command_in_a_backlog_still_stops_it(device, office, link, upset):
     device.add_handler("default", RECORD)
+    device.configure("commands", max_size="64K" if upset == "full inbox" else None)
     device.succeed("setup")
     first = office.hold(0)
-    others = [office.send() for _ in range(100)]
+    others = [office.send(bytes(1000)) for _ in range(100)]
     office.cancel(first)
     wait_until(lambda: office.backend.depth(f"commands.{device.id}") == 102, "the backlog")
-    link.latency_s = 0.02
+    link.latency_s = 0.05
     device.start()
+    if upset == "lost link":
+        wait_until(lambda: device.status()["commands"]["held"], "the first command")
+        link.cut()
     office.result(others[-1])
-    assert office.result(first)["status"] == "cancelled" and device.read("runs").split() == others
+    assert office.result(first)["status"] == "cancelled"
+    assert sorted(device.read("runs").split()) == sorted(others)
+    assert upset == "lost link" or device.read("runs").split() == others
+
+
+def test_a_full_inbox_forgets_no_cancel_for_a_command_that_it_has_left(device, office):
+    device.add_handler("default", RECORD)
+    device.configure("commands", max_size="64K")
+    device.succeed("setup")
+    blockers = [office.send(bytes(4000)) for _ in range(20)]
+    cancelled = [f"{number:0100}" for number in range(80)]
+    for each in cancelled:
+        office.send(id=each)
+    for each in cancelled:
+        office.cancel(each)
+    wait_until(lambda: office.backend.depth(f"commands.{device.id}") == 180, "the backlog")
+    device.start()
+    assert {office.result(each)["status"] for each in cancelled} == {"cancelled"}
+    office.result(blockers[-1])
+    assert device.read("runs").split() == blockers
+
+
+@pytest.mark.parametrize("is_cancelled", [True, False])
+def test_a_hold_that_was_missed_waits_a_moment_for_its_cancel(device, office, link, is_cancelled):
+    device.add_handler("default", RECORD)
+    device.connect()
+    held = office.hold(2000)
+    office.wait_for(held, "held")
+    device.stop()
+    time.sleep(2)
+    if is_cancelled:
+        office.cancel(held)
+        wait_until(lambda: office.backend.depth(f"commands.{device.id}"), "the cancel")
+    else:
+        link.refuse()
+    device.start()
+    device.wait_for_commands(**{"cancelled" if is_cancelled else "done": 1})
 
 
 def test_a_cancel_that_comes_too_late_still_ends_the_retries(device, office):

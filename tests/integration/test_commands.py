@@ -115,6 +115,7 @@ def test_what_is_refused_says_why_and_never_loops(backend, device, office):
         office.send(headers={"tarry-hold": 1}, **good): "tarry-due",
         office.send(headers={"tarry-hold": "yes"}, **good): "tarry-hold",
         office.hold(0, headers={"tarry-due": now_ms() // 1000 + 60}, **good): "milliseconds",
+        office.hold(0, headers={"tarry-due": 60000}, **good): "milliseconds",
         "by-bcc": "routing key",
     }
     backend.publish("commands", "other", message_id="by-bcc", headers={"BCC": [device.id]}, **good)
@@ -155,7 +156,7 @@ def test_a_full_inbox_loses_nothing_and_still_takes_cancels(backend, device, off
     ids = [f"{number:03}" for number in range(200)]
     with backend.channel() as channel:
         for each in ids:
-            due_ms = now_ms() + 3_600_000 if each < "100" else 1
+            due_ms = now_ms() + (3_600_000 if each < "100" else 0)
             channel.basic_publish("commands", device.id, bytes(1000), pika.BasicProperties(
                 message_id=each, headers={"tarry-hold": 1, "tarry-due": due_ms}))
     wait_until(lambda: device.status()["inbox"]["full"], "a full inbox")
@@ -191,3 +192,17 @@ def test_list_shows_what_waits_and_what_has_failed(device, office, link, agent):
         ("failed", 1, 7), ("retrying", 1, None), ("held", 0, None)]
     text = device.succeed("list")
     assert " in 2h0m " in text and "id=held\\x1b[2J" in text and "exit=7" in text
+
+
+def test_an_id_that_another_type_has_taken_is_refused_and_not_swallowed(device, office):
+    for name in ["beep", "open"]:
+        device.add_handler(name, RECORD)
+    device.connect()
+    office.result(office.send(id="a", type="beep"))
+    office.send(id="a", type="open")
+    office.wait_for("a", "refused")
+    assert device.read("runs") == "a\n"
+
+
+def test_the_type_of_results_cannot_be_sent_as_a_command(offline):
+    assert "runs nothing" in offline.fail(64, "send", "--command", "--type", "tarry-result", "")

@@ -16,7 +16,7 @@ def test_damage_is_reported_and_all_that_is_intact_is_sent(device, link, telemet
     link.refuse()
     device.configure("spool", max_size="1M")
     device.start()
-    sent = device.send_lines(f"{number:0100}" for number in range(400))
+    sent = device.send_lines(f"{number:099}." for number in range(400))
     device.stop()
     segments = sorted(device.state.glob("spool/*/*.log"))
     zeroed, cut, flipped, missing = segments[1:5]
@@ -27,7 +27,7 @@ def test_damage_is_reported_and_all_that_is_intact_is_sent(device, link, telemet
     for checkpoint in device.state.glob("spool/**/*-[ab]"):
         checkpoint.write_bytes(b"")
     left = b"\n".join(device.stored().values())
-    intact = [each for number, each in enumerate(sent) if b"%0100d" % number in left]
+    intact = [each for number, each in enumerate(sent) if b"%099d." % number in left]
     assert 250 < len(intact) < 350
 
     link.listen()

@@ -108,3 +108,8 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
                                  headers={header: steering, **delay})
     assert {arrival.key for arrival in others_readings.wait(2)} == {own}
     assert bare_backend.depth(f"commands.{other}") == 0
+
+
+def test_no_device_can_have_a_queue_of_the_ladder(offline):
+    roster = write_roster(offline, b"delay.parked\n")
+    assert "ladder's own" in offline.fail(78, "setup", "--devices", roster, "--print")

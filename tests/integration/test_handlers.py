@@ -122,7 +122,7 @@ def test_the_agents_end_cuts_a_handler_short(device, office, ending, once, statu
 def test_a_detached_handler_is_reported_first_and_outlives_the_agent(device, office):
     device.add_handler("reboot", f"cat >>bodies; kill -9 $PPID; {WAIT}; echo yes >outlived",
                        detach="yes", timeout="1ms")
-    device.configure("command missing", exec="/no/such/program", detach="yes")
+    device.configure("command missing", exec="no-such-program", detach="yes")
     device.connect()
     sent = office.send(b"now", type="reboot")
     assert device.agent.wait(60) == -9

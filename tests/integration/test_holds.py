@@ -107,3 +107,14 @@ def test_the_default_inbox_takes_10000_holds(backend, device):
 def test_a_hold_needs_a_time_and_says_where_it_went(offline):
     assert "a delay or a time" in offline.fail(64, "send", "--command", "--hold", "x")
     assert "--command reaches an agent" in offline.run("send", "--hold", "-d", "1h", "x").stderr
+
+
+def test_one_that_awaits_the_clock_does_not_run_after_a_later_one_of_its_group(device, office,
+                                                                               set_clock):
+    set_clock(synchronised=False)
+    device.add_handler("default", RECORD, group="valve")
+    device.connect()
+    office.send(id="open", headers={"tarry-deadline": now_ms() + 3_600_000})
+    office.result(office.send(id="close"))
+    set_clock()
+    assert office.result("open")["status"] == "superseded"

@@ -3,6 +3,7 @@ project(tarry VERSION 0.1.0 LANGUAGES C)
 
 option(TARRY_BUNDLED_MUSL "Build musl and link it in place of the toolchain's C library" OFF)
 option(TARRY_TESTS "Build the cmocka tests" OFF)
+option(TARRY_MANUAL "Make man pages, which takes lowdown" OFF)
 option(TARRY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -12,7 +13,8 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
+add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
 add_link_options(LINKER:--gc-sections LINKER:-z,noexecstack)
 if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
@@ -27,6 +29,7 @@ endif()
 include(cmake/libraries.cmake)
 
 add_subdirectory(src)
+include(cmake/install.cmake)
 add_subdirectory(tests/fake_clock EXCLUDE_FROM_ALL)
 if(TARRY_TESTS)
   enable_testing()

@@ -14,6 +14,9 @@ set(TARRY_INIH_URL https://github.com/benhoyt/inih/archive/refs/tags/r59.tar.gz
     CACHE STRING "inih archive")
 set(TARRY_INIH_SHA256 062279922805f5e9a369551a08d5ddb506140fe50774183ffdbb7c22bb97e3f4
     CACHE STRING "Its hash")
+set(TARRY_CMOCKA_URL https://cmocka.org/files/1.1/cmocka-1.1.7.tar.xz CACHE STRING "cmocka archive")
+set(TARRY_CMOCKA_SHA256 810570eb0b8d64804331f82b29ff47c790ce9cd6b163e98d47a4807047ecad82
+    CACHE STRING "Its hash")
 set(TARRY_RABBITMQ_URL "" CACHE STRING "rabbitmq-c archive; empty for the pinned commit")
 set(TARRY_RABBITMQ_SHA256 "" CACHE STRING "Its hash")
 

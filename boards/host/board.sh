@@ -2,3 +2,6 @@
 # The build machine itself.
 packages=()
 emulator=()
+family=host
+service=systemd
+deb_architecture=$(dpkg --print-architecture)

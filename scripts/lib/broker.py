@@ -95,7 +95,7 @@ class Broker:
         }
 
     def write_files(self, settings: str) -> None:
-        server = issue(self.folder, "server", self.ca, hosts=LOOPBACK)
+        server = issue(self.folder, "server", self.ca, hosts=[*LOOPBACK, "broker.test"])
         cookie = self.folder / ".erlang.cookie"
         cookie.write_text(self.cookie)
         cookie.chmod(0o400)

@@ -6,6 +6,13 @@ downloads=$root/build/downloads
 # Debian's Python, which sees Debian's modules whatever else is on the PATH.
 python=(/usr/bin/python3 -B)
 
+# Debian keeps e2fsprogs and sfdisk off the PATH of ordinary users.
+PATH=$PATH:/usr/sbin:/sbin
+# Packages hold this date and no other, so that two builds are the same.
+SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$root" log -1 --format=%ct 2>/dev/null ||
+    stat -c %Y "$root/CMakeLists.txt")}
+export SOURCE_DATE_EPOCH
+
 say() { printf '== %s\n' "$*" >&2; }
 
 die() {
@@ -41,7 +48,8 @@ install_packages() {
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
-# Sets `packages` (what its compiler needs) and `emulator` (how to run its binary here).
+# Sets `family` (its file in toolchains/), `packages` (what its compiler needs), `emulator` (how to
+# run its binary here), `service` (systemd or busybox) and `deb_architecture` (empty for no .deb).
 load_board() {
     [[ -f $root/boards/$1/board.sh ]] ||
         die "no board '$1'; there are: $(cd "$root/boards" && echo *)"
@@ -56,4 +64,11 @@ private_apt() {
     mkdir -p "$state/lists/partial" "$state/cache"
     "$program" -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state/cache" \
         -o APT::Sandbox::User="$(id -un)" "$@"
+}
+
+# Keeps other scripts out of the build folder until this one ends.
+lock_build_folder() {
+    mkdir -p "$root/build"
+    exec {build_lock}>"$root/build/lock"
+    flock "$build_lock"
 }

@@ -105,15 +105,19 @@ def show_command(device: Device) -> None:
           f"from typing it until the handler read {body}", flush=True)
 
 
-def tell_story(sbin: Path, tarry: list[str], cleanup: contextlib.ExitStack) -> None:
+def start_broker(sbin: Path, cleanup: contextlib.ExitStack) -> tuple[Path, Broker]:
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tarry-demo-")))
     say("starting a throwaway RabbitMQ with TLS on loopback")
     broker = Broker(folder / "broker", sbin)
     cleanup.callback(broker.close)
     broker.start()
+    return folder, broker
 
+
+def tell_story(cleanup: contextlib.ExitStack) -> None:
+    folder, broker = start_broker(Path(sys.argv[1]), cleanup)
     say("the device's tarry.conf")
-    device = Device(folder, tarry, cleanup)
+    device = Device(folder, sys.argv[2:], cleanup)
     device.configure(broker)
     say("the agent connects, and declares the delay queues")
     device.start("run")
@@ -131,12 +135,12 @@ def interrupt(number: int, _frame: object) -> None:
     sys.exit(128 + number)
 
 
-def main() -> None:
+def run(story: Callable[[contextlib.ExitStack], None]) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, interrupt)
     with contextlib.ExitStack() as cleanup:
-        tell_story(Path(sys.argv[1]), sys.argv[2:], cleanup)
+        story(cleanup)
 
 
 if __name__ == "__main__":
-    main()
+    run(tell_story)

@@ -10,6 +10,7 @@ dependencies=(
     "rabbitmq librabbitmq 0.15.0-1+deb13u2"
     "musl musl 1.2.5"
     "inih libinih 59"
+    "cmocka cmocka 1.1.7"
 )
 
 # Prints deb-src lines for the Debian mirrors that this machine's apt already uses.
@@ -30,7 +31,7 @@ source_apt() {
 }
 
 fetch_sources() {
-    [[ -f $sources/complete ]] && return
+    [[ $(cat "$sources/complete" 2>/dev/null) == "${dependencies[*]}" ]] && return
     say "fetching the dependencies' sources from Debian $source_suite"
     rm -rf "$sources"
     mkdir -p "$sources/apt" "$sources/archives"
@@ -50,14 +51,14 @@ fetch_sources() {
         dpkg --compare-versions "$version" ge "$oldest" ||
             die "the mirror has $package $version, and tarry needs $oldest or later"
     done
-    touch "$sources/complete"
+    echo "${dependencies[*]}" >"$sources/complete"
 }
 
-# Configures and builds one CMake preset on those sources.
+# Configures and builds one CMake preset on those sources. Further arguments go to CMake.
 build_preset() {
-    install_packages gcc libc6-dev make cmake ninja-build dpkg-dev debian-archive-keyring
+    install_packages gcc libc6-dev make cmake ninja-build dpkg-dev debian-archive-keyring lowdown
     fetch_sources
-    local dependency name options=()
+    local dependency name options=(-DTARRY_MANUAL=ON -DCMAKE_INSTALL_PREFIX=/usr "${@:2}")
     for dependency in "${dependencies[@]}"; do
         name=${dependency%% *}
         options+=("-DFETCHCONTENT_SOURCE_DIR_${name^^}=$sources/$name")

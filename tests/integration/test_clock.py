@@ -5,8 +5,6 @@ import time
 
 import pytest
 
-from certificates import LOOPBACK, issue
-from proxy import server_context
 from waiting import now_ms
 
 YEAR_S = 365 * 86400
@@ -87,24 +85,3 @@ def test_clock_trusted_asks_nobody(device, set_clock):
     device.configure("agent", clock="trusted")
     device.start()
     assert device.status()["clock"]["trusted"]
-
-
-@pytest.mark.once
-@pytest.mark.parametrize("years", [20, 90])
-def test_dates_past_2038_on_32_bit_arm(root, backend, device, telemetry, set_clock, make_proxy,
-                                       years):
-    days = (365 * years - 1, 365 * years + 1)
-    ca = issue(device.folder, "ca", is_ca=True, valid_days=days)
-    leaf = issue(device.folder, "leaf", ca, hosts=LOOPBACK, valid_days=days)
-    proxy = make_proxy(backend.broker.port, server_context(leaf))
-    device.configure("broker", url=backend.url(port=proxy.port), ca_file=ca.cert_file)
-    device.tarry = ["qemu-arm", "-cpu", "cortex-a8",
-                    root / "build/beaglebone-black/tarry-fake-clock"]
-    set_clock(years * YEAR_S)
-    device.connect()
-    due_s = int(time.time()) + 3
-    device.send("--at", rfc_3339(due_s + years * YEAR_S), "from the future")
-    [arrival] = telemetry.wait(1)
-    assert arrival.at_ms >= due_s * 1000
-    assert arrival.headers["tarry-due"] == (due_s + years * YEAR_S) * 1000
-    assert arrival.properties.timestamp == arrival.headers["tarry-accepted"] // 1000 > 2**31

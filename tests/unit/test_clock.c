@@ -174,7 +174,7 @@ TEST(a_message_expires_only_on_time_that_is_known_to_have_passed)
     assert_int_equal(rig_total(COUNT_EXPIRED), 1);
 }
 
-int main(void)
+SUITE(test_clock)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_of_a_year_either_way_changes_no_delay),

@@ -88,7 +88,7 @@ TEST(keys_match_as_on_a_topic_exchange)
     assert_false(takes("a", "ab") || takes("a.#.z", "a.b") || takes("a", "#"));
 }
 
-int main(void)
+SUITE(test_delay)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_waits_of_a_route_add_up_to_its_delay),

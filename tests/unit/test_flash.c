@@ -65,7 +65,7 @@ static unsigned count_damaged_records(const struct sim_node *file)
 
 TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
 {
-    for (uint64_t seed = 0; seed < 1500; seed++) {
+    for (uint64_t seed = 0; seed < rounds(1500); seed++) {
         rig_reset(seed, 256 * KIB);
         fill(100);
         spool_save(&rig.spool);
@@ -89,7 +89,7 @@ TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
 
 TEST(damaged_cursors_and_ledgers_lose_nothing)
 {
-    for (uint64_t seed = 0; seed < 1000; seed++) {
+    for (uint64_t seed = 0; seed < rounds(1000); seed++) {
         rig_reset(seed, 256 * KIB);
         fill(60);
         rig_publish(TARGET_TELEMETRY, chance(60), 10);
@@ -231,7 +231,7 @@ TEST(a_cancel_needs_no_room_and_outlasts_a_power_cut)
 
 TEST(max_size_is_a_hard_cap_under_both_policies)
 {
-    for (uint64_t seed = 0; seed < 40; seed++) {
+    for (uint64_t seed = 0; seed < rounds(40); seed++) {
         rig_reset(seed, 32 * KIB);
         rig.config.when_full = seed % 2 ? WHEN_FULL_DROP_OLDEST : WHEN_FULL_REJECT;
         rig_restart();
@@ -276,7 +276,7 @@ TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
 
 TEST(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining)
 {
-    for (uint64_t seed = 0; seed < 100; seed++) {
+    for (uint64_t seed = 0; seed < rounds(100); seed++) {
         rig_reset(seed, MIB);
         disk.capacity_bytes = 20 * KIB + chance(4000);
         while (rig_send(1 + chance(5)))
@@ -316,7 +316,7 @@ TEST(opening_reads_one_segment_however_long_the_backlog)
     assert_in_range(disk.read_bytes, 1, sim_used_bytes() / 8);
 }
 
-int main(void)
+SUITE(test_flash)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damage_takes_only_the_records_that_it_touches_and_is_counted),

@@ -20,7 +20,7 @@ static void assert_all_is_answered(void)
 
 TEST(max_size_is_a_hard_cap_and_a_full_inbox_loses_nothing)
 {
-    for (uint64_t seed = 0; seed < 6; seed++) {
+    for (uint64_t seed = 0; seed < rounds(6); seed++) {
         office_reset(seed, 64 * KIB);
         rig.config.results_key = "";
         office.body_bytes = seed == 0 ? 16 * KIB : seed == 1 ? 3000 : 0;
@@ -211,7 +211,7 @@ TEST(a_read_only_disk_acknowledges_nothing_and_recovers_with_no_restart)
     assert_all_is_answered();
 }
 
-int main(void)
+SUITE(test_inbox)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(max_size_is_a_hard_cap_and_a_full_inbox_loses_nothing),

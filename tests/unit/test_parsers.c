@@ -35,7 +35,7 @@ static void holds_its_properties(void **state)
     struct buffer input = {0};
     unsigned valid_count = 0;
     machine_reset(1);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < (int)rounds(ROUNDS); round++) {
         buffer_clear(&input);
         parser->add_sample(&input);
         assert_true(parser->check(buffer_span(&input)));
@@ -47,7 +47,7 @@ static void holds_its_properties(void **state)
         free(exact);
     }
     buffer_free(&input);
-    assert_in_range(valid_count, 1, ROUNDS - 1);
+    assert_in_range(valid_count, 1, rounds(ROUNDS) - 1);
 }
 
 TEST(properties_with_a_second_word_of_flags_are_unreadable)
@@ -59,7 +59,7 @@ TEST(properties_with_a_second_word_of_flags_are_unreadable)
     assert_false(parser->check((struct span){frame, sizeof frame - 1}));
 }
 
-int main(void)
+SUITE(test_parsers)
 {
     struct CMUnitTest tests[PARSER_COUNT + 1] = {
         [PARSER_COUNT] = cmocka_unit_test(properties_with_a_second_word_of_flags_are_unreadable),

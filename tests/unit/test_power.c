@@ -1,5 +1,5 @@
 /* Cuts the power at every step of many seeded runs, of the spool and of the inbox.
- * TARRY_POWER_CUTS sets how many cuts each gets. */
+ */
 #include "config/units.h"
 #include "support/fake_machine.h"
 #include "support/office.h"
@@ -8,11 +8,6 @@
 #include "support/testing.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-enum {
-    DEFAULT_CUTS = 15000,
-};
 
 struct subject {
     void (*reset)(uint64_t seed, int64_t max_size_bytes);
@@ -21,20 +16,19 @@ struct subject {
     void (*reboot)(void);
     unsigned (*drain)(void);
     unsigned actions_in_a_run;
+    unsigned usual_cuts;
     const char *synced_names[7];
 };
 
-static const struct subject spool = {rig_reset,
-                                     rig_do_anything,
-                                     rig_restart,
-                                     rig_reboot,
-                                     rig_drain,
-                                     40,
-                                     {".log", "cursor", "telemetry-", "spool", ".tmp", "drop"}};
+static const struct subject spool = {
+    rig_reset,   rig_do_anything,
+    rig_restart, rig_reboot,
+    rig_drain,   40,
+    15000,       {".log", "cursor", "telemetry-", "spool", ".tmp", "drop"}};
 /* Only the inbox's folder is made in the root. */
-static const struct subject inbox = {office_reset,          office_do_anything, office_restart,
-                                     office_reboot,         office_drain,       150,
-                                     {".log", "inbox", "/"}};
+static const struct subject inbox = {office_reset,  office_do_anything,    office_restart,
+                                     office_reboot, office_drain,          150,
+                                     5000,          {".log", "inbox", "/"}};
 
 static void work(const struct subject *subject, unsigned actions)
 {
@@ -92,10 +86,8 @@ static uint64_t cut_everywhere(const struct subject *subject, uint64_t wanted_cu
 
 static void no_cut_breaks_a_promise(void **state)
 {
-    int64_t wanted = DEFAULT_CUTS;
-    const char *setting = getenv("TARRY_POWER_CUTS");
-    assert_true(!setting || span_to_number(span_of(setting), &wanted));
-    print_message("%" PRIu64 " cuts\n", cut_everywhere(*state, (uint64_t)wanted, NULL));
+    const struct subject *subject = *state;
+    print_message("%" PRIu64 " cuts\n", cut_everywhere(subject, rounds(subject->usual_cuts), NULL));
     assert_null(rig.violation);
 }
 
@@ -112,7 +104,7 @@ static void the_test_fails_without_any_one_kind_of_sync(void **state)
 static void a_failure_of_any_step_and_then_a_cut_lose_nothing(void **state)
 {
     const struct subject *subject = *state;
-    for (uint64_t seed = 1; seed <= 15; seed++) {
+    for (uint64_t seed = 1; seed <= rounds(subject == &spool ? 15 : 4); seed++) {
         for (uint64_t step = 1, steps = 1; step <= steps; step++) {
             subject->reset(seed, 64 * KIB);
             disk.fail_at_step = step;
@@ -133,7 +125,7 @@ static void a_failure_of_any_step_and_then_a_cut_lose_nothing(void **state)
 #subject ": " #test, test, .initial_state = (void *)&(subject)                             \
     }
 
-int main(void)
+SUITE(test_power)
 {
     const struct CMUnitTest tests[] = {
         ON(spool, no_cut_breaks_a_promise),

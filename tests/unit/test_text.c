@@ -66,7 +66,7 @@ TEST(plain_text_is_utf8_with_no_controls)
     assert_false(text_is_plain(span_of("\t")));
 }
 
-int main(void)
+SUITE(test_text)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_url_has_defaults),

@@ -74,7 +74,7 @@ TEST(quantities_print_in_their_largest_whole_unit)
     assert_string_equal(units_format_size(64 * MIB).text, "64M");
 }
 
-int main(void)
+SUITE(test_units)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations),

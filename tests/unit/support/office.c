@@ -61,6 +61,11 @@ pid_t process_start(char *const arguments[], char *const environment[], struct s
     return office.last_process;
 }
 
+const char *process_search_path(void)
+{
+    return "/bin";
+}
+
 bool process_may_start(const char *program)
 {
     return program != NULL;
@@ -243,6 +248,8 @@ static void publish(void)
 
 void office_turn(unsigned deliveries, unsigned endings)
 {
+    office.desk.reception.feed.is_subscribed = true;
+    office.desk.reception.feed.backlog_count = 0;
     for (struct letter *letter = office.letters;
          deliveries && letter < office.letters + office.letter_count; letter++) {
         if (!letter->is_acknowledged && !letter->is_out) {

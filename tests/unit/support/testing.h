@@ -10,6 +10,20 @@
 
 #include <cmocka.h>
 
+struct suite {
+    const char *name;
+    int (*run)(void);
+};
+
+/* Begins the function that runs a file's tests. */
+#define SUITE(name)                                                                                \
+    static int name(void);                                                                         \
+    static const struct suite suite __attribute__((used, section("suites"))) = {#name, name};      \
+    static int name(void)
+
+/* Scaled by $TARRY_EFFORT, in percent. */
+unsigned rounds(unsigned usual);
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 #define assert_contains(text, part) assert_non_null(strstr(text, part))
 #define assert_span(span, text) assert_true(span_is(span, text))

@@ -33,12 +33,14 @@ def start_demo(root):
         assert os.listdir(folder) == []
 
 
-def test_the_demo_shows_measured_delays(start_demo):
-    demo = start_demo("beaglebone-black")
+@pytest.mark.parametrize("board, count, proof", [("beaglebone-black", 3, "the handler read 40%"),
+                                                 ("qemu-virt", 2, "is at 40%, opened by tarry")])
+def test_the_demo_shows_measured_delays(start_demo, board, count, proof):
+    demo = start_demo(board)
     output = demo.communicate(timeout=600)[0]
-    assert demo.returncode == 0, output
+    assert demo.returncode == 0 and proof in output, output
     delays = re.findall(r"asked +(\d+) ms +measured +(\d+) ms", output)
-    assert len(delays) == 3 and all(int(measured) >= int(asked) for asked, measured in delays)
+    assert len(delays) == count and all(int(measured) >= int(asked) for asked, measured in delays)
 
 
 @pytest.mark.parametrize("moment", ["starting a throwaway", "listening to"])

@@ -1,0 +1,7 @@
+# shellcheck shell=bash disable=SC2034
+# QEMU's virt machine with a Cortex-A7.
+family=armv7
+packages=(gcc-arm-linux-gnueabihf)
+emulator=(qemu-arm -cpu cortex-a7)
+service=busybox
+deb_architecture=

@@ -1,0 +1,53 @@
+# What `cmake --install` gives, and so what the packages hold.
+include(GNUInstallDirs)
+include(cmake/sbom.cmake)
+
+install(TARGETS tarry)
+configure_file(packaging/tarry.service.in tarry.service @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tarry.service DESTINATION lib/systemd/system)
+install(FILES packaging/tarry.sysusers DESTINATION lib/sysusers.d RENAME tarry.conf)
+install(PROGRAMS packaging/S90tarry DESTINATION ${CMAKE_INSTALL_DATADIR}/tarry)
+install(FILES ${PROJECT_BINARY_DIR}/tarry.spdx.json TYPE DOC)
+
+set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
+install(FILES LICENSE DESTINATION ${licences} RENAME tarry.txt)
+install(FILES ${mbedtls_SOURCE_DIR}/LICENSE DESTINATION ${licences} RENAME mbedtls.txt)
+install(FILES ${rabbitmq_SOURCE_DIR}/LICENSE DESTINATION ${licences} RENAME rabbitmq-c.txt)
+install(FILES ${inih_SOURCE_DIR}/LICENSE.txt DESTINATION ${licences} RENAME inih.txt)
+if(TARRY_BUNDLED_MUSL)
+  install(FILES ${musl_SOURCE_DIR}/COPYRIGHT DESTINATION ${licences} RENAME musl.txt)
+endif()
+
+# tarry reads /etc/tarry whatever its prefix. A configuration that is there stays.
+install(CODE "set(sample \"${PROJECT_SOURCE_DIR}/packaging/tarry.conf\")")
+install(CODE [[
+  set(folder "${CMAKE_INSTALL_PREFIX}/etc/tarry")
+  if(CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?/?$")
+    set(folder /etc/tarry)
+  endif()
+  if(NOT EXISTS "$ENV{DESTDIR}${folder}/tarry.conf")
+    file(INSTALL "${sample}" DESTINATION "${folder}")
+  endif()
+]])
+
+# The man pages are pages of the manual.
+function(tarry_man_page name section source summary)
+  set(page ${PROJECT_BINARY_DIR}/${name}.${section})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(REGEX REPLACE "^# [^\n]*" "# NAME\n\n${name} - ${summary}\n\n# DESCRIPTION" text "${text}")
+  string(REGEX REPLACE "\\[([^]\n]+)\\]\\([^)]+\\)" "\\1" text "${text}")
+  file(WRITE ${page}.md "${text}\n# SEE ALSO\n\n${ARGN}\n")
+  string(TIMESTAMP date %Y-%m-%d UTC)
+  execute_process(COMMAND ${TARRY_LOWDOWN} -s -Tman --out-no-smarty --parse-no-autolink
+                  -M title=${name} -M section=${section} -M date=${date} -o ${page} ${page}.md
+                  COMMAND_ERROR_IS_FATAL ANY)
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endfunction()
+
+if(TARRY_MANUAL)
+  find_program(TARRY_LOWDOWN lowdown REQUIRED)
+  tarry_man_page(tarry 1 docs/command-line.md
+                 "delayed messages and commands through RabbitMQ" "tarry.conf(5)")
+  tarry_man_page(tarry.conf 5 docs/configuration.md "the configuration of tarry" "tarry(1)")
+endif()

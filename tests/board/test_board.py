@@ -1,0 +1,143 @@
+"""A provisioned card on Debian's ARM kernel and BusyBox, under qemu-system-arm."""
+
+import json
+import os
+import random
+import re
+import secrets
+import time
+
+import pytest
+
+from builds import output_of
+from certificates import issue
+from proxy import server_context
+from virt import BROKER_HOST, Board, System
+from waiting import now_ms, wait_until
+
+pytestmark = pytest.mark.once
+YEAR_S = 365 * 86400
+SERVICE = "/etc/init.d/S90tarry"
+
+
+class Site:
+    """One device, and its link, whose certificate is valid from yesterday until after 2038."""
+
+    def __init__(self, root, folder, backend, make_proxy):
+        self.root, self.folder, self.id = root, folder, "board-" + secrets.token_hex(4)
+        ca = issue(folder, "ca", is_ca=True, valid_days=(-1, 9000))
+        leaf = issue(folder, "leaf", ca, hosts=[BROKER_HOST], valid_days=(-1, 9000))
+        self.link = make_proxy(backend.broker.port, server_context(leaf))
+        self.identity = ["--id", self.id, "--ca", "ca.crt",
+                         "--url", backend.url(host=BROKER_HOST, port=self.link.port)]
+        self.system = System(root / "build/downloads/virt", folder)
+        self.telemetry = backend.subscribe(self.id)
+        self.board = None
+
+    def provision(self, *arguments):
+        output_of(self.root / "scripts/provision", *arguments, cwd=self.folder)
+
+    def flash(self, clock="trusted", is_fleet=False):
+        (self.folder / "fleet.conf").write_text(f"[agent]\nclock = {clock}\n[publish]\nkey = <id>\n")
+        if is_fleet:
+            self.provision("--dir", self.system.data, *self.identity)
+        self.system.make_card(self.folder / "plain.img")
+        self.provision("qemu-virt", "--image", "plain.img", "--output", "card.img", "--config",
+                       "fleet.conf", *([] if is_fleet else self.identity))
+
+    def boot(self, **options):
+        self.board = Board(self.system, self.folder / "card.img", **options)
+        self.board.wait_until_up()
+        return self.board
+
+    def status(self):
+        return json.loads(self.board.run("tarry status --json"))
+
+    def arrival(self, sent):
+        self.telemetry.wait_for_ids([sent.strip()])
+        return self.telemetry.arrivals[self.telemetry.ids.index(sent.strip())]
+
+
+@pytest.fixture
+def site(root, tmp_path, backend, make_proxy):
+    site = Site(root, tmp_path, backend, make_proxy)
+    yield site
+    if site.board:
+        site.board.cut_power()
+
+
+def test_no_accepted_message_is_lost_to_a_power_cut(site):
+    site.flash()
+    accepted = []
+    for cut in range(int(os.environ.get("TEST_CUTS", 5))):
+        # Mostly offline, so that flash has the only copy.
+        site.link.silence(cut % 3 != 2)
+        board = site.boot()
+        board.type("while :; do echo $RANDOM; usleep 20000; done | tarry send --lines & "
+                   "while :; do tarry send -d 1s $RANDOM; done")
+        accepted.append(board.read_until(r"\b(\w{20})\n")[2])
+        time.sleep(random.uniform(0, 2))
+        accepted += re.findall(r"(?m)^(\w{20})\n", board.cut_power())
+    site.link.cut()
+    site.link.silence(False)
+    site.boot()
+    site.telemetry.wait_for_ids(accepted, 300)
+    print(f"{len(accepted)} accepted, {len(site.telemetry.ids)} arrivals, {site.status()['dropped']}")
+
+
+def test_the_clock_starts_in_1970_is_stepped_and_runs_past_2038(site):
+    site.flash(clock="file:/run/set")
+    board = site.boot(clock="1970-01-02")
+    before_ms = now_ms()
+    early = board.run("tarry send early")
+    wait_until(lambda: "clock says 1970" in str(site.status()["last_error"]), "the clock's blame")
+    board.run(f"date -s @{int(time.time()) + 1} && touch /run/set")
+    assert abs(site.arrival(early).headers["tarry-accepted"] - before_ms) < 3_600_000
+
+    for step_s in (YEAR_S, -YEAR_S):
+        site.link.refuse()
+        before_ms = now_ms()
+        delayed = board.run("tarry send -d 4s stepped")
+        board.run(f"date -s @$(($(date +%s) + {step_s}))")
+        site.link.listen()
+        board.run(f"{SERVICE} reload")
+        assert site.arrival(delayed).at_ms >= before_ms + 4000
+
+    before_ms = now_ms()
+    across = board.run(f"date -s @{2**31 - 3} >/dev/null; tarry send --at 2038-01-19T03:14:09Z x")
+    assert site.arrival(across).at_ms >= before_ms + 4000
+    assert site.arrival(across).headers["tarry-due"] == (2**31 + 1) * 1000
+    board.run(f"{SERVICE} restart")
+    assert site.arrival(board.run("tarry send late")).properties.timestamp > 2**31
+
+
+def test_a_fleets_root_takes_its_identity_from_the_data_partition_and_init_keeps_it_going(site):
+    site.flash(is_fleet=True)
+    board = site.boot()
+    assert site.arrival(board.run("tarry send hello")).properties.app_id == site.id
+    assert re.search(r"vda1 / ext4 ro", board.run("cat /proc/mounts"))
+    assert "Uid:\t899" in board.run("cat /proc/$(cat /run/tarry.pid)/status")
+    assert "denied" in board.run("! su guest -c 'cat /var/lib/tarry/identity/device.conf'")
+    board.run("kill -KILL $(cat /run/tarry.pid)")
+    site.arrival(board.run("tarry send again"))
+    assert board.run("cat /run/messages").count("daemon.info tarry: version") == 2
+    board.run(f"{SERVICE} stop; ! pidof tarry")
+
+
+def test_the_spool_works_on_ubifs(site):
+    site.system.add_raw_flash()
+    site.flash()
+    site.link.silence()
+    board = site.boot()
+    mount = f"mount -t ubifs ubi0:data /var/lib/tarry && {SERVICE} start"
+    board.run(f"{SERVICE} stop; for module in /modules/*; do case $module in "
+              "*-ubi.ko) insmod $module mtd=0;; *) insmod $module;; esac; done")
+    board.run(f"ubimkvol /dev/ubi0 -N data -m && {mount}")
+    accepted = board.run("seq 2000 | tarry send --lines").split()
+    board.run(f"kill -KILL $(cat /run/tarry.pid); {SERVICE} stop; umount /var/lib/tarry")
+    site.link.cut()
+    site.link.silence(False)
+    board.run(mount)
+    site.telemetry.wait_for_ids(accepted)
+    assert site.telemetry.ids == accepted and len(accepted) == 2000
+    assert "ubifs" in board.run("grep /var/lib/tarry /proc/mounts")

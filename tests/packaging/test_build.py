@@ -1,0 +1,99 @@
+import hashlib
+import os
+import re
+import subprocess
+import tarfile
+
+import pytest
+
+from builds import BOARDS, assert_does_the_main_job, output_of, setting
+
+pytestmark = pytest.mark.once
+
+# For each family: a board, what readelf has to say, and what it must not.
+FAMILIES = {
+    "armv5": ("at91sam9", ["Tag_CPU_arch: v5TE", "soft-float ABI"], ["Tag_FP_arch"]),
+    "armv6": ("raspberrypi-zero", ["Tag_CPU_arch: v6\n", "soft-float ABI"], ["Thumb-2"]),
+    "armv7": ("beaglebone-black", ["Tag_CPU_arch: v7", "Thumb-2", "hard-float ABI", "VFPv3-D16"],
+              ["Tag_DIV_use", "NEON"]),
+    "aarch64": ("raspberrypi-4", ["AArch64"], []),
+    "host": ("host", [], []),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_binary_is_static_hardened_and_for_its_cpu(root, family):
+    _, wanted, unwanted = FAMILIES[family]
+    binary = root / "build" / family / "tarry"
+    facts = output_of("readelf", "--wide", "-h", "-l", "-A", "-n", binary)
+    assert [word for word in wanted if word not in facts] == []
+    assert [word for word in [*unwanted, "INTERP", "DYNAMIC", "ABI_TAG", " RWE "]
+            if word in facts] == []
+    assert set(re.findall(r"LOAD.* (0x\w+)\n", facts)) == {"0x10000"}
+    assert re.search(r"GNU_STACK.* RW  ", facts)
+    assert "(__stack_chk_fail.o)" in binary.with_suffix(".map").read_text()
+    contents = binary.read_bytes().lower()
+    assert b"glibc" not in contents and b"openssl" not in contents
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_unit_tests_pass_on_each_cpu(root, family):
+    output_of(*setting(FAMILIES[family][0], "emulator"),
+              root / "build" / family / "tests/unit/unit-tests",
+              env={**os.environ, "TARRY_EFFORT": "2"})
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_each_board_delivers_over_tls_and_runs_a_command(root, backend, make_device, board):
+    assert setting(board, "family")[0] in FAMILIES
+    device = make_device([*setting(board, "emulator"), root / "build" / board / "tarry"])
+    assert_does_the_main_job(backend, device)
+
+
+def configure_from_archives(root, build, toolchain, rabbitmq_archive):
+    archives = root / "build/downloads/sources/archives"
+    options = []
+    for name, pattern in [("MBEDTLS", "mbedtls_*.orig.tar.*[z2]"), ("MUSL", "musl_*.orig.tar.gz"),
+                          ("INIH", "libinih_*.orig.tar.gz"), ("RABBITMQ", None)]:
+        archive = next(archives.glob(pattern)) if pattern else rabbitmq_archive
+        digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+        options += [f"-DTARRY_{name}_URL={archive}", f"-DTARRY_{name}_SHA256={digest}"]
+    return subprocess.run(["cmake", "-S", root, "-B", build, "--toolchain", toolchain, *options],
+                          capture_output=True, text=True)
+
+
+@pytest.fixture
+def rabbitmq_archive(root, tmp_path):
+    with tarfile.open(tmp_path / "rabbitmq.tar", "w") as archive:
+        archive.add(root / "build/downloads/sources/rabbitmq", "rabbitmq-c")
+    return tmp_path / "rabbitmq.tar"
+
+
+def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitmq_archive, backend,
+                                                         make_device):
+    (tmp_path / "vendor.cmake").write_text(
+        "set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_C_COMPILER arm-linux-gnueabihf-gcc)\n")
+    result = configure_from_archives(root, tmp_path / "build", tmp_path / "vendor.cmake",
+                                     rabbitmq_archive)
+    assert result.returncode == 0, result.stderr
+    output_of("cmake", "--build", tmp_path / "build", "--parallel", "2")
+    output_of("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
+    assert_does_the_main_job(backend, make_device(
+        ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", tmp_path / "prefix/bin/tarry"]))
+    (tmp_path / "prefix/etc/tarry/tarry.conf").write_text("the device's own")
+    output_of("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
+    assert (tmp_path / "prefix/etc/tarry/tarry.conf").read_text() == "the device's own"
+
+
+def test_a_plain_cmake_takes_a_toolchain_file_and_archives(root, tmp_path, rabbitmq_archive):
+    result = configure_from_archives(root, tmp_path / "build", "toolchains/armv5.cmake",
+                                     rabbitmq_archive)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "build/_deps/musl-src/VERSION").exists()
+    assert "-march=armv5te" in (tmp_path / "build/compile_commands.json").read_text()
+
+
+def test_a_rabbitmq_c_without_its_security_fixes_is_refused(root, tmp_path):
+    unpatched = next((root / "build/downloads/sources/archives").glob("librabbitmq_*.orig.tar.gz"))
+    result = configure_from_archives(root, tmp_path / "build", "toolchains/host.cmake", unpatched)
+    assert result.returncode != 0 and "CVE-2026-59986" in result.stderr

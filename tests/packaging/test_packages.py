@@ -1,0 +1,73 @@
+import json
+import re
+import shutil
+import tarfile
+
+import pytest
+
+from builds import assert_does_the_main_job, output_of, setting
+
+pytestmark = pytest.mark.once
+ZERO = "raspberrypi-zero"
+
+
+def package(root, board):
+    output_of(root / "scripts/package", board)
+    return {path.suffix: path for path in (root / "build" / board).glob("tarry[-_]*")}
+
+
+def test_a_clone_in_another_folder_gives_the_same_bytes(root, tmp_path):
+    origin, clone = tmp_path / "origin", tmp_path / "elsewhere/clone"
+    shutil.copytree(root, origin, ignore=lambda folder, _: ["build", ".git"] * (folder == str(root)))
+    output_of("sh", "-c", "git init && git add . && "
+              "git -c user.name=test -c user.email=test@localhost commit -m all", cwd=origin)
+    output_of("git", "clone", origin.as_uri(), clone)
+    shutil.copytree(root / "build/downloads/sources", clone / "build/downloads/sources", True)
+    ours, theirs = package(root, ZERO), package(clone, ZERO)
+    assert set(ours) == {".deb", ".gz"}
+    assert [kind for kind in ours if ours[kind].read_bytes() != theirs[kind].read_bytes()] == []
+
+
+def test_the_deb_installs_on_a_pi_zero_and_upgrades_keep_the_configuration(root, tmp_path, backend,
+                                                                           make_device):
+    (tmp_path / "var/lib/dpkg").mkdir(parents=True)
+    (tmp_path / "etc").mkdir()
+    for name in ["passwd", "group"]:
+        (tmp_path / "etc" / name).touch()
+    dpkg = ["dpkg", f"--root={tmp_path}", "--force-script-chrootless", "--force-not-root",
+            f"--log={tmp_path}/log"]
+    deb = package(root, ZERO)[".deb"]
+    assert output_of("dpkg-deb", "--field", deb, "Architecture", "Depends") == "Architecture: armhf\n"
+    output_of(*dpkg, "--add-architecture", "armhf")
+    output_of(*dpkg, "--install", deb)
+    assert (tmp_path / "etc/passwd").read_text().startswith("tarry:")
+    assert (tmp_path / "etc/systemd/system/multi-user.target.wants/tarry.service").is_symlink()
+    (tmp_path / "etc/tarry/tarry.conf").write_text("the device's own")
+    output_of(*dpkg, "--install", deb)
+    assert (tmp_path / "etc/tarry/tarry.conf").read_text() == "the device's own"
+    assert_does_the_main_job(
+        backend, make_device([*setting(ZERO, "emulator"), tmp_path / "usr/bin/tarry"]))
+
+
+@pytest.mark.parametrize("board, service", [
+    ("imx6ull", "etc/init.d/S90tarry"),
+    ("stm32mp1", "usr/lib/systemd/system/multi-user.target.wants/tarry.service"),
+])
+def test_an_overlay_has_a_service_a_manual_licences_and_a_bill_of_materials(root, tmp_path, board,
+                                                                            service):
+    with tarfile.open(package(root, board)[".gz"]) as overlay:
+        overlay.extractall(tmp_path)
+    assert (tmp_path / service).is_file() and not (tmp_path / "etc/tarry/tarry.conf").exists()
+    for page, word in [("man1/tarry.1.gz", "--delay"), ("man5/tarry.conf.5.gz", "heartbeat")]:
+        assert word in output_of("man", "--local-file", tmp_path / "usr/share/man" / page)
+    bill = json.loads((tmp_path / "usr/share/doc/tarry/tarry.spdx.json").read_text())
+    assert all(entry["versionInfo"][0].isdigit() for entry in bill["packages"])
+    assert {entry["name"] for entry in bill["packages"]} - {"libgcc"} == {
+        path.stem for path in (tmp_path / "usr/share/doc/tarry/licences").iterdir()
+    } == {"tarry", "mbedtls", "rabbitmq-c", "inih", "musl"}
+
+
+def test_every_line_of_the_sample_configuration_is_valid(root, offline):
+    sample = (root / "packaging/tarry.conf").read_text()
+    offline.config.write_text(re.sub(r"(?m)^;(?! |include)", "", sample).replace("user@", ""))
+    assert "commands.delay.in" in offline.succeed("setup", "--print")

@@ -30,6 +30,7 @@ include(cmake/libraries.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+add_subdirectory(lib)
 add_subdirectory(tests/fake_clock EXCLUDE_FROM_ALL)
 if(TARRY_TESTS)
   enable_testing()

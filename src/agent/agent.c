@@ -2,6 +2,7 @@
 
 #include "agent/importer.h"
 #include "agent/intake.h"
+#include "agent/status.h"
 #include "base/report.h"
 #include "commands/desk.h"
 #include "link/link.h"
@@ -12,6 +13,8 @@
 #include "platform/process.h"
 #include "platform/signals.h"
 #include "platform/supervisor.h"
+#include "schedule/scheduler.h"
+#include "spool/sweep.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -31,6 +34,7 @@ struct agent {
     struct timekeeper timekeeper;
     struct importer importer;
     struct link link;
+    struct scheduler scheduler;
     struct inquiry inquiry;
     struct supervisor supervisor;
     int signals;
@@ -63,10 +67,11 @@ static void reload(struct agent *agent)
         credentials_free(&fresh);
         error_prefix(&error, "the old configuration stays");
         report("%s", error.text);
-        agent->link.last_error = error;
+        agent->link.troubles.last = error;
         return;
     }
     link_close(&agent->link);
+    scheduler_configure(&agent->scheduler, &fresh.config);
     credentials_free(&agent->credentials);
     agent->credentials = fresh;
     spool_configure(&agent->spool, &agent->credentials.config);
@@ -79,7 +84,17 @@ static void begin_stopping(struct agent *agent)
     agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
     intake_close(&agent->intake);
     runner_stop(&agent->desk.runner);
+    scheduler_close(&agent->scheduler);
     agent->link.is_stopping = true;
+}
+
+static void reap_children(struct agent *agent)
+{
+    int status;
+    for (pid_t process; (process = process_reap(&status));) {
+        runner_take_exit(&agent->desk.runner, process, status);
+        scheduler_take_exit(&agent->scheduler, process, status);
+    }
 }
 
 static void take_signals(struct agent *agent)
@@ -87,6 +102,8 @@ static void take_signals(struct agent *agent)
     for (int number; (number = signals_next(agent->signals));) {
         if (number == SIGTERM || number == SIGINT)
             agent->starts_again = false;
+        if (number == SIGCHLD)
+            reap_children(agent);
         if (number == SIGCHLD || agent->stop_by_ms)
             continue;
         if (number == SIGHUP)
@@ -115,8 +132,25 @@ static bool awaits_clock(struct agent *agent)
 {
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
     return !agent->timekeeper.trusted && (inbox_count_awaiting_clock(&agent->desk.inbox) ||
+                                          scheduler_needs_clock(&agent->scheduler) ||
                                           spool_count(&agent->spool, TARGET_TELEMETRY) ||
                                           spool_count(&agent->spool, TARGET_COMMANDS));
+}
+
+/* For the first of all that is due at a time of day. */
+static void set_alarm(struct agent *agent, struct poller *poller)
+{
+    int64_t window_ms = agent->link.uploads.window_change_ms;
+    int64_t schedule_ms = scheduler_watch(&agent->scheduler, poller);
+    int64_t due_ms = desk_watch(&agent->desk, poller);
+    if (schedule_ms < due_ms)
+        due_ms = schedule_ms;
+    if (window_ms && window_ms < due_ms)
+        due_ms = window_ms;
+    if (due_ms != INT64_MAX) {
+        alarm_set(agent->alarm, due_ms);
+        poller_watch(poller, agent->alarm, POLLIN);
+    }
 }
 
 static void sleep_until_due(struct agent *agent, struct poller *poller)
@@ -124,11 +158,9 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     int64_t now_ms = clock_uptime_ms();
     poller_reset(poller);
     poller_watch(poller, agent->signals, POLLIN);
-    int64_t held_due_ms = desk_watch(&agent->desk, poller);
-    if (held_due_ms != INT64_MAX) {
-        alarm_set(agent->alarm, held_due_ms);
-        poller_watch(poller, agent->alarm, POLLIN);
-    }
+    set_alarm(agent, poller);
+    if (!link_is_connected(&agent->link))
+        poller_wake_by(poller, agent->spool.sweep_due_ms);
     poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
     poller_wake_by(poller, supervisor_reassure(&agent->supervisor, now_ms));
     if (awaits_clock(agent))
@@ -152,15 +184,26 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     /* The broker's certificate may have become valid. */
     if (agent->timekeeper.trusted && !was_trusted)
         agent->link.reconnect = (struct backoff){0};
+    if (link_is_connected(&agent->link))
+        agent->spool.sweep_due_ms = 0;
+    else
+        sweep_expired(&agent->spool, &agent->timekeeper);
+
     if (!agent->stop_by_ms) {
         importer_step(&agent->importer, poller);
         intake_step(&agent->intake, poller);
+        scheduler_step(&agent->scheduler);
     }
     link_read(&agent->link);
     reception_settle(&agent->desk.reception);
     link_write(&agent->link);
     desk_step(&agent->desk);
     start_again_if_state_is_gone(agent);
+}
+
+static void describe_status(void *inquiry, struct buffer *out)
+{
+    status_describe(inquiry, FORMAT_JSON, out);
 }
 
 static bool serve(struct agent *agent, struct error *error)
@@ -174,7 +217,10 @@ static bool serve(struct agent *agent, struct error *error)
                                       &agent->desk.inbox,
                                       &agent->timekeeper,
                                       &agent->importer.waiting_count,
-                                      &agent->link};
+                                      &agent->link,
+                                      &agent->scheduler};
+    agent->scheduler = (struct scheduler){config,          &agent->spool,   &agent->timekeeper,
+                                          describe_status, &agent->inquiry, NULL};
     agent->intake = (struct intake){config,           &agent->spool,   &agent->timekeeper,
                                     &agent->importer, &agent->inquiry, .listener = -1};
     agent->importer.watch = -1;
@@ -192,6 +238,7 @@ static bool serve(struct agent *agent, struct error *error)
                config->id,
                spool_count(&agent->spool, TARGET_TELEMETRY) +
                    spool_count(&agent->spool, TARGET_COMMANDS));
+        scheduler_configure(&agent->scheduler, &agent->credentials.config);
         agent->supervisor = supervisor_announce();
         while (!has_stopped(agent)) {
             struct poller poller;

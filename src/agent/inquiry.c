@@ -2,6 +2,7 @@
 
 #include "agent/listing.h"
 #include "agent/status.h"
+#include "config/units.h"
 #include "spool/browse.h"
 
 #include <inttypes.h>
@@ -98,15 +99,30 @@ static bool cancel(const struct inquiry *inquiry, struct span id, struct browser
     return !error->code;
 }
 
+static bool check(const struct inquiry *inquiry, struct buffer *out, struct error *error)
+{
+    const struct spool *spool = inquiry->spool;
+    *error = spool->trouble;
+    if (error->code)
+        return false;
+    if (!spool->drops_oldest &&
+        spool_size_bytes(spool) + KIB > spool_intake_limit(spool->max_size_bytes))
+        return spool_refuse_as_full(spool->max_size_bytes, error);
+    buffer_add_text(out, inquiry->timekeeper->trusted ? INQUIRY_CLOCK_TRUSTED : "");
+    return true;
+}
+
 bool inquiry_answer(const struct inquiry *inquiry, const struct request *request,
                     struct answer *answer, struct error *error)
 {
     struct browser browser = {.spool = inquiry->spool};
     bool answered = read_bookmark(request->bookmark, &browser.bookmark, error);
     if (request->kind == REQUEST_STATUS)
-        status_describe(inquiry, request->as_text, &answer->text);
+        status_describe(inquiry, request->format, &answer->text);
+    else if (request->kind == REQUEST_CHECK)
+        answered = check(inquiry, &answer->text, error);
     else if (answered && request->kind == REQUEST_LIST)
-        answered = list(inquiry, request->as_text, &browser, answer, error);
+        answered = list(inquiry, request->format == FORMAT_TEXT, &browser, answer, error);
     else if (answered)
         answered = cancel(inquiry, request->message.id, &browser, answer, error);
     browse_end(&browser);

@@ -30,3 +30,9 @@ uint32_t binary_crc32(uint32_t crc, struct span bytes)
     }
     return ~crc;
 }
+
+int64_t binary_share(uint32_t crc, int64_t whole)
+{
+    /* 2^32 over the golden ratio. */
+    return (crc * UINT32_C(0x9E3779B9)) * whole >> 32;
+}

@@ -11,4 +11,7 @@ uint64_t binary_get(const void *bytes, size_t size);
 /* CRC-32 as zlib has it. Pass an earlier result as `crc` to continue it. */
 uint32_t binary_crc32(uint32_t crc, struct span bytes);
 
+/* A part of `whole`, which is below 2^31, that is spread evenly even over similar checksums. */
+int64_t binary_share(uint32_t crc, int64_t whole);
+
 #endif

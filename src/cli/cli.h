@@ -11,6 +11,8 @@ bool cli_setup(const struct options *options, struct error *error);
 bool cli_cancel(const struct options *options, struct error *error);
 bool cli_list(const struct options *options, struct error *error);
 bool cli_status(const struct options *options, struct error *error);
+bool cli_check(const struct options *options, struct error *error);
+bool cli_unpark(const struct options *options, struct error *error);
 
 /* Sends it, or with no body what is on standard input, and prints the ids. */
 bool cli_send_message(const struct options *options, struct message *message, struct error *error);

@@ -25,7 +25,8 @@ static bool show_dropped(void *context, const struct drop_name *name,
 static bool list(const struct config *config, const struct options *options, struct error *error)
 {
     struct display display = {.as_text = !options->values[OPTION_JSON]};
-    struct request request = {.kind = REQUEST_LIST, .as_text = display.as_text};
+    struct request request = {.kind = REQUEST_LIST,
+                              .format = display.as_text ? FORMAT_TEXT : FORMAT_JSON};
     struct inquirer inquirer;
     bool listed = inquirer_open(&inquirer, config, STATE_FOR_READING, error) &&
                   inquirer_ask(&inquirer, &request, &display.text, cli_print, error);

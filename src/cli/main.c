@@ -19,7 +19,8 @@ static const struct command {
 } commands[] = {
     {"run", cli_run, 0,
      "tarry run\n"
-     "  The agent, in the foreground. SIGTERM stops it, and SIGHUP reloads it.\n"},
+     "  The agent, in the foreground. SIGTERM stops it, and SIGHUP reloads it.\n"
+     "  Example: tarry run -c ./tarry.conf\n"},
     {"send", cli_send, OPTION_BIT(OPTION_LINES + 1) - OPTION_BIT(OPTION_DELAY),
      "tarry send [FLAGS] [BODY]\n"
      "  Puts a message on flash, and prints its id. With no BODY it reads standard input.\n"
@@ -34,30 +35,44 @@ static const struct command {
      "      --expire DURATION    worthless this long after it is due\n"
      "      --command            send to the command exchange\n"
      "      --hold               deliver at once; the receiving agent runs it when it is due\n"
-     "      --lines              each line of standard input is a message\n"},
+     "      --lines              each line of standard input is a message\n"
+     "  Example: tarry send -d 90s -k boiler.temperature 71.5\n"},
     {"listen", cli_listen,
      OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
          OPTION_BIT(OPTION_JSON),
      "tarry listen [-k KEY] [--count N] [--command] [--json]\n"
-     "  Prints messages as they arrive, with the delay asked for and the delay measured.\n"},
+     "  Prints messages as they arrive, with the delay asked for and the delay measured.\n"
+     "  Example: tarry listen -k 'boiler.#' --count 1\n"},
     {"cancel", cli_cancel,
      OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COMMAND),
      "tarry cancel ID\n"
      "  Removes a message that is still in the spool.\n"
      "tarry cancel --remote [--command] [-k KEY] ID\n"
-     "  Tells the receiving agent to drop a command. Give the flags that it was sent with.\n"},
+     "  Tells the receiving agent to drop a command. Give the flags that it was sent with.\n"
+     "  Example: tarry cancel --remote --command -k pump-7 valve-1\n"},
     {"list", cli_list, OPTION_BIT(OPTION_JSON),
      "tarry list [--json]\n"
-     "  Shows what waits in the spool and the inbox, when it is due, and failed commands.\n"},
-    {"status", cli_status, OPTION_BIT(OPTION_JSON),
-     "tarry status [--json]\n"
-     "  Shows the link, the spool, the clock and the last error.\n"},
+     "  Shows what waits in the spool and the inbox, when it is due, and failed commands.\n"
+     "  Example: tarry list | less\n"},
+    {"status", cli_status, OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PROMETHEUS),
+     "tarry status [--json | --prometheus]\n"
+     "  Shows the link, the spool, the clock, commands, schedules and the last error.\n"
+     "  Example: tarry status --json | jq .pending\n"},
+    {"check", cli_check, 0,
+     "tarry check\n"
+     "  Tries all from the configuration to a delayed round trip, and names the cure.\n"
+     "  Example: sudo -u tarry tarry check\n"},
+    {"unpark", cli_unpark, OPTION_BIT(OPTION_COMMAND),
+     "tarry unpark [--command]\n"
+     "  Publishes again what was parked for want of a consumer.\n"
+     "  Example: tarry unpark -c admin.conf\n"},
     {"setup", cli_setup, OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT),
      "tarry setup [--devices FILE] [--print]\n"
      "  Declares both exchanges and their ladders on the broker.\n"
      "      --devices FILE       and a command queue for the id on each line\n"
      "      --print              write RabbitMQ definitions instead, with each device's "
-     "permissions\n"},
+     "permissions\n"
+     "  Example: tarry setup --devices devices.txt\n"},
 };
 
 static bool print_help(const struct command *only, struct error *error)
@@ -104,8 +119,7 @@ static bool dispatch(const struct options *options, struct error *error)
         return print_version(error);
     if (!command)
         return FAIL(error, EX_USAGE,
-                    "a command is needed: run, send, listen, cancel, list, status or setup; see "
-                    "tarry --help");
+                    "a command is needed, such as run, send or status; see tarry --help");
     return options_restrict(options, command->options | OPTION_BIT(OPTION_CONFIG),
                             command->run == cli_send || command->run == cli_cancel, error) &&
            command->run(options, error);

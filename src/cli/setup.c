@@ -1,39 +1,11 @@
 #include "cli/cli.h"
 
+#include "cli/parking.h"
 #include "fleet/definitions.h"
 #include "fleet/roster.h"
 #include "link/errand.h"
 
 #include <string.h>
-
-/* Inside the shell's single quotes, with a backslash before each of `special`. */
-static void add_quoted(struct buffer *out, const char *text, const char *special)
-{
-    for (; *text; text++) {
-        if (*text == '\'')
-            buffer_add_text(out, "'\\'");
-        else if (strchr(special, *text))
-            buffer_add_byte(out, '\\');
-        buffer_add_byte(out, *text);
-    }
-}
-
-/* An exchange's arguments cannot change, but a policy can stand in for them. */
-static void add_parking_policy(struct buffer *out, const struct config *config,
-                               const struct destination *destination)
-{
-    struct name parked = destination_name(destination, ".parked");
-    buffer_add_text(
-        out, "  To keep messages that no queue is bound for, run:\n  rabbitmqctl set_policy -p '");
-    add_quoted(out, config->urls.items[0].vhost, "");
-    buffer_add_text(out, "' --apply-to exchanges '");
-    add_quoted(out, parked.text, "");
-    buffer_add_text(out, "' '^");
-    add_quoted(out, destination->exchange, "\\^$.|?*+()[]{}");
-    buffer_add_text(out, "$' '{\"alternate-exchange\": \"");
-    add_quoted(out, parked.text, "\"\\");
-    buffer_add_text(out, "\"}'\n");
-}
 
 /* What is set up goes to the broker, or with no errand into the definitions. */
 struct setup {
@@ -71,7 +43,7 @@ static bool add_destination(struct setup *setup, enum target target, struct erro
     if (differs)
         buffer_add_text(out, "  It was there already with other settings, and is used as it is.\n");
     if (differs && destination_parks(destination))
-        add_parking_policy(out, setup->config, destination);
+        parking_add_policy(out, setup->config, destination);
     return cli_print(out, error);
 }
 

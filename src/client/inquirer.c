@@ -28,7 +28,7 @@ static bool open_state(struct inquirer *inquirer, enum state_use use, struct err
         !browse_drop_folder(inquirer->state.drop, config, count_cancelled, &cancelled, error))
         return false;
     inquirer->inquiry = (struct inquiry){
-        config, spool, NULL, &inquirer->timekeeper, &inquirer->in_drop_folder, NULL};
+        config, spool, NULL, &inquirer->timekeeper, &inquirer->in_drop_folder, NULL, NULL};
     if (!spool_open(spool, inquirer->state.spool, config, error))
         return false;
     spool->drop_folder_bytes = drop.finished_bytes;

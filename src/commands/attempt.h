@@ -3,8 +3,8 @@
 #ifndef TARRY_COMMANDS_ATTEMPT_H
 #define TARRY_COMMANDS_ATTEMPT_H
 
-#include "commands/job.h"
 #include "inbox/inbox.h"
+#include "platform/job.h"
 
 /* Counts the attempt, or ends a command that must not have one. `*handler` is then NULL.
  * `is_claimed` tells, of a command from a shared queue, whether it is still this agent's. */

@@ -7,7 +7,10 @@
 #include "platform/process.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+
+_Static_assert((int)JOB_NO_EXIT == (int)COMMAND_NO_EXIT, "a job's exit is its command's");
 
 void runner_open(struct runner *runner, struct inbox *inbox, struct reception *reception,
                  struct results *results)
@@ -49,15 +52,10 @@ static bool conclude(struct runner *runner, uint64_t serial, const struct job *j
                             job);
 }
 
-static void supervise(struct runner *runner)
+void runner_take_exit(struct runner *runner, pid_t process, int status)
 {
-    int status;
-    for (pid_t process; (process = process_reap(&status));)
-        for (size_t i = 0; i < runner->job_count; i++)
-            if (runner->jobs[i].process == process)
-                job_take_exit(&runner->jobs[i], status);
     for (size_t i = 0; i < runner->job_count; i++)
-        job_supervise(&runner->jobs[i]);
+        job_take_exit(&runner->jobs[i], process, status);
 }
 
 static bool conclude_jobs(struct runner *runner)
@@ -156,15 +154,38 @@ static uint64_t choose(struct runner *runner)
     return chosen;
 }
 
-static void detach(struct runner *runner, const struct handler *handler, struct command *command)
+static void detach(struct runner *runner, const struct program *program, struct span id)
 {
     /* The body is no longer on flash, and moving the result loads other records. */
     struct buffer record = runner->inbox->record;
     runner->inbox->record = (struct buffer){0};
     results_step(runner->results);
-    if (!job_detach(handler, command))
-        report("command %.*s: cannot start a process: %s", SPAN_ARGS(command->id), strerror(errno));
+    if (process_start(program, NULL, NULL) < 0)
+        report("command %.*s: cannot start a process: %s", SPAN_ARGS(id), strerror(errno));
     buffer_free(&record);
+}
+
+static void launch(struct runner *runner, const struct handler *handler,
+                   const struct command *command)
+{
+    char environment[3 * MESSAGE_MAX_NAME_BYTES + 64];
+    int size = snprintf(environment, sizeof environment,
+                        "TARRY_ID=%.*s%cTARRY_KEY=%.*s%cTARRY_TYPE=%s%cTARRY_ATTEMPT=%u",
+                        SPAN_ARGS(command->id), 0, SPAN_ARGS(command->key), 0, handler->name, 0,
+                        command->attempts);
+    const struct program program = {
+        .arguments = handler->exec,
+        .environment =
+            span_at_most((struct span){environment, sizeof environment}, (size_t)size + 1),
+        .input = command->body,
+    };
+    if (handler->detach) {
+        detach(runner, &program, command->id);
+    } else {
+        struct job *job = &runner->jobs[runner->job_count++];
+        job_start(job, &program, handler->timeout_ms, NULL);
+        job->serial = command->serial;
+    }
 }
 
 /* One in each turn, so that intake and the link get theirs. */
@@ -179,16 +200,15 @@ static bool start_next(struct runner *runner)
         !attempt_begin(runner->inbox, &command, reception_has_claim(runner->reception, serial),
                        &handler))
         return false;
-    if (handler && handler->detach)
-        detach(runner, handler, &command);
-    else if (handler)
-        job_start(&runner->jobs[runner->job_count++], handler, &command);
+    if (handler)
+        launch(runner, handler, &command);
     return true;
 }
 
 void runner_step(struct runner *runner)
 {
-    supervise(runner);
+    for (size_t i = 0; i < runner->job_count; i++)
+        job_supervise(&runner->jobs[i]);
     if (!inbox_works(runner->inbox) || clock_uptime_ms() < runner->pause.due_ms)
         return;
     if (conclude_jobs(runner) && conclude_orphans(runner) && start_next(runner))

@@ -3,9 +3,9 @@
 #ifndef TARRY_COMMANDS_RUNNER_H
 #define TARRY_COMMANDS_RUNNER_H
 
-#include "commands/job.h"
 #include "commands/reception.h"
 #include "commands/results.h"
+#include "platform/job.h"
 
 /* When a command will next be due, as long as nothing else changes. */
 struct forecast {
@@ -34,6 +34,7 @@ void runner_stop(struct runner *runner);
 /* Kills those that still run. */
 void runner_close(struct runner *runner);
 
+void runner_take_exit(struct runner *runner, pid_t process, int status);
 void runner_step(struct runner *runner);
 /* Returns the wall time at which a held command is due, or INT64_MAX. */
 int64_t runner_watch(const struct runner *runner, struct poller *poller);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "config/handlers.h"
 #include "config/reader.h"
+#include "config/schedules.h"
 #include "config/units.h"
 #include "delay/queues.h"
 #include "platform/file.h"
@@ -98,7 +99,7 @@ static bool default_paths(struct config *config, struct error *error)
                 LOCAL_SOCKET_MAX_PATH_BYTES, config->socket);
 }
 
-static const char *replace(struct config *config, const char *text, const char *mark,
+const char *config_replace(struct config *config, const char *text, const char *mark,
                            const char *value)
 {
     const char *found;
@@ -115,7 +116,7 @@ static bool settle_destinations(struct config *config, struct error *error)
     for (int target = 0; target < TARGET_COUNT; target++) {
         struct destination *destination = &config->destinations[target];
         destination->prefix =
-            replace(config, destination->prefix, "<exchange>", destination->exchange);
+            config_replace(config, destination->prefix, "<exchange>", destination->exchange);
         if (strlen(destination->prefix) > DESTINATION_MAX_PREFIX_BYTES)
             return FAIL(error, EX_CONFIG, "the prefix for exchange %.40s is longer than %d bytes",
                         destination->exchange, DESTINATION_MAX_PREFIX_BYTES);
@@ -200,7 +201,7 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
     bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
     if (include && whole && !read_included(config, error))
         return false;
-    if (whole && !handlers_settle(config, error))
+    if (whole && !(handlers_settle(config, error) && schedules_check(config, error)))
         return false;
     return ((!whole || check_broker(config, error)) && default_paths(config, error) &&
             settle_destinations(config, error)) ||
@@ -209,7 +210,7 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
 
 static bool expand(struct config *config, const char **name, const char *key, struct error *error)
 {
-    *name = replace(config, *name, "<id>", config->id);
+    *name = config_replace(config, *name, "<id>", config->id);
     return strlen(*name) <= MESSAGE_MAX_NAME_BYTES ||
            FAIL(error, EX_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
                 config->path, key, MESSAGE_MAX_NAME_BYTES);
@@ -237,10 +238,10 @@ bool config_identify(struct config *config, const char *fallback, struct error *
     if (!*config->id || !text_is_plain(span_of(config->id)))
         return FAIL(error, EX_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
                     config->path, config->id);
-    if (!expand_keys(config, error))
+    if (!expand_keys(config, error) || !schedules_identify(config, error))
         return false;
-    config->command_queue = replace(config, config->command_queue, "<exchange>",
-                                    config->destinations[TARGET_COMMANDS].exchange);
+    config->command_queue = config_replace(config, config->command_queue, "<exchange>",
+                                           config->destinations[TARGET_COMMANDS].exchange);
     if (!expand(config, &config->command_queue, "[commands] queue", error) ||
         !expand(config, &config->results_key, "[commands] results", error) ||
         !expand(config, &config->default_key, "[publish] key", error))

@@ -9,6 +9,7 @@
 enum {
     CONFIG_MAX_CONCURRENCY = 32,
     CONFIG_MAX_GROUPS = 31,
+    CONFIG_MAX_SCHEDULES = 32,
 };
 
 enum clock_mode {
@@ -48,6 +49,35 @@ struct handler {
     bool once;
 };
 
+/* Times of day, in seconds since midnight. Windows are pairs of a start and an end. */
+struct day_times {
+    int32_t *seconds;
+    size_t count;
+};
+
+/* A [schedule NAME] section. */
+struct schedule {
+    struct schedule *next;
+    const char *name;
+    const char *origin;
+
+    int64_t every_ms; /* 0 with `at` */
+    struct day_times at;
+    const char *zone; /* as $TZ has it; NULL for UTC */
+
+    const char *file;
+    char **exec;
+    bool sends_status;
+    int64_t timeout_ms;
+
+    const char *key;
+    const char *content_type;
+    int priority;
+    int64_t delay_ms;
+    int64_t spread_ms;
+    int64_t expire_ms;
+};
+
 struct config {
     const char *path;
 
@@ -69,6 +99,10 @@ struct config {
 
     struct destination destinations[TARGET_COUNT];
     const char *default_key;
+    int64_t max_rate;           /* 0 for none */
+    int64_t upload_interval_ms; /* likewise */
+    struct day_times upload_windows;
+    const char *upload_zone;
 
     int64_t max_size_bytes;
     int64_t max_message_bytes;
@@ -81,6 +115,7 @@ struct config {
     int64_t inbox_bytes;
     const char *results_key; /* empty for no results */
     struct handler *handlers;
+    struct schedule *schedules;
 
     struct allocation *allocations;
 };
@@ -101,6 +136,10 @@ void config_free(struct config *config);
 void config_default_key(const struct config *config, struct message *message);
 /* Checks a message against the format's limits and this configuration's. */
 bool config_admits(const struct config *config, const struct message *message, struct error *error);
+
+/* Fills in each `mark`, such as "<id>". */
+const char *config_replace(struct config *config, const char *text, const char *mark,
+                           const char *value);
 
 /* Zeroed memory, and text, that last until config_free(). They end the program if there is none. */
 void *config_allocate(struct config *config, size_t size);

@@ -1,6 +1,7 @@
 #include "config/keys.h"
 
 #include "base/text.h"
+#include "config/times.h"
 #include "config/units.h"
 #include "config/words.h"
 
@@ -22,24 +23,64 @@ enum kind {
     KIND_NAMES,
     KIND_BINDINGS,
     KIND_PROGRAM,
+    KIND_TIMES,
+    KIND_WINDOWS,
+    KIND_ZONE,
+};
+
+enum range {
+    ANY_DELAY,
+    ANY_EXPIRY,
+    ANY_HEARTBEAT,
+    ANY_TIMEOUT,
+    ANY_PAUSE,
+    ANY_PERIOD,
+    ANY_INTERVAL,
+    ANY_SPREAD,
+    ANY_SPOOL,
+    ANY_INBOX,
+    ANY_MESSAGE,
+    ANY_RATE,
+    ANY_CONCURRENCY,
+    ANY_RETRIES,
+};
+
+static const struct limits {
+    int64_t least;
+    int64_t most;
+} ranges[] = {
+    [ANY_DELAY] = {0, MESSAGE_MAX_DELAY_MS},
+    [ANY_EXPIRY] = {1, MESSAGE_MAX_DELAY_MS},
+    [ANY_HEARTBEAT] = {SECOND_MS, 18 * HOUR_MS},
+    [ANY_TIMEOUT] = {1, 365 * DAY_MS},
+    [ANY_PAUSE] = {0, 365 * DAY_MS},
+    [ANY_PERIOD] = {100, 365 * DAY_MS},
+    [ANY_INTERVAL] = {10 * SECOND_MS, 365 * DAY_MS},
+    [ANY_SPREAD] = {0, 7 * DAY_MS},
+    [ANY_SPOOL] = {32 * KIB, 64 * GIB},
+    [ANY_INBOX] = {64 * KIB, 64 * MIB},
+    [ANY_MESSAGE] = {1, 128 * MIB},
+    [ANY_RATE] = {1, 1000000},
+    [ANY_CONCURRENCY] = {1, CONFIG_MAX_CONCURRENCY},
+    [ANY_RETRIES] = {0, 1000},
 };
 
 struct key {
     const char *name;
     uint8_t section;
     uint8_t kind;
-    uint16_t offset; /* in struct handler for SECTION_COMMAND, else in struct config */
+    uint16_t offset; /* in the section's owner */
+    uint8_t range;
     const char *choices;
-    int64_t least;
-    int64_t most;
 };
 
 #define IN_CONFIG(field) .offset = offsetof(struct config, field)
 #define IN_PUBLISH(field) IN_CONFIG(destinations[TARGET_TELEMETRY].field)
 #define IN_COMMANDS(field) IN_CONFIG(destinations[TARGET_COMMANDS].field)
 #define IN_HANDLER(field) .offset = offsetof(struct handler, field)
+#define IN_SCHEDULE(field) .offset = offsetof(struct schedule, field)
 
-static const char section_names[] = "agent broker publish spool commands command";
+static const char section_names[] = "agent broker publish spool commands command schedule";
 
 static const struct key keys[] = {
     {"id", SECTION_AGENT, KIND_NAME, IN_CONFIG(id)},
@@ -54,36 +95,56 @@ static const struct key keys[] = {
     {"key_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(key_file)},
     {"password_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(password_file)},
     {"user_id", SECTION_BROKER, KIND_NAME, IN_CONFIG(user_id)},
-    {"heartbeat", SECTION_BROKER, KIND_DURATION, IN_CONFIG(heartbeat_ms), NULL, SECOND_MS,
-     18 * HOUR_MS},
+    {"heartbeat", SECTION_BROKER, KIND_DURATION, IN_CONFIG(heartbeat_ms), ANY_HEARTBEAT},
     {"declare", SECTION_BROKER, KIND_FLAG, IN_CONFIG(declare)},
     {"exchange", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(exchange)},
-    {"exchange_type", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(type), "topic direct fanout"},
-    {"scheme", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(scheme), "ladder queues plugin"},
+    {"exchange_type", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(type),
+     .choices = "topic direct fanout"},
+    {"scheme", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(scheme), .choices = "ladder queues plugin"},
     {"prefix", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(prefix)},
     {"key", SECTION_PUBLISH, KIND_NAME, IN_CONFIG(default_key)},
     {"park", SECTION_PUBLISH, KIND_FLAG, IN_PUBLISH(park)},
-    {"max_size", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_size_bytes), NULL, 32 * KIB, 64 * GIB},
-    {"max_message", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_message_bytes), NULL, 1, 128 * MIB},
-    {"when_full", SECTION_SPOOL, KIND_CHOICE, IN_CONFIG(when_full), "reject drop-oldest"},
+    {"max_rate", SECTION_PUBLISH, KIND_COUNT, IN_CONFIG(max_rate), ANY_RATE},
+    {"upload_interval", SECTION_PUBLISH, KIND_DURATION, IN_CONFIG(upload_interval_ms),
+     ANY_INTERVAL},
+    {"upload_window", SECTION_PUBLISH, KIND_WINDOWS, IN_CONFIG(upload_windows)},
+    {"zone", SECTION_PUBLISH, KIND_ZONE, IN_CONFIG(upload_zone)},
+    {"max_size", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_size_bytes), ANY_SPOOL},
+    {"max_message", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_message_bytes), ANY_MESSAGE},
+    {"when_full", SECTION_SPOOL, KIND_CHOICE, IN_CONFIG(when_full),
+     .choices = "reject drop-oldest"},
     {"exchange", SECTION_COMMANDS, KIND_NAME, IN_COMMANDS(exchange)},
-    {"exchange_type", SECTION_COMMANDS, KIND_CHOICE, IN_COMMANDS(type), "topic direct fanout"},
+    {"exchange_type", SECTION_COMMANDS, KIND_CHOICE, IN_COMMANDS(type),
+     .choices = "topic direct fanout"},
     {"queue", SECTION_COMMANDS, KIND_NAME, IN_CONFIG(command_queue)},
     {"keys", SECTION_COMMANDS, KIND_BINDINGS, IN_CONFIG(command_keys)},
     {"shared", SECTION_COMMANDS, KIND_FLAG, IN_CONFIG(shared)},
-    {"concurrency", SECTION_COMMANDS, KIND_COUNT, IN_CONFIG(concurrency), NULL, 1,
-     CONFIG_MAX_CONCURRENCY},
-    {"max_size", SECTION_COMMANDS, KIND_SIZE, IN_CONFIG(inbox_bytes), NULL, 64 * KIB, 64 * MIB},
+    {"concurrency", SECTION_COMMANDS, KIND_COUNT, IN_CONFIG(concurrency), ANY_CONCURRENCY},
+    {"max_size", SECTION_COMMANDS, KIND_SIZE, IN_CONFIG(inbox_bytes), ANY_INBOX},
     {"results", SECTION_COMMANDS, KIND_NAME_OR_NONE, IN_CONFIG(results_key)},
     {"exec", SECTION_COMMAND, KIND_PROGRAM, IN_HANDLER(exec)},
-    {"timeout", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(timeout_ms), NULL, 1, 365 * DAY_MS},
-    {"retries", SECTION_COMMAND, KIND_COUNT, IN_HANDLER(retries), NULL, 0, 1000},
-    {"retry_delay", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(retry_delay_ms), NULL, 0,
-     365 * DAY_MS},
+    {"timeout", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(timeout_ms), ANY_TIMEOUT},
+    {"retries", SECTION_COMMAND, KIND_COUNT, IN_HANDLER(retries), ANY_RETRIES},
+    {"retry_delay", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(retry_delay_ms), ANY_PAUSE},
     {"allow", SECTION_COMMAND, KIND_NAMES, IN_HANDLER(allow)},
     {"group", SECTION_COMMAND, KIND_NAME, IN_HANDLER(group)},
     {"detach", SECTION_COMMAND, KIND_FLAG, IN_HANDLER(detach)},
     {"once", SECTION_COMMAND, KIND_FLAG, IN_HANDLER(once)},
+
+    {"every", SECTION_SCHEDULE, KIND_DURATION, IN_SCHEDULE(every_ms), ANY_PERIOD},
+    {"at", SECTION_SCHEDULE, KIND_TIMES, IN_SCHEDULE(at)},
+    {"zone", SECTION_SCHEDULE, KIND_ZONE, IN_SCHEDULE(zone)},
+    {"file", SECTION_SCHEDULE, KIND_PATH, IN_SCHEDULE(file)},
+    {"exec", SECTION_SCHEDULE, KIND_PROGRAM, IN_SCHEDULE(exec)},
+    {"status", SECTION_SCHEDULE, KIND_FLAG, IN_SCHEDULE(sends_status)},
+    {"timeout", SECTION_SCHEDULE, KIND_DURATION, IN_SCHEDULE(timeout_ms), ANY_TIMEOUT},
+    {"key", SECTION_SCHEDULE, KIND_NAME, IN_SCHEDULE(key)},
+    {"content_type", SECTION_SCHEDULE, KIND_NAME, IN_SCHEDULE(content_type)},
+    {"priority", SECTION_SCHEDULE, KIND_CHOICE, IN_SCHEDULE(priority),
+     .choices = "normal high low"},
+    {"delay", SECTION_SCHEDULE, KIND_DURATION, IN_SCHEDULE(delay_ms), ANY_DELAY},
+    {"spread", SECTION_SCHEDULE, KIND_DURATION, IN_SCHEDULE(spread_ms), ANY_SPREAD},
+    {"expire", SECTION_SCHEDULE, KIND_DURATION, IN_SCHEDULE(expire_ms), ANY_EXPIRY},
 };
 
 _Static_assert(COUNT_OF(keys) <= KEYS_MAX, "KEYS_MAX has to cover the table");
@@ -99,7 +160,7 @@ static struct span section_name(unsigned section)
 bool keys_find_section(struct span word, enum section *section, struct error *error)
 {
     unsigned nearest = 0;
-    for (unsigned other = 1; other <= SECTION_COMMAND; other++)
+    for (unsigned other = 1; other <= SECTION_SCHEDULE; other++)
         if (words_distance(word, section_name(other)) < words_distance(word, section_name(nearest)))
             nearest = other;
     *section = nearest;
@@ -167,19 +228,20 @@ static bool read_flag(const char *value, bool *flag, struct error *error)
 static bool read_number(const struct key *key, const char *value, int64_t *number,
                         struct error *error)
 {
+    const struct limits *limits = &ranges[key->range];
     if (key->kind == KIND_COUNT)
-        return (span_to_number(span_of(value), number) && *number >= key->least &&
-                *number <= key->most) ||
+        return (span_to_number(span_of(value), number) && *number >= limits->least &&
+                *number <= limits->most) ||
                FAIL(error, EX_CONFIG, "'%.40s' is not a whole number from %" PRId64 " to %" PRId64,
-                    value, key->least, key->most);
+                    value, limits->least, limits->most);
 
     bool duration = key->kind == KIND_DURATION;
     if (!(duration ? units_parse_duration : units_parse_size)(value, number, error))
         return false;
     struct quantity_text (*format)(int64_t) = duration ? units_format_duration : units_format_size;
-    return (*number >= key->least && *number <= key->most) ||
+    return (*number >= limits->least && *number <= limits->most) ||
            FAIL(error, EX_CONFIG, "'%.40s' is not from %s to %s (a bare number is %s)", value,
-                format(key->least).text, format(key->most).text,
+                format(limits->least).text, format(limits->most).text,
                 duration ? "milliseconds" : "bytes");
 }
 
@@ -264,6 +326,11 @@ static bool read_value(const struct place *place, const struct key *key, const c
     case KIND_NAMES:
     case KIND_BINDINGS:
         return read_names(place->config, value, field, error);
+    case KIND_TIMES:
+    case KIND_WINDOWS:
+        return times_parse(place->config, value, key->kind == KIND_WINDOWS, field, error);
+    case KIND_ZONE:
+        return times_parse_zone(place->config, value, field, error);
     default:
         return read_number(key, value, field, error);
     }
@@ -271,8 +338,6 @@ static bool read_value(const struct place *place, const struct key *key, const c
 
 bool keys_set(const struct place *place, size_t key, const char *value, struct error *error)
 {
-    char *owner =
-        place->section == SECTION_COMMAND ? (char *)place->handler : (char *)place->config;
-    return read_value(place, &keys[key], value, owner + keys[key].offset, error) ||
+    return read_value(place, &keys[key], value, (char *)place->owner + keys[key].offset, error) ||
            FAIL_WITHIN(error, "%s", keys[key].name);
 }

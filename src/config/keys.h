@@ -10,7 +10,9 @@ enum section {
     SECTION_PUBLISH,
     SECTION_SPOOL,
     SECTION_COMMANDS,
+    /* These have names. */
     SECTION_COMMAND,
+    SECTION_SCHEDULE,
 };
 
 enum {
@@ -22,7 +24,7 @@ struct place {
     struct config *config;
     const char *folder; /* the file's, absolute */
     enum section section;
-    struct handler *handler; /* in SECTION_COMMAND */
+    void *owner; /* of the section's values: a handler, a schedule or the configuration */
 };
 
 /* Both ignore letter case, and name the nearest valid word when they fail. */

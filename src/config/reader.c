@@ -39,14 +39,9 @@ static struct span trimmed(struct span text)
     return text;
 }
 
-static bool open_handler(struct reader *reader, const char *name)
+static bool open_handler(struct reader *reader, const char *name, const char *origin)
 {
     struct config *config = reader->place.config;
-    if (!*name)
-        return FAIL(reader->error, EX_CONFIG, "[command] needs a name, like [command open-valve]");
-    if (strlen(name) > MESSAGE_MAX_NAME_BYTES || !text_is_plain(span_of(name)))
-        return FAIL(reader->error, EX_CONFIG, "a command's name is at most %d bytes of UTF-8",
-                    MESSAGE_MAX_NAME_BYTES);
     for (const struct handler *other = config->handlers; other; other = other->next)
         if (strcmp(other->name, name) == 0)
             return FAIL(reader->error, EX_CONFIG, "[command %s] is already at %s", name,
@@ -56,13 +51,43 @@ static bool open_handler(struct reader *reader, const char *name)
     *handler = (struct handler){
         .next = config->handlers,
         .name = name,
-        .origin = config_printf(config, "%s:%d", reader->path, reader->line),
+        .origin = origin,
         .timeout_ms = 60 * SECOND_MS,
         .retries = 3,
         .retry_delay_ms = 5 * SECOND_MS,
     };
-    config->handlers = reader->place.handler = handler;
+    reader->place.owner = config->handlers = handler;
     return true;
+}
+
+static bool open_schedule(struct reader *reader, const char *name, const char *origin)
+{
+    struct schedule **end = &reader->place.config->schedules;
+    for (int count = 1; *end; end = &(*end)->next, count++) {
+        if (strcmp((*end)->name, name) == 0)
+            return FAIL(reader->error, EX_CONFIG, "[schedule %s] is already at %s", name,
+                        (*end)->origin);
+        if (count == CONFIG_MAX_SCHEDULES)
+            return FAIL(reader->error, EX_CONFIG, "there are more than %d schedules", count);
+    }
+    reader->place.owner = *end = config_allocate(reader->place.config, sizeof **end);
+    **end = (struct schedule){
+        .name = name, .origin = origin, .timeout_ms = 30 * SECOND_MS, .key = "<id>.<name>"};
+    return true;
+}
+
+static bool open_named(struct reader *reader, const char *name)
+{
+    bool is_command = reader->place.section == SECTION_COMMAND;
+    const char *word = is_command ? "command" : "schedule";
+    if (!*name)
+        return FAIL(reader->error, EX_CONFIG, "[%s] needs a name, like [%s %s]", word, word,
+                    is_command ? "open-valve" : "temperature");
+    if (strlen(name) > MESSAGE_MAX_NAME_BYTES || !text_is_plain(span_of(name)))
+        return FAIL(reader->error, EX_CONFIG, "a %s's name is at most %d bytes of UTF-8", word,
+                    MESSAGE_MAX_NAME_BYTES);
+    const char *origin = config_printf(reader->place.config, "%s:%d", reader->path, reader->line);
+    return (is_command ? open_handler : open_schedule)(reader, name, origin);
 }
 
 /* inih would cut a long section name, and say nothing of a section with no keys. */
@@ -88,10 +113,12 @@ static bool open_section(struct reader *reader, struct span line)
         !words_unquote(config, typed, false, &name, reader->error))
         return false;
     reader->section_line = reader->line;
-    if (reader->place.section == SECTION_COMMAND)
-        return open_handler(reader, name);
+    reader->place.owner = config;
+    if (reader->place.section >= SECTION_COMMAND)
+        return open_named(reader, name);
     return !*typed || FAIL(reader->error, EX_CONFIG,
-                           "[%.*s] takes no name; only [command NAME] does", SPAN_ARGS(word));
+                           "[%.*s] takes no name; only [command NAME] and [schedule NAME] do",
+                           SPAN_ARGS(word));
 }
 
 /* The next line, whether it ends in LF, CRLF or CR. */
@@ -171,7 +198,7 @@ static int take_value(void *context, const char *section, const char *name, cons
         return false;
 
     int earlier = reader->set_on_line[key];
-    bool own = reader->place.section != SECTION_COMMAND || earlier > reader->section_line;
+    bool own = reader->place.section < SECTION_COMMAND || earlier > reader->section_line;
     if (earlier && own)
         return FAIL(reader->error, EX_CONFIG, "%s is already set on line %d", name, earlier);
     reader->set_on_line[key] = line;

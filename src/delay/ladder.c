@@ -1,6 +1,7 @@
 #include "delay/ladder.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     TOP_LEVEL = LADDER_LEVELS - 1,
@@ -70,7 +71,8 @@ static void declare_bottom(const struct destination *destination, struct declare
         DECLARE(declarer, DECLARE_QUEUE, .name = parked.text,
                 .arguments = {{"x-queue-type", .text = "quorum"},
                               {"x-max-length-bytes", .number = PARKED_MAX_BYTES},
-                              {"x-overflow", .text = "drop-head"}});
+                              {"x-overflow", .text = "drop-head"},
+                              {"x-delivery-limit", .number = INT32_MAX}});
         DECLARE(declarer, BIND_QUEUE, .name = parked.text, .source = parked.text);
     }
     DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_IF_MISSING, destination->exchange,
@@ -164,5 +166,15 @@ void ladder_check_route(const struct destination *destination, const struct ladd
                 check(declarer, DECLARE_QUEUE, queue);
         }
         *done |= (uint16_t)(1U | 1U << digit);
+    }
+}
+
+void ladder_check_queues(const struct destination *destination, struct declarer declarer)
+{
+    struct ladder_checks checks = {0};
+    for (uint8_t digit = 1; digit <= 9; digit++) {
+        struct ladder_route route = {.digit_count = digit > TOP_DIGIT ? TOP_LEVEL : LADDER_LEVELS};
+        memset(route.digits, digit, sizeof route.digits);
+        ladder_check_route(destination, &route, false, &checks, declarer);
     }
 }

@@ -33,4 +33,7 @@ void ladder_check_ends(const struct destination *destination, bool rebind,
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
                         bool rebind, struct ladder_checks *checks, struct declarer declarer);
 
+/* Every level, and every wait queue. */
+void ladder_check_queues(const struct destination *destination, struct declarer declarer);
+
 #endif

@@ -84,12 +84,15 @@ void definitions_add_permissions(struct definitions *definitions, const struct c
                                                                    : telemetry->exchange};
     if (telemetry->scheme == SCHEME_LADDER && !telemetry->park)
         exchanges[1] = telemetry->exchange;
-    const char *keys[4] = {device->id};
+    const char *keys[4 + CONFIG_MAX_SCHEDULES] = {device->id};
     size_t key_count = 1;
     if (!is_under_id(device->default_key, device->id))
         keys[key_count++] = device->default_key;
     if (*device->results_key && !is_under_id(device->results_key, device->id))
-        keys[key_count] = device->results_key;
+        keys[key_count++] = device->results_key;
+    for (const struct schedule *schedule = device->schedules; schedule; schedule = schedule->next)
+        if (!is_under_id(schedule->key, device->id))
+            keys[key_count++] = schedule->key;
 
     struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
     json_text(out, ",\"configure\":\"^$\",\"user\":", device->id);

@@ -154,7 +154,7 @@ static const char *advice(const struct channel *channel, struct span reason, boo
 {
     if (*connection_plugin_advice(reason))
         return connection_plugin_advice(reason);
-    if (channel->close_code == AMQP_NOT_FOUND && !channel->may_declare)
+    if (channel->close_code == AMQP_NOT_FOUND && !channel->connection->credentials->config.declare)
         return "; declare = no, so an administrator has to run tarry setup";
     if (channel->close_code == AMQP_ACCESS_REFUSED && was_preparing &&
         !channel->topology.temporary && channel->connection->credentials->config.declare)
@@ -215,6 +215,13 @@ void channel_watch(const struct channel *channel, struct poller *poller)
 bool channel_has_settled(const struct channel *channel)
 {
     return channel->state == CHANNEL_READY || channel->error.code;
+}
+
+void channel_prepare_again(struct channel *channel)
+{
+    channel->reopen = (struct backoff){0};
+    if (channel->state == CHANNEL_READY)
+        start_preparing(channel);
 }
 
 void channel_repair(struct channel *channel)

@@ -49,6 +49,8 @@ enum channel_event channel_take(struct channel *channel, const struct frame *fra
 void channel_watch(const struct channel *channel, struct poller *poller);
 /* Whether its first attempt to get ready is over, one way or the other. */
 bool channel_has_settled(const struct channel *channel);
+/* For a topology that has changed. */
+void channel_prepare_again(struct channel *channel);
 /* Declares everything again, if it may. */
 void channel_repair(struct channel *channel);
 /* Closes a channel that is ready, and opens it again. The broker takes back what it delivered. */

@@ -209,6 +209,7 @@ static int64_t heartbeat_due_ms(const struct connection *connection)
 
 void connection_flush(struct connection *connection)
 {
+    static const char *const stages[] = {"DNS lookup", "TCP connection", "TLS handshake", "login"};
     connection->reads_this_turn = 0;
     if (connection->error.code)
         return;
@@ -220,8 +221,8 @@ void connection_flush(struct connection *connection)
     if (connection->error.code || now_ms < deadline_ms(connection))
         return;
     if (connection->state < CONNECTION_OPEN)
-        error_set(&connection->error, EX_UNAVAILABLE, "%s has timed out",
-                  transport_stage(connection->socket));
+        error_set(&connection->error, EX_UNAVAILABLE, "the %s has timed out",
+                  stages[transport_stage(connection->socket)]);
     /* A slow disk may have held up this turn since it last read. */
     else if (!poller_await(amqp_get_sockfd(connection->amqp), POLLIN, 0))
         error_set(&connection->error, EX_UNAVAILABLE, "nothing has come for two heartbeats of %s",

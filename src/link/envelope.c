@@ -51,7 +51,8 @@ static void add_headers(struct headers *headers, const struct message *message,
     struct span value;
     while (message_next_header(&rest, &name, &value))
         headers->entries[headers->count++] = table_text(name, value);
-    add_number(headers, "tarry-seq", (int64_t)message->seq);
+    if (message->seq)
+        add_number(headers, "tarry-seq", (int64_t)message->seq);
     add_times(headers, message, envelope->now);
     if (message->is_held)
         add_number(headers, "tarry-hold", 1);

@@ -5,6 +5,7 @@
 #include "delay/topology.h"
 #include "link/credentials.h"
 #include "link/delivery.h"
+#include "link/stage.h"
 
 struct errand;
 
@@ -13,9 +14,15 @@ bool errand_open(struct errand **errand, const struct credentials *credentials,
                  struct error *error);
 void errand_close(struct errand *errand);
 
+/* Both are of the URL that was tried last. */
+const struct url *errand_url(const struct errand *errand);
+enum link_stage errand_stage(const struct errand *errand);
+
 /* `*differs` tells whether something existed with other settings, and is used as it is. */
 bool errand_declare(struct errand *errand, const struct topology *topology, bool *differs,
                     struct error *error);
+/* Changes nothing, and needs no permission. */
+bool errand_inspect(struct errand *errand, const struct topology *topology, struct error *error);
 
 struct listener {
     struct feed feed;
@@ -26,5 +33,21 @@ struct listener {
 /* Consumes the topology's temporary queue, until the listener is done. */
 bool errand_listen(struct errand *errand, const struct topology *topology,
                    struct listener *listener, struct error *error);
+
+/* Publishes a message with no body, and waits for it at the destination. `*measured_ms` is -1 if
+ * the broker has taken it, but the login may not watch it arrive. */
+bool errand_probe(struct errand *errand, struct message *probe, int64_t *measured_ms,
+                  struct error *error);
+
+struct unparking {
+    uint32_t found_count;
+    uint32_t moved_count;
+    uint32_t probe_count;  /* which are thrown away */
+    uint32_t parked_count; /* afterwards */
+};
+
+/* Publishes to the destination what was parked when it began. Each leaves on its confirm. */
+bool errand_unpark(struct errand *errand, const struct destination *destination,
+                   struct unparking *counts, struct error *error);
 
 #endif

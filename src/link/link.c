@@ -16,6 +16,8 @@ enum {
     PROVEN_AFTER_MS = 10000,
     /* Fewer than the least ids that an inbox remembers, since all of these may come again. */
     COMMANDS_AT_ONCE = 32,
+    /* A metered link stays open this long for commands, and for their results. */
+    LINGER_MS = 5000,
 };
 
 /* All that lasts as long as one connection. */
@@ -23,6 +25,8 @@ struct attempt {
     bool is_announced;
     bool is_blocked;
     uint64_t confirmed_before;
+    int64_t lingers_until_ms; /* 0 once that is past */
+    struct pace pace;
     int64_t unanswered_since_ms; /* 0 while the broker owes the publishers nothing */
     struct publisher *publishers[TARGET_COUNT];
     struct consumer consumer;
@@ -60,6 +64,7 @@ static void start_attempt(struct link *link)
         return;
     }
     connection_start(&attempt->connection, link->credentials, link_url(link));
+    attempt->pace.rate = config->max_rate;
     attempt->confirmed_before = ledger_total(&link->spool->ledger, COUNT_CONFIRMED);
     struct channel *channel = &attempt->consumer.channel;
     *channel = new_channel(link, CONSUMER_CHANNEL, TARGET_COMMANDS);
@@ -92,26 +97,23 @@ static void fail_over(struct link *link)
     struct error error = connection->error;
     error_prefix(&error, was_open ? "lost the connection to %s" : "cannot connect to %s",
                  url_endpoint(link_url(link)).text);
-    /* Each URL's failure is logged once in an outage. */
-    if (link->credentials->config.urls.count > 1 && !was_open && link->has_logged_round)
-        link->last_error = error;
-    else
-        report_change(&link->last_error, &error);
-
-    int64_t now_ms = clock_uptime_ms();
-    uint64_t confirmed_before = attempt->confirmed_before;
-    bool lasted = was_open && connection->last_heard_ms - connection->started_ms >= PROVEN_AFTER_MS;
+    bool has_proved_itself =
+        ledger_total(&link->spool->ledger, COUNT_CONFIRMED) > attempt->confirmed_before ||
+        (was_open && connection->last_heard_ms - connection->started_ms >= PROVEN_AFTER_MS);
     end_attempt(link);
-    if (lasted || ledger_total(&link->spool->ledger, COUNT_CONFIRMED) > confirmed_before)
+    if (has_proved_itself) {
         link->reconnect = (struct backoff){0};
+        trouble_log_end(&link->troubles);
+    }
+    trouble_log_add(&link->troubles, &error);
 
     size_t url_count = link->credentials->config.urls.count;
     link->url_index = (link->url_index + 1) % url_count;
     /* A whole fleet loses its connections in the same moment, so that always takes a pause. */
     if (was_open || ++link->urls_failed >= url_count) {
-        link->has_logged_round = !was_open;
+
         link->urls_failed = 0;
-        backoff_pause(&link->reconnect, now_ms, MINUTE_MS);
+        backoff_pause(&link->reconnect, clock_uptime_ms(), MINUTE_MS);
     }
 }
 
@@ -121,11 +123,13 @@ static void dispatch(struct link *link, const struct frame *frame)
     if (frame->channel <= TARGET_COUNT && attempt->publishers[frame->channel - 1]) {
         attempt->unanswered_since_ms = 0;
         publisher_take(attempt->publishers[frame->channel - 1], frame);
-    } else if (frame->channel == CONSUMER_CHANNEL &&
-               consumer_take(&attempt->consumer, frame) == CHANNEL_LOST) {
-        struct error error = attempt->consumer.channel.error;
-        error_prefix(&error, "cannot take commands");
-        report_change(&link->last_error, &error);
+    } else if (frame->channel == CONSUMER_CHANNEL) {
+        attempt->lingers_until_ms = clock_uptime_ms() + LINGER_MS;
+        if (consumer_take(&attempt->consumer, frame) == CHANNEL_LOST) {
+            struct error error = attempt->consumer.channel.error;
+            error_prefix(&error, "cannot take commands");
+            trouble_log_add(&link->troubles, &error);
+        }
     }
 }
 
@@ -140,11 +144,12 @@ static void pump_publisher(struct link *link, enum target target)
             channel.must_declare = false;
         channel.insists = channel.may_declare && channel.must_declare &&
                           destination_parks(channel.topology.destination);
-        *publisher =
-            publisher_open(&channel, link->spool, link->timekeeper, target, &link->last_error);
+        *publisher = publisher_open(&channel, link->spool, link->timekeeper, target,
+                                    &link->attempt->pace, &link->troubles);
     }
     if (*publisher) {
         (*publisher)->is_paused = link->is_stopping;
+        (*publisher)->outbox.is_high_only = link->reach == REACH_HIGH;
         publisher_pump(*publisher);
     }
 }
@@ -197,9 +202,56 @@ static void give_up_if_unanswered(struct link *link)
                   "the broker sends heartbeats, but confirms nothing");
 }
 
+static void hang_up(struct link *link)
+{
+    if (!link->attempt)
+        return;
+    /* For the last acknowledgements. */
+    if (link->attempt->consumer.is_consuming)
+        consumer_pump(&link->attempt->consumer, false);
+    connection_close(&link->attempt->connection);
+    end_attempt(link);
+}
+
+static struct traffic observe_traffic(const struct link *link)
+{
+    struct traffic traffic = {.is_connected = link_is_connected(link),
+                              .high_mark = spool_high_mark(link->spool, link->timekeeper->trusted)};
+    if (!traffic.is_connected)
+        return traffic;
+    traffic.is_quiet = !link_awaits_confirms(link) && !link->attempt->lingers_until_ms;
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        const struct publisher *publisher = link->attempt->publishers[target];
+        traffic.has_more |=
+            publisher && !publisher->channel.error.code && outbox_has_more(&publisher->outbox);
+    }
+    return traffic;
+}
+
+static void follow_uploads(struct link *link)
+{
+    if (link->attempt && clock_uptime_ms() >= link->attempt->lingers_until_ms)
+        link->attempt->lingers_until_ms = 0;
+    enum reach before = link->reach;
+    link->reach = uploads_decide(&link->uploads, &link->credentials->config,
+                                 timekeeper_now(link->timekeeper), observe_traffic(link));
+    link->has_new_reach = link->reach != before;
+    if (link->reach != REACH_NONE || !link->has_new_reach)
+        return;
+    hang_up(link);
+    link->reconnect = (struct backoff){0};
+    report("the link is closed until the next upload");
+}
+
+static bool wants_connection(const struct link *link)
+{
+    /* Nothing is decided before the first turn. */
+    return !link->is_stopping && link->reach != REACH_NONE && link->uploads.due_ms;
+}
+
 void link_read(struct link *link)
 {
-    if (!link->attempt && !link->is_stopping && clock_uptime_ms() >= link->reconnect.due_ms)
+    if (!link->attempt && wants_connection(link) && clock_uptime_ms() >= link->reconnect.due_ms)
         start_attempt(link);
     if (!link->attempt)
         return;
@@ -208,10 +260,8 @@ void link_read(struct link *link)
         dispatch(link, &frame);
 }
 
-void link_write(struct link *link)
+static void write_attempt(struct link *link)
 {
-    if (!link->attempt)
-        return;
     struct connection *connection = &link->attempt->connection;
     if (connection_is_open(connection)) {
         if (takes_commands(link))
@@ -227,11 +277,28 @@ void link_write(struct link *link)
         fail_over(link);
 }
 
+void link_write(struct link *link)
+{
+    if (link->attempt)
+        write_attempt(link);
+    follow_uploads(link);
+}
+
+static void watch_uploads(const struct link *link, struct poller *poller)
+{
+    if (link->has_new_reach)
+        poller_wake_by(poller, 0);
+    poller_wake_by(poller, link->uploads.due_ms);
+    if (link->reach == REACH_HIGH && link->attempt && link->attempt->lingers_until_ms)
+        poller_wake_by(poller, link->attempt->lingers_until_ms);
+}
+
 void link_watch(const struct link *link, struct poller *poller)
 {
     const struct attempt *attempt = link->attempt;
+    watch_uploads(link, poller);
     if (!attempt) {
-        poller_wake_by(poller, link->is_stopping ? INT64_MAX : link->reconnect.due_ms);
+        poller_wake_by(poller, wants_connection(link) ? link->reconnect.due_ms : INT64_MAX);
         return;
     }
     connection_watch(&attempt->connection, poller);
@@ -246,15 +313,9 @@ void link_watch(const struct link *link, struct poller *poller)
 
 void link_close(struct link *link)
 {
-    if (link->attempt) {
-        /* For the last acknowledgements. */
-        if (link->attempt->consumer.is_consuming)
-            consumer_pump(&link->attempt->consumer, false);
-        connection_close(&link->attempt->connection);
-        end_attempt(link);
-    }
+    hang_up(link);
     *link = (struct link){link->credentials, link->spool, link->timekeeper, link->commands,
-                          .last_error = link->last_error};
+                          .troubles.last = link->troubles.last};
 }
 
 bool link_has_taken(const struct link *link, unsigned lane, uint64_t index)

@@ -4,9 +4,11 @@
 #define TARRY_LINK_LINK_H
 
 #include "base/backoff.h"
+#include "base/trouble_log.h"
 #include "link/credentials.h"
 #include "link/delivery.h"
 #include "platform/poller.h"
+#include "schedule/uploads.h"
 #include "spool/spool.h"
 #include "spool/timekeeper.h"
 
@@ -22,11 +24,14 @@ struct link {
     struct attempt *attempt;
     size_t url_index;
     size_t urls_failed; /* since the last pause */
-    bool has_logged_round;
+
     struct backoff reconnect;
     bool has_declared[TARGET_COUNT + 1]; /* for each channel */
     bool is_stopping;
-    struct error last_error;
+    struct uploads uploads;
+    enum reach reach;
+    bool has_new_reach;
+    struct trouble_log troubles;
 };
 
 /* A turn of the loop reads, lets the feed's taker sync what has come, and then writes. */

@@ -1,10 +1,7 @@
 #include "link/publisher.h"
 
-#include "base/report.h"
 #include "config/units.h"
-#include "delay/queues.h"
-#include "delay/timing.h"
-#include "link/envelope.h"
+#include "link/route.h"
 #include "link/table.h"
 #include "platform/clock.h"
 
@@ -19,14 +16,15 @@ enum {
 
 struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
                                  const struct timekeeper *timekeeper, enum target target,
-                                 struct error *last_error)
+                                 struct pace *pace, struct trouble_log *troubles)
 {
     struct publisher *publisher = calloc(1, sizeof *publisher);
     if (!publisher)
         return NULL;
     publisher->channel = *channel;
     publisher->channel.confirms = true;
-    publisher->last_error = last_error;
+    publisher->pace = pace;
+    publisher->troubles = troubles;
     outbox_open(&publisher->outbox, spool, timekeeper, target);
     publisher->outbox.longest_delay_ms =
         destination_longest_delay_ms(channel->topology.destination);
@@ -56,7 +54,7 @@ static const struct destination *destination_of(const struct publisher *publishe
 static void note(struct publisher *publisher, struct error error)
 {
     error_prefix(&error, "cannot publish to %s", destination_of(publisher)->exchange);
-    report_change(publisher->last_error, &error);
+    trouble_log_add(publisher->troubles, &error);
 }
 
 static void note_refusal(struct publisher *publisher, struct span reason)
@@ -156,31 +154,10 @@ void publisher_take(struct publisher *publisher, const struct frame *frame)
 
 static void start_message(struct publisher *publisher, const struct message *message)
 {
-    struct channel *channel = &publisher->channel;
-    const struct destination *destination = destination_of(publisher);
     struct instant now = timekeeper_now(publisher->outbox.timekeeper);
-    int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
-                                                           : timing_broker_wait_ms(message, now);
-    struct envelope envelope = {destination->exchange, message->key, .now = now};
-    struct name entry;
-    struct ladder_route route;
-    if (destination->scheme == SCHEME_PLUGIN) {
-        envelope.plugin_delay_ms = wait_ms;
-    } else if (destination->scheme == SCHEME_QUEUES && wait_ms > 0) {
-        unsigned place = batch_add(&publisher->batch, channel, message->key, wait_ms);
-        outbox_label(&publisher->outbox, place + 1);
-        entry = queues_exchange_name(destination);
-        envelope.exchange = entry.text;
-        envelope.routing_key = span_of(publisher->batch.queues[place].name.text);
-    } else if (wait_ms > 0 || destination_parks(destination)) {
-        route = ladder_route(wait_ms);
-        ladder_check_route(destination, &route, channel->may_declare, &publisher->checks,
-                           channel_declarer(channel));
-        entry = destination_name(destination, ".in");
-        envelope.exchange = entry.text;
-        envelope.route = &route;
-    }
-    envelope_send(channel, &envelope, message);
+    outbox_label(&publisher->outbox, route_message(&publisher->channel, &publisher->checks,
+                                                   &publisher->batch, message, now));
+    pace_count(publisher->pace, now.uptime_ms);
     publisher->last_tag++;
     publisher->unsent_body = message->body;
 }
@@ -200,6 +177,11 @@ static bool may_start_message(const struct publisher *publisher)
            !publisher->channel.connection->blocked[0] && batch_takes_more(&publisher->batch);
 }
 
+static bool is_in_pace(const struct publisher *publisher)
+{
+    return !publisher->pace->rate || clock_uptime_ms() >= pace_due_ms(publisher->pace);
+}
+
 void publisher_pump(struct publisher *publisher)
 {
     struct channel *channel = &publisher->channel;
@@ -210,7 +192,7 @@ void publisher_pump(struct publisher *publisher)
         struct message message;
         if (publisher->unsent_body.size)
             continue_body(publisher);
-        else if (may_start_message(publisher) &&
+        else if (may_start_message(publisher) && is_in_pace(publisher) &&
                  outbox_next(outbox, publisher->last_tag + 1, &message))
             start_message(publisher, &message);
         else
@@ -232,8 +214,10 @@ void publisher_watch(const struct publisher *publisher, struct poller *poller)
     channel_watch(&publisher->channel, poller);
     if (connection_is_congested(publisher->channel.connection))
         return;
+    int64_t outbox_ms = outbox_due_ms(&publisher->outbox);
+    int64_t pace_ms = pace_due_ms(publisher->pace);
     if (publisher->unsent_body.size)
         poller_wake_by(poller, 0);
     else if (may_start_message(publisher))
-        poller_wake_by(poller, outbox_due_ms(&publisher->outbox));
+        poller_wake_by(poller, outbox_ms > pace_ms ? outbox_ms : pace_ms);
 }

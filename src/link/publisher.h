@@ -2,13 +2,16 @@
 #ifndef TARRY_LINK_PUBLISHER_H
 #define TARRY_LINK_PUBLISHER_H
 
+#include "base/pace.h"
+#include "base/trouble_log.h"
 #include "delay/ladder.h"
 #include "link/batch.h"
 #include "spool/outbox.h"
 
 struct publisher {
     struct channel channel;
-    struct error *last_error;
+    struct pace *pace;
+    struct trouble_log *troubles;
     struct ladder_checks checks;
     uint32_t last_tag;
     unsigned blames_in_a_row;
@@ -21,7 +24,7 @@ struct publisher {
 /* Takes over `channel`. NULL if there is no memory. */
 struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
                                  const struct timekeeper *timekeeper, enum target target,
-                                 struct error *last_error);
+                                 struct pace *pace, struct trouble_log *troubles);
 /* Settles what is confirmed. The rest stays in the spool. */
 void publisher_close(struct publisher *publisher);
 

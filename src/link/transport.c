@@ -172,10 +172,10 @@ void transport_watch(const amqp_socket_t *socket, struct poller *poller)
     poller_watch(poller, transport->dial.fd, writing ? POLLIN | POLLOUT : POLLIN);
 }
 
-const char *transport_stage(const amqp_socket_t *socket)
+enum link_stage transport_stage(const amqp_socket_t *socket)
 {
     const struct transport *transport = (const struct transport *)socket;
     if (transport->stage != STAGE_DIALLING)
-        return transport->stage == STAGE_OPEN ? "the login" : "the TLS handshake";
-    return transport->dial.lookup_fd >= 0 ? "the DNS lookup" : "the TCP connection";
+        return transport->stage == STAGE_OPEN ? LINK_LOGIN : LINK_TLS;
+    return transport->dial.resolution.count ? LINK_TCP : LINK_DNS;
 }

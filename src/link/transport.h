@@ -6,6 +6,7 @@
 #define TARRY_LINK_TRANSPORT_H
 
 #include "link/credentials.h"
+#include "link/stage.h"
 #include "platform/poller.h"
 
 #include <rabbitmq-c/amqp.h>
@@ -25,7 +26,6 @@ ssize_t transport_receive(amqp_socket_t *socket, void *bytes, size_t size);
 ssize_t transport_flush(amqp_socket_t *socket);
 size_t transport_unsent_bytes(const amqp_socket_t *socket);
 void transport_watch(const amqp_socket_t *socket, struct poller *poller);
-/* What it is busy with, for the message after a timeout. */
-const char *transport_stage(const amqp_socket_t *socket);
+enum link_stage transport_stage(const amqp_socket_t *socket);
 
 #endif

@@ -12,8 +12,10 @@ enum {
 
 #define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, where RabbitMQ's TTLs end */
 
-/* An agent ignores a delivery of this type. */
+/* An agent ignores a delivery of the first type. */
 #define RESULT_TYPE "tarry-result"
+#define PROBE_TYPE "tarry-probe"
+#define HEALTH_TYPE "tarry-health"
 
 enum target {
     TARGET_TELEMETRY,

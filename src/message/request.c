@@ -43,7 +43,10 @@ static const struct {
     {"status", FIELD_COUNT, BIT(FIELD_FORMAT)},
     {"list", FIELD_COUNT, BIT(FIELD_FORMAT) | BIT(FIELD_FROM)},
     {"cancel", FIELD_ID, BIT(FIELD_ID) | BIT(FIELD_FROM)},
+    {"check", FIELD_COUNT, 0},
 };
+
+static const char format_names[FORMAT_COUNT][11] = {"json", "text", "prometheus"};
 
 static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
                         struct error *error)
@@ -109,9 +112,11 @@ static bool set_field(struct request *request, enum field field, struct span val
         return message_parse_priority(value, &message->priority, error);
     if (field != FIELD_FORMAT)
         return set_number(message, field, value, error);
-    request->as_text = span_is(value, "text");
-    return request->as_text || span_is(value, "json") ||
-           FAIL(error, EX_PROTOCOL, "it is neither json nor text");
+    enum format end = request->kind == REQUEST_STATUS ? FORMAT_COUNT : FORMAT_PROMETHEUS;
+    for (request->format = 0; request->format < end; request->format++)
+        if (span_is(value, format_names[request->format]))
+            return true;
+    return FAIL(error, EX_PROTOCOL, "it is not json, text or, for a status, prometheus");
 }
 
 static bool parse_fields(struct span line, struct request *request, struct error *error)
@@ -142,7 +147,7 @@ static bool parse_fields(struct span line, struct request *request, struct error
 bool request_parse(struct span input, struct request *request, struct error *error)
 {
     request->size_bytes = 0;
-    request->as_text = false;
+    request->format = FORMAT_JSON;
     request->bookmark = (struct span){0};
     request->message = (struct message){0};
     struct span rest = span_at_most(input, REQUEST_MAX_LINE_BYTES);
@@ -160,7 +165,8 @@ bool request_parse(struct span input, struct request *request, struct error *err
     struct span verb = span_cut(&line, ' ');
     for (request->kind = 0; !span_is(verb, kinds[request->kind].name);)
         if (++request->kind == REQUEST_KIND_COUNT)
-            return FAIL(error, EX_PROTOCOL, "the request is not send, status, list or cancel");
+            return FAIL(error, EX_PROTOCOL,
+                        "the request is not send, status, list, cancel or check");
     if (!parse_fields(line, request, error))
         return false;
     request->message.body.data = input.data + line_bytes;
@@ -211,6 +217,6 @@ void request_add_query(struct buffer *out, const struct request *request)
     buffer_printf(out, REQUEST_VERSION " %s", kinds[request->kind].name);
     add_text(out, FIELD_ID, request->message.id);
     add_text(out, FIELD_FROM, request->bookmark);
-    add_text(out, FIELD_FORMAT, span_of(request->as_text ? "text" : NULL));
+    add_text(out, FIELD_FORMAT, span_of(request->format ? format_names[request->format] : NULL));
     buffer_add_byte(out, '\n');
 }

@@ -15,12 +15,20 @@ enum request_kind {
     REQUEST_STATUS,
     REQUEST_LIST,
     REQUEST_CANCEL, /* of the message's id */
+    REQUEST_CHECK,  /* whether the spool takes messages */
     REQUEST_KIND_COUNT,
+};
+
+enum format {
+    FORMAT_JSON,
+    FORMAT_TEXT,
+    FORMAT_PROMETHEUS, /* only for a status */
+    FORMAT_COUNT,
 };
 
 struct request {
     enum request_kind kind;
-    bool as_text;
+    enum format format;
     struct span bookmark; /* where an earlier answer has stopped */
     /* The line and the body together. 0 while the line is not whole. While it is more than the
      * input holds, the body's size is known, but its bytes must not be read. */

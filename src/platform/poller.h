@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    POLLER_MAX_FDS = 80,
+    POLLER_MAX_FDS = 144,
 };
 
 struct poller {

@@ -15,12 +15,43 @@
 #include <unistd.h>
 
 enum {
-    CANNOT_RUN = 127,
+
+    /* The agent's own descriptors are all below this. */
+    DESCRIPTOR_LIMIT = 512,
 };
 
+static const char *search_path(void)
+{
+    const char *path = getenv("PATH");
+    return path ? path : "/usr/local/bin:/usr/bin:/bin";
+}
+
+static void execute(const struct program *program)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "PATH=%s", search_path());
+    char *environment[6] = {path.data};
+    struct span rest = program->environment;
+    for (size_t i = 1; rest.size && i + 1 < COUNT_OF(environment); i++)
+        environment[i] = (char *)span_cut(&rest, '\0').data;
+    execvpe(program->arguments[0], program->arguments, environment);
+}
+
+static void copy_out(const char *path)
+{
+    /* A read that never ends must not keep the lock on the state folder, or a socket. */
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTOR_LIMIT; fd++)
+        close(fd);
+    char chunk[4096];
+    ssize_t got = -1;
+    for (int fd = file_open(path); fd >= 0 && (got = read(fd, chunk, sizeof chunk)) > 0;)
+        file_write_all(STDOUT_FILENO, (struct span){chunk, (size_t)got});
+    if (!got)
+        _exit(0);
+}
+
 /* `parent` is 0 for a child that may outlive it. */
-static _Noreturn void become(char *const arguments[], char *const environment[], int input,
-                             int output, pid_t parent)
+static _Noreturn void become(const struct program *program, const int streams[3], pid_t parent)
 {
     bool is_ready =
         parent ? setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent
@@ -30,49 +61,50 @@ static _Noreturn void become(char *const arguments[], char *const environment[],
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (is_ready && dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(output, STDERR_FILENO) >= 0)
-        execvpe(arguments[0], arguments, environment);
-    const char *const complaint[] = {"cannot start ", arguments[0], ": ", strerror(errno)};
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        is_ready &= dup2(streams[fd], fd) >= 0;
+
+    if (is_ready && program->arguments)
+        execute(program);
+    else if (is_ready)
+        copy_out(program->file);
+    const char *const complaint[] = {program->arguments ? "cannot start " : "cannot read ",
+                                     program->arguments ? program->arguments[0] : program->file,
+                                     ": ", strerror(errno)};
     for (size_t i = 0; i < COUNT_OF(complaint); i++)
-        file_write_all(output, span_of(complaint[i]));
-    _exit(CANNOT_RUN);
+        file_write_all(STDERR_FILENO, span_of(complaint[i]));
+    _exit(PROCESS_CANNOT_RUN);
 }
 
-static bool open_output(int ends[2], bool is_wanted)
-{
-    if (is_wanted)
-        return pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
-    ends[1] = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    return ends[1] >= 0;
-}
-
-pid_t process_start(char *const arguments[], char *const environment[], struct span input,
-                    int *output)
+static bool open_pipe(int *reading_end, int *writing_end)
 {
     int ends[2] = {-1, -1};
-    int file = memfd_create("tarry-input", MFD_CLOEXEC);
-    pid_t parent = output ? getpid() : 0;
-    pid_t process =
-        file >= 0 && disk_write(file, 0, &input, 1) && open_output(ends, output) ? fork() : -1;
-    if (process == 0)
-        become(arguments, environment, file, ends[1], parent);
-    file_close(&file);
-    file_close(&ends[1]);
-    if (process < 0) {
-        file_close(&ends[0]);
-    } else if (output) {
-        /* Here too, so that the group exists before it can be signalled. */
-        setpgid(process, process);
-        *output = ends[0];
-    }
-    return process;
+    bool opened = pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+    *reading_end = ends[0];
+    *writing_end = ends[1];
+    return opened;
 }
 
-const char *process_search_path(void)
+pid_t process_start(const struct program *program, int *output, int *data)
 {
-    const char *path = getenv("PATH");
-    return path ? path : "/usr/local/bin:/usr/bin:/bin";
+    int input = memfd_create("tarry-input", MFD_CLOEXEC);
+    int output_end = output ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    int data_end = -1;
+    pid_t parent = output ? getpid() : 0;
+    bool is_ready = input >= 0 && disk_write(input, 0, &program->input, 1) &&
+                    (output ? open_pipe(output, &output_end) : output_end >= 0) &&
+                    (!data || open_pipe(data, &data_end));
+    pid_t process = is_ready ? fork() : -1;
+    if (process == 0)
+        become(program, (int[]){input, data ? data_end : output_end, output_end}, parent);
+
+    file_close(&input);
+    file_close(&output_end);
+    file_close(&data_end);
+    /* Here too, so that the group exists before it can be signalled. */
+    if (process > 0 && output)
+        setpgid(process, process);
+    return process;
 }
 
 bool process_may_start(const char *program)
@@ -80,7 +112,7 @@ bool process_may_start(const char *program)
     if (strchr(program, '/'))
         return access(program, X_OK) == 0;
     bool is_found = false;
-    for (struct span rest = span_of(process_search_path()); rest.size && !is_found;) {
+    for (struct span rest = span_of(search_path()); rest.size && !is_found;) {
         struct span folder = span_cut(&rest, ':');
         struct buffer path = {0};
         buffer_printf(&path, "%.*s%s%s", SPAN_ARGS(folder), folder.size ? "/" : "", program);

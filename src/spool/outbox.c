@@ -69,21 +69,37 @@ static uint64_t count_retries(const struct outbox *outbox)
     return spool_count_class(outbox->spool, outbox->target, LANE_RETRY);
 }
 
+static bool is_ready(const struct outbox *outbox, unsigned lane)
+{
+    const struct log *log = log_of(outbox, lane);
+    const struct round *round = &outbox->rounds[lane / LANE_CLASS_COUNT];
+    uint64_t end_index = log->synced.position.index;
+    if (is_retry(lane))
+        end_index = round->refusals < REFUSALS_IN_A_ROUND ? round->end_index : 0;
+    return log_reader_index(&outbox->readers[lane], log) < end_index &&
+           !(outbox->stalled_lanes >> lane & 1) &&
+           (outbox->timekeeper->trusted || !spool_lane_needs_clock(lane));
+}
+
+/* By priority and class, but a lane with an hour to spare waits for those with less. */
 static unsigned first_ready_lane(const struct outbox *outbox)
 {
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        const struct log *log = log_of(outbox, lane);
-        const struct round *round = &outbox->rounds[lane / LANE_CLASS_COUNT];
-        uint64_t end_index = log->synced.position.index;
-        if (is_retry(lane))
-            end_index = round->refusals < REFUSALS_IN_A_ROUND ? round->end_index : 0;
-        else if (lane % LANE_CLASS_COUNT == LANE_CLOCK && !outbox->timekeeper->trusted)
+    unsigned patient = NO_LANE;
+    for (unsigned lane = 0; lane < (outbox->is_high_only ? LANE_CLASS_COUNT : LANE_COUNT); lane++) {
+        if (!is_ready(outbox, lane))
             continue;
-        if (!(outbox->stalled_lanes >> lane & 1) &&
-            log_reader_index(&outbox->readers[lane], log) < end_index)
+        int64_t due_ms = outbox->dues_ms[lane];
+        if (!due_ms || due_ms < clock_uptime_ms() + HOUR_MS)
             return lane;
+        if (patient == NO_LANE)
+            patient = lane;
     }
-    return NO_LANE;
+    return patient;
+}
+
+bool outbox_has_more(const struct outbox *outbox)
+{
+    return first_ready_lane(outbox) != NO_LANE;
 }
 
 /* A retry may well close the channel, which would put its neighbours in doubt. */
@@ -218,6 +234,8 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
             .lane = (uint8_t)lane,
             .state = (uint8_t)state,
         };
+        int64_t wait_ms = state == FLIGHT_SENT ? timing_broker_wait_ms(message, now) : 0;
+        outbox->dues_ms[lane] = wait_ms > 0 && is_ready(outbox, lane) ? now.uptime_ms + wait_ms : 0;
         outbox->last_went_alone = goes_alone(outbox, lane);
         if (outbox->alone_count)
             outbox->alone_count--;

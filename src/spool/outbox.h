@@ -37,7 +37,10 @@ struct outbox {
     const struct timekeeper *timekeeper;
     enum target target;
     int64_t longest_delay_ms; /* that the broker can do */
+    bool is_high_only;
     struct log_reader readers[LANE_COUNT];
+    /* The uptime at which the message last read was due, as a guess for the next. */
+    int64_t dues_ms[LANE_COUNT];
     struct buffer record;
 
     struct setbacks *setbacks;
@@ -60,6 +63,8 @@ void outbox_close(struct outbox *outbox);
 
 /* When outbox_next() may have something: INT64_MAX if that takes an event first. */
 int64_t outbox_due_ms(const struct outbox *outbox);
+/* Whether any could go out, given room in the window. */
+bool outbox_has_more(const struct outbox *outbox);
 /* Takes the next message, to be published with `tag`. It is valid until outbox_done_reading(). */
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message);
 void outbox_done_reading(struct outbox *outbox);

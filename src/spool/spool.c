@@ -13,7 +13,7 @@ enum {
     /* A crash sends again what was confirmed within this time. Less would wear the flash. */
     SAVE_INTERVAL_MS = 1000,
     /* The checkpoints of all lanes, and the ledger. */
-    BOOKKEEPING_BYTES = 6 * 1024,
+    BOOKKEEPING_BYTES = 9 * 1024,
 };
 
 static const enum priority serving_order[PRIORITY_COUNT] = {PRIORITY_HIGH, PRIORITY_NORMAL,
@@ -33,7 +33,8 @@ static bool note_trouble(struct spool *spool, struct error *error)
 
 bool spool_open(struct spool *spool, int folder, const struct config *config, struct error *error)
 {
-    static const char *const classes[] = {"retry", "now", "seconds", "clock", "minutes", "hours"};
+    static const char *const classes[] = {"retry",   "now",   "seconds", "clock",
+                                          "minutes", "hours", "later",   "days"};
     *spool = (struct spool){.folder = folder, .save_pause_ms = SAVE_INTERVAL_MS};
     spool_configure(spool, config);
     for (unsigned i = 0; i < SPOOL_LANES; i++)
@@ -97,6 +98,35 @@ uint64_t spool_count(const struct spool *spool, enum target target)
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
         count += log_count(&spool->lanes[target][lane]);
     return count;
+}
+
+bool spool_lane_needs_clock(unsigned lane)
+{
+    return lane % LANE_CLASS_COUNT == LANE_CLOCK || lane % LANE_CLASS_COUNT == LANE_CLOCK_LATER;
+}
+
+uint64_t spool_count_needing_clock(const struct spool *spool)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < SPOOL_LANES; i++)
+        if (spool_lane_needs_clock(i))
+            count += log_count(&spool->lanes[i / LANE_COUNT][i % LANE_COUNT]);
+    return count;
+}
+
+uint64_t spool_high_mark(const struct spool *spool, bool has_clock)
+{
+    uint64_t mark = 0;
+    uint64_t count = 0;
+    for (unsigned target = 0; target < TARGET_COUNT; target++) {
+        for (unsigned lane = LANE_RETRY + 1; lane < LANE_CLASS_COUNT; lane++) {
+            if (spool_lane_needs_clock(lane) && !has_clock)
+                continue;
+            mark += spool->lanes[target][lane].synced.position.index;
+            count += log_count(&spool->lanes[target][lane]);
+        }
+    }
+    return count ? mark : 0;
 }
 
 /* Small enough that freeing one at a time follows the drain closely. */
@@ -229,13 +259,14 @@ static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_b
 
 static enum lane_class class_of(const struct message *message)
 {
+    int64_t wait_ms = message->at_ms && !message->accepted.wall_ms
+                          ? 0
+                          : timing_broker_wait_ms(message, message->accepted);
     if (timing_needs_clock(message))
-        return LANE_CLOCK;
-    if (!message->delay_ms)
-        return LANE_NOW;
-    if (message->delay_ms < MINUTE_MS)
-        return LANE_SECONDS;
-    return message->delay_ms < HOUR_MS ? LANE_MINUTES : LANE_HOURS;
+        return wait_ms < HOUR_MS ? LANE_CLOCK : LANE_CLOCK_LATER;
+    if (wait_ms < MINUTE_MS)
+        return wait_ms ? LANE_SECONDS : LANE_NOW;
+    return wait_ms < HOUR_MS ? LANE_MINUTES : wait_ms < DAY_MS ? LANE_HOURS : LANE_DAYS;
 }
 
 /* Encodes all but the body into `spool->head`, and returns the record's size on flash. */
@@ -258,6 +289,10 @@ static bool append(struct spool *spool, struct message *message, enum lane_class
                 message->seq = lanes[lane].written.serial;
         message->seq++;
     }
+    int64_t sweep_ms = message->accepted.uptime_ms + SECOND_MS;
+    if (message->expire_ms && sweep_ms < spool->sweep_due_ms)
+        spool->sweep_due_ms = sweep_ms;
+
     struct log *lane = &lanes[rank_of(message->priority) * LANE_CLASS_COUNT + kind];
     for (;;) {
         spool->has_appended = log_append(lane, message->seq, buffer_span(&spool->head),

@@ -18,6 +18,8 @@ enum lane_class {
     LANE_CLOCK, /* cannot go out without a trusted clock */
     LANE_MINUTES,
     LANE_HOURS,
+    LANE_CLOCK_LATER, /* likewise, and is due in an hour or more */
+    LANE_DAYS,
     LANE_CLASS_COUNT,
 };
 
@@ -52,6 +54,7 @@ struct spool {
     bool drops_oldest;
     int64_t save_due_ms; /* 0 while there is nothing to save */
     int64_t save_pause_ms;
+    int64_t sweep_due_ms; /* see spool/sweep.h */
     bool has_appended;
     struct error trouble; /* the last failure of the disk, until a commit succeeds */
     struct error overflow;
@@ -87,5 +90,11 @@ struct log *spool_lane(struct spool *spool, unsigned number);
 uint64_t spool_size_bytes(const struct spool *spool);
 uint64_t spool_count(const struct spool *spool, enum target target);
 uint64_t spool_count_class(const struct spool *spool, enum target target, enum lane_class kind);
+
+/* Those that cannot go out without a trusted clock. */
+uint64_t spool_count_needing_clock(const struct spool *spool);
+bool spool_lane_needs_clock(unsigned lane);
+/* 0 if no high message could go out. Otherwise a number that each new one changes. */
+uint64_t spool_high_mark(const struct spool *spool, bool has_clock);
 
 #endif

@@ -16,11 +16,11 @@ bool read_fault_is_elsewhere(void)
     return errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EACCES;
 }
 
-/* It takes a sync to tell, since a read may come from the cache. */
-static bool disk_works(int folder)
+bool read_fault_probe(int folder)
 {
     static const char name[] = ".probe";
     char byte = 0;
+    /* It takes a sync to tell, since a read may come from the cache. */
     int file = disk_open(folder, name, DISK_WRITE);
     bool works = file >= 0 && disk_write(file, 0, &(struct span){&byte, 1}, 1) && disk_sync(file);
     disk_close(&file);
@@ -28,12 +28,17 @@ static bool disk_works(int folder)
         file = disk_open(folder, name, DISK_READ);
         works = file >= 0 && disk_read(file, 0, &byte, 1) == 1;
         disk_close(&file);
-    } else {
-        /* Neither is the card's doing, and waiting would not end them. */
-        works = errno == EROFS || errno == ENOSPC;
     }
+    int cause = errno;
     disk_remove(folder, name);
+    errno = cause;
     return works;
+}
+
+static bool disk_works(int folder)
+{
+    /* Neither is the card's doing, and waiting would not end them. */
+    return read_fault_probe(folder) || errno == EROFS || errno == ENOSPC;
 }
 
 void read_fault_note(struct read_fault *fault, uint32_t file, int folder)

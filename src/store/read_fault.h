@@ -21,4 +21,7 @@ bool read_fault_is_damage(const struct read_fault *fault, uint32_t file);
 /* Whether errno blames the machine or the user, and says nothing about the file. */
 bool read_fault_is_elsewhere(void);
 
+/* Writes, syncs, reads and removes a small file. Sets errno. */
+bool read_fault_probe(int folder);
+
 #endif

@@ -24,23 +24,24 @@ static struct span body_of(unsigned number)
     return (struct span){body, size};
 }
 
-static unsigned variable(char *const environment[], const char *lead)
+static unsigned variable(struct span environment, const char *lead)
 {
-    while (!span_starts_with(span_of(*environment), lead))
-        environment++;
-    return (unsigned)strtoul(*environment + strlen(lead), NULL, 10);
+    while (!span_starts_with(environment, lead))
+        span_cut(&environment, '\0');
+    return (unsigned)strtoul(environment.data + strlen(lead), NULL, 10);
 }
 
-pid_t process_start(char *const arguments[], char *const environment[], struct span input,
-                    int *output)
+pid_t process_start(const struct program *program, int *output, int *data)
 {
-    unsigned number = variable(environment, "TARRY_ID=");
-    unsigned attempt = variable(environment, "TARRY_ATTEMPT=");
+    if (data)
+        *data = -1;
+    unsigned number = variable(program->environment, "TARRY_ID=");
+    unsigned attempt = variable(program->environment, "TARRY_ATTEMPT=");
     struct order *order = &office.orders[number];
     if (disk.is_off)
         return -1;
-    rig_require(span_equals(input, body_of(number)) &&
-                    span_is(span_of(arguments[0]), kind_names[order->kind]),
+    rig_require(span_equals(program->input, body_of(number)) &&
+                    span_is(span_of(program->arguments[0]), kind_names[order->kind]),
                 "a command runs that was not sent");
     rig_require(attempt > order->last_attempt, "an attempt is made twice");
     rig_require(attempt <= (order->kind == KIND_ONCE || !output ? 1 : 4),
@@ -61,23 +62,9 @@ pid_t process_start(char *const arguments[], char *const environment[], struct s
     return office.last_process;
 }
 
-const char *process_search_path(void)
-{
-    return "/bin";
-}
-
 bool process_may_start(const char *program)
 {
     return program != NULL;
-}
-
-pid_t process_reap(int *status)
-{
-    if (!office.process_count || !office.reapable_count)
-        return 0;
-    office.reapable_count--;
-    *status = office.processes[--office.process_count].status;
-    return office.processes[office.process_count].id;
 }
 
 void process_signal_group(pid_t process, int signal_number)
@@ -259,7 +246,11 @@ void office_turn(unsigned deliveries, unsigned endings)
     }
     reception_settle(&office.desk.reception);
     take_acknowledgements();
-    office.reapable_count = endings;
+    for (; office.process_count && endings; endings--) {
+        office.process_count--;
+        runner_take_exit(&office.desk.runner, office.processes[office.process_count].id,
+                         office.processes[office.process_count].status);
+    }
     desk_step(&office.desk);
     struct poller poller;
     poller_reset(&poller);

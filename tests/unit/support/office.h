@@ -55,7 +55,6 @@ struct office {
         int status;
     } processes[CONFIG_MAX_CONCURRENCY];
     pid_t last_process;
-    unsigned reapable_count;
     unsigned last_started; /* a command's number */
 };
 

@@ -1,59 +1,35 @@
-#include "commands/job.h"
+#include "platform/job.h"
 
 #include "platform/clock.h"
 #include "platform/file.h"
-#include "platform/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     KILL_AFTER_MS = 1000,
-    /* A handler that floods its output gets this much of each turn. */
+    /* One that floods its output gets this much of each turn. */
     OUTPUT_READS_IN_A_TURN = 16,
 };
 
-static pid_t spawn(const struct handler *handler, const struct command *command, int *output)
-{
-    struct buffer text = {0};
-    buffer_printf(&text,
-                  "PATH=%s%cTARRY_ID=%.*s%cTARRY_KEY=%.*s%cTARRY_TYPE=%s%cTARRY_ATTEMPT=%u%c",
-                  process_search_path(), 0, SPAN_ARGS(command->id), 0, SPAN_ARGS(command->key), 0,
-                  handler->name, 0, command->attempts, 0);
-    char *environment[6] = {0};
-    for (size_t i = 0, at = 0; at < text.size && i + 1 < COUNT_OF(environment); i++) {
-        environment[i] = text.data + at;
-        at += strlen(environment[i]) + 1;
-    }
-    pid_t process =
-        text.failed ? -1 : process_start(handler->exec, environment, command->body, output);
-    buffer_free(&text);
-    return process;
-}
-
-void job_start(struct job *job, const struct handler *handler, const struct command *command)
+void job_start(struct job *job, const struct program *program, int64_t timeout_ms, int *data)
 {
     *job = (struct job){
-        .serial = command->serial,
         .output_fd = -1,
-        .signal_due_ms = clock_uptime_ms() + handler->timeout_ms,
-        .exit = COMMAND_NO_EXIT,
+        .signal_due_ms = clock_uptime_ms() + timeout_ms,
+        .exit = JOB_NO_EXIT,
     };
-    pid_t process = spawn(handler, command, &job->output_fd);
-    if (process > 0)
+    pid_t process = process_start(program, &job->output_fd, data);
+    if (process > 0) {
         job->process = process;
-    else
-        job->output_size = (size_t)snprintf(job->output, sizeof job->output,
-                                            "cannot start a process: %s", strerror(errno));
-}
-
-bool job_detach(const struct handler *handler, const struct command *command)
-{
-    return spawn(handler, command, NULL) > 0;
+        return;
+    }
+    file_close(&job->output_fd);
+    job->output_size = (size_t)snprintf(job->output, sizeof job->output,
+                                        "cannot start a process: %s", strerror(errno));
 }
 
 void job_watch(const struct job *job, struct poller *poller)
@@ -101,8 +77,10 @@ void job_supervise(struct job *job)
     }
 }
 
-void job_take_exit(struct job *job, int status)
+void job_take_exit(struct job *job, pid_t process, int status)
 {
+    if (job->process != process)
+        return;
     read_output(job);
     file_close(&job->output_fd);
     if (was_asked_to_end(job))

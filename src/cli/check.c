@@ -1,0 +1,169 @@
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/cures.h"
+#include "cli/parking.h"
+#include "client/inquirer.h"
+#include "config/units.h"
+#include "link/errand.h"
+#include "platform/clock.h"
+#include "platform/folder.h"
+
+#include <inttypes.h>
+
+enum {
+    PROBE_DELAY_MS = 1000,
+};
+
+/* The start of 2026: a clock that is before it is wrong for certain. */
+#define EARLIEST_MS INT64_C(1767225600000)
+
+struct checkup {
+    enum step step; /* that is being tried */
+    bool clock_is_trusted;
+    struct credentials credentials;
+    struct errand *errand;
+    struct buffer out;
+};
+
+/* Shows the step, and moves on to the next. */
+static bool show(struct checkup *checkup, const char *verdict, const char *text)
+{
+    struct error unused;
+    buffer_printf(&checkup->out, "%-8s %-14s ", verdict, step_name(checkup->step++));
+    text_add_printable(&checkup->out, span_of(text));
+    buffer_add_byte(&checkup->out, '\n');
+    cli_print(&checkup->out, &unused);
+    return true;
+}
+
+static bool check_disk(struct checkup *checkup, bool *is_in_ram, struct error *error)
+{
+    const struct config *config = &checkup->credentials.config;
+    struct state_dir state;
+    bool works = state_dir_open(&state, config, STATE_FOR_SENDER, error) &&
+                 (read_fault_probe(state.drop) ||
+                  FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", config->state_dir));
+    *is_in_ram = folder_is_in_ram(state.root);
+    state_dir_close(&state);
+    return works;
+}
+
+static bool check_spool_and_agent(struct checkup *checkup, struct error *error)
+{
+    const struct config *config = &checkup->credentials.config;
+    bool is_in_ram;
+    if (!check_disk(checkup, &is_in_ram, error))
+        return false;
+
+    struct inquirer inquirer;
+    struct request request = {.kind = REQUEST_CHECK};
+    struct buffer answer = {0};
+    bool works = inquirer_open(&inquirer, config, STATE_FOR_READING, error) &&
+                 inquirer_ask(&inquirer, &request, &answer, NULL, error);
+    bool is_running = inquirer.socket >= 0;
+    checkup->clock_is_trusted = span_is(buffer_span(&answer), INQUIRY_CLOCK_TRUSTED);
+    inquirer_close(&inquirer);
+    buffer_free(&answer);
+    return works &&
+           show(checkup, is_in_ram ? "warning" : "ok",
+                is_in_ram ? "state_dir is in RAM, so a power cut loses the backlog"
+                          : config->state_dir) &&
+           show(checkup, is_running ? "ok" : "warning",
+                is_running ? "running"
+                           : "not running, so nothing is sent: start the service, or tarry run");
+}
+
+static bool check_clock(struct checkup *checkup, struct error *error)
+{
+    struct quantity_text now = units_format_time(clock_wall_ms());
+    if (clock_wall_ms() < EARLIEST_MS)
+        return FAIL(error, EX_UNAVAILABLE, "it says %s", now.text);
+    return checkup->clock_is_trusted ? show(checkup, "ok", now.text)
+                                     : show(checkup, "warning",
+                                            "not trusted, so all that is set for a time of day "
+                                            "waits: start NTP, or see [agent] clock");
+}
+
+static bool check_connection(struct checkup *checkup, struct error *error)
+{
+    bool is_open = errand_open(&checkup->errand, &checkup->credentials, error);
+    if (!checkup->errand)
+        return false;
+    const struct url *url = errand_url(checkup->errand);
+    struct endpoint_text endpoint = url_endpoint(url);
+    const char *const texts[] = {url->host, endpoint.text,
+                                 url->tls ? "the broker's certificate is verified"
+                                          : "amqp:// is plain text",
+                                 credentials_user(&checkup->credentials, url)};
+    for (enum link_stage stage = 0; stage < errand_stage(checkup->errand) + is_open; stage++)
+        show(checkup, stage == LINK_TLS && !url->tls ? "skipped" : "ok", texts[stage]);
+    return is_open;
+}
+
+static bool check_topology(struct checkup *checkup, struct error *error)
+{
+    const struct config *config = &checkup->credentials.config;
+    const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
+    const struct topology topologies[] = {
+        {.destination = telemetry},
+        {&config->destinations[TARGET_COMMANDS], config->command_queue, config->command_keys, false,
+         false},
+    };
+    bool differs[TARGET_COUNT] = {0};
+    for (int i = 0; i < (config->handlers ? TARGET_COUNT : 1); i++)
+        if (!(config->declare ? errand_declare(checkup->errand, &topologies[i], &differs[i], error)
+                              : errand_inspect(checkup->errand, &topologies[i], error)))
+            return false;
+    if (!differs[TARGET_TELEMETRY] || !destination_parks(telemetry))
+        return show(checkup, "ok", telemetry->exchange);
+    show(checkup, "warning", "the exchange was there already, with other settings");
+    parking_add_policy(&checkup->out, config, telemetry);
+    return true;
+}
+
+static bool check_round_trip(struct checkup *checkup, struct error *error)
+{
+    struct config *config = &checkup->credentials.config;
+    struct message_id id = message_make_id();
+    struct message probe = {
+        .id = span_of(id.text),
+        .key = span_of(config_printf(config, "%s.probe", config->id)),
+        .type = span_of(PROBE_TYPE),
+        .delay_ms = PROBE_DELAY_MS,
+        .accepted = timekeeper_glance(&config->clock),
+    };
+    int64_t measured_ms;
+    if (!config_admits(config, &probe, error) ||
+        !errand_probe(checkup->errand, &probe, &measured_ms, error))
+        return false;
+    if (measured_ms < 0)
+        return show(checkup, "skipped",
+                    "the broker has confirmed a probe, but this login may not watch it arrive");
+    const char *text =
+        config_printf(config, "asked %d ms, measured %" PRId64 " ms", PROBE_DELAY_MS, measured_ms);
+    /* The broker's clock cuts to the millisecond too. */
+    return measured_ms < PROBE_DELAY_MS - 2
+               ? FAIL(error, EX_UNAVAILABLE, "the probe is early: %s", text)
+               : show(checkup, "ok", text);
+}
+
+bool cli_check(const struct options *options, struct error *error)
+{
+    struct checkup checkup = {0};
+    bool passed = credentials_load(&checkup.credentials, options->values[OPTION_CONFIG], error) &&
+                  show(&checkup, "ok", checkup.credentials.config.path) &&
+                  check_spool_and_agent(&checkup, error) && check_clock(&checkup, error) &&
+                  check_connection(&checkup, error) && check_topology(&checkup, error) &&
+                  check_round_trip(&checkup, error);
+    if (!passed) {
+        enum step step = checkup.step;
+        show(&checkup, "FAILED", error->text);
+        buffer_printf(&checkup.out, "cure: %s\n", step_cure(step, error));
+        cli_print(&checkup.out, &(struct error){0});
+        error_set(error, error->code, "the check has failed at: %s", step_name(step));
+    }
+    errand_close(checkup.errand);
+    credentials_free(&checkup.credentials);
+    buffer_free(&checkup.out);
+    return passed;
+}

@@ -1,0 +1,26 @@
+/* What the errands share: a connection with two channels, and a way to wait for the broker. */
+#ifndef TARRY_LINK_ERRAND_LOOP_H
+#define TARRY_LINK_ERRAND_LOOP_H
+
+#include "link/consumer.h"
+#include "link/errand.h"
+
+enum {
+    ERRAND_PATIENCE_MS = 30000,
+};
+
+struct errand {
+    struct consumer consumer;
+    struct channel sender; /* in use once it has a destination */
+    struct connection connection;
+};
+
+/* Waits for the next frame, and lets its channel take it. A channel that the broker closes, an
+ * alarm while sending, and `end_ms` are failures. */
+bool errand_next(struct errand *errand, struct frame *frame, int64_t end_ms, struct error *error);
+
+/* Gives the channel a topology, and waits until it is ready with it. */
+bool errand_prepare(struct errand *errand, struct channel *channel, const struct topology *topology,
+                    struct error *error);
+
+#endif

@@ -1,0 +1,94 @@
+#include "schedule/sensor.h"
+
+#include "platform/file.h"
+
+#include <errno.h>
+
+enum {
+    READ_BYTES = 4096,
+    READS_IN_A_TURN = 16,
+    SHOWN_OUTPUT_BYTES = 200,
+};
+
+bool sensor_is_busy(const struct sensor *sensor)
+{
+    return sensor->is_wanted || sensor->job.process;
+}
+
+void sensor_start(struct sensor *sensor, const struct schedule *schedule)
+{
+    const struct program program = {.arguments = schedule->exec, .file = schedule->file};
+    sensor->is_wanted = true;
+    sensor->data_fd = -1;
+    job_start(&sensor->job, &program, schedule->timeout_ms, &sensor->data_fd);
+}
+
+void sensor_watch(const struct sensor *sensor, struct poller *poller)
+{
+    if (sensor->job.process)
+        job_watch(&sensor->job, poller);
+    if (sensor->is_wanted)
+        poller_watch(poller, sensor->data_fd, POLLIN);
+    if (sensor->is_wanted && !sensor->job.process)
+        poller_wake_by(poller, 0);
+}
+
+/* Tells whether more may be waiting. */
+static bool read_data(struct sensor *sensor)
+{
+    for (int reads = 0; sensor->data_fd >= 0; reads++) {
+        if (reads == READS_IN_A_TURN)
+            return true;
+        ssize_t got = file_read_some(sensor->data_fd, READ_BYTES, &sensor->data);
+        if (got < 0 && errno == EAGAIN)
+            break;
+        if (got <= 0)
+            file_close(&sensor->data_fd);
+    }
+    return false;
+}
+
+static void explain_exit(const struct job *job, struct error *error)
+{
+    struct span output =
+        span_at_most((struct span){job->output, job->output_size}, SHOWN_OUTPUT_BYTES);
+    if (output.size && output.data[output.size - 1] == '\n')
+        output.size--;
+    error_set(error, EX_IOERR, "%.*s", SPAN_ARGS(output));
+    if (!output.size || (job->exit != PROCESS_CANNOT_RUN && job->exit != JOB_NO_EXIT))
+        error_prefix(error, "exit status %d", job->exit);
+}
+
+bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *error)
+{
+    struct job *job = &sensor->job;
+    if (job->process)
+        job_supervise(job);
+    if (!sensor->is_wanted)
+        return false;
+
+    bool has_more = read_data(sensor);
+    error->code = 0;
+    if (job->timed_out)
+        error_set(error, EX_IOERR, "it timed out");
+    else if (sensor->data.failed || sensor->data.size > (uint64_t)limit_bytes)
+        error_set(error, EX_DATAERR, "the reading is larger than max_message");
+    else if (job->process || has_more)
+        return false;
+    else if (job->exit)
+        explain_exit(job, error);
+
+    job_stop(job);
+    file_close(&sensor->data_fd);
+    sensor->is_wanted = false;
+    return true;
+}
+
+void sensor_close(struct sensor *sensor)
+{
+    if (sensor->job.process)
+        job_close(&sensor->job);
+    if (sensor->is_wanted)
+        file_close(&sensor->data_fd);
+    buffer_free(&sensor->data);
+}

@@ -1,0 +1,26 @@
+/* Takes one reading of a file or a program. Even a file is read by a process of its own, since a
+ * read of a device can take a second, or for ever. */
+#ifndef TARRY_SCHEDULE_SENSOR_H
+#define TARRY_SCHEDULE_SENSOR_H
+
+#include "config/config.h"
+#include "platform/job.h"
+
+/* Zeroed, it is idle. */
+struct sensor {
+    bool is_wanted; /* false once the reading is over, even if its process lingers */
+    int data_fd;
+    struct buffer data;
+    struct job job;
+};
+
+bool sensor_is_busy(const struct sensor *sensor);
+void sensor_start(struct sensor *sensor, const struct schedule *schedule);
+void sensor_watch(const struct sensor *sensor, struct poller *poller);
+
+/* True once for each start: with the reading in `data`, which the caller frees, or with
+ * `error->code` set. */
+bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *error);
+void sensor_close(struct sensor *sensor);
+
+#endif

@@ -1,0 +1,12 @@
+/* Drops expired messages while no link does, so that they leave room for new ones. It looks only at
+ * the heads of the lanes. */
+#ifndef TARRY_SPOOL_SWEEP_H
+#define TARRY_SPOOL_SWEEP_H
+
+#include "spool/spool.h"
+#include "spool/timekeeper.h"
+
+/* Does nothing before `spool->sweep_due_ms`, which it then sets. */
+void sweep_expired(struct spool *spool, const struct timekeeper *timekeeper);
+
+#endif

@@ -66,6 +66,20 @@ private_apt() {
         -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
+# Unpacks a package into a folder of its name in `downloads`, so that no service starts.
+unpack_package() {
+    local folder=$downloads/$1
+    [[ -f $folder/complete ]] && return
+    say "unpacking Debian's $1"
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    quietly private_apt "$folder/apt" apt-get update
+    (cd "$folder" && quietly private_apt "$folder/apt" apt-get download "$1")
+    dpkg-deb --extract "$folder"/*.deb "$folder"
+    rm -rf "$folder/apt" "$folder"/*.deb
+    touch "$folder/complete"
+}
+
 # Keeps other scripts out of the build folder until this one ends.
 lock_build_folder() {
     mkdir -p "$root/build"

@@ -6,16 +6,6 @@
 unpack_rabbitmq() {
     install_packages python3 python3-cryptography erlang-{base,crypto,eldap,inets,mnesia,os-mon} \
         erlang-{parsetools,public-key,runtime-tools,ssl,syntax-tools,tools,xmerl}
-    local folder=$downloads/rabbitmq-server
-    if [[ ! -f $folder/complete ]]; then
-        say "unpacking Debian's rabbitmq-server"
-        rm -rf "$folder"
-        mkdir -p "$folder"
-        quietly private_apt "$folder/apt" apt-get update
-        (cd "$folder" && quietly private_apt "$folder/apt" apt-get download rabbitmq-server)
-        dpkg-deb --extract "$folder"/rabbitmq-server_*.deb "$folder"
-        rm -rf "$folder/apt" "$folder"/*.deb
-        touch "$folder/complete"
-    fi
-    rabbitmq_sbin=$(echo "$folder"/usr/lib/rabbitmq/lib/rabbitmq_server-*/sbin)
+    unpack_package rabbitmq-server
+    rabbitmq_sbin=$(echo "$downloads"/rabbitmq-server/usr/lib/rabbitmq/lib/rabbitmq_server-*/sbin)
 }

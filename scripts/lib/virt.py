@@ -13,7 +13,7 @@ from pathlib import Path
 from broker import die_with_parent
 
 MIB = 1 << 20
-PATIENCE_S = 180
+PATIENCE_S = 120
 # The board's name for this machine's loopback.
 BROKER_HOST = "broker.test"
 BOOT_MODULES = ["virtio_mmio", "virtio_blk", "crc32c_generic", "ext4", "virtio_net", "virtio-rng"]
@@ -36,8 +36,9 @@ ROOT_FILES = {
                    'while read -r line; do eval "$line" </dev/null; echo "@@ $?"; done\n',
     "etc/init.d/rcS": """\
 #!/bin/sh
+# With /proc, the shell finds the rest of BusyBox.
+busybox mount -t proc none /proc
 mount -t devtmpfs none /dev
-mount -t proc none /proc
 mount -t sysfs none /sys
 mount -t tmpfs -o mode=755 none /run
 mount -t tmpfs none /tmp

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.once
 # For each family: a board, what readelf has to say, and what it must not.
 FAMILIES = {
     "armv5": ("at91sam9", ["Tag_CPU_arch: v5TE", "soft-float ABI"], ["Tag_FP_arch"]),
-    "armv6": ("raspberrypi-zero", ["Tag_CPU_arch: v6\n", "soft-float ABI"], ["Thumb-2"]),
+    "armv6": ("raspberrypi-zero", ["Tag_CPU_arch: v6\n", "soft-float ABI"], ["Tag_FP_arch"]),
     "armv7": ("beaglebone-black", ["Tag_CPU_arch: v7", "Thumb-2", "hard-float ABI", "VFPv3-D16"],
               ["Tag_DIV_use", "NEON"]),
     "aarch64": ("raspberrypi-4", ["AArch64"], []),

@@ -28,7 +28,8 @@ def start_demo(root):
     with tempfile.TemporaryDirectory() as folder:
         yield lambda board: subprocess.Popen(
             [root / "scripts/demo", board], env={**os.environ, "TMPDIR": folder}, text=True,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         wait_until(lambda: not processes_that_mention(folder), "the demo's processes to end")
         assert os.listdir(folder) == []
 

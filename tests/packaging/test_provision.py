@@ -48,8 +48,8 @@ def test_an_ordinary_user_provisions_a_systemd_image_and_keys_are_the_agents_alo
     shutil.copy(root / "build/host/tarry", folder)
     output_of("cmake", "--install", root / "build/armv7", env={**os.environ, "DESTDIR": folder})
     folder.chmod(0o777)
-    output_of(sys.executable, "lib/provision.py", "--checker", "./tarry", "--installed", ".",
-              *IMAGE, *IDENTITY, cwd=folder, user=os.getuid() or 65534)
+    output_of(sys.executable, "lib/provision.py", "--checker", folder / "tarry",
+              "--installed", ".", *IMAGE, *IDENTITY, cwd=folder, user=os.getuid() or 65534)
 
     assert hashlib.sha256((folder / "plain.img").read_bytes()).digest() == before
     copy = open_root(folder / "copy.img")
@@ -71,7 +71,7 @@ def test_a_provisioned_image_can_be_provisioned_again_and_keeps_no_old_key(root,
     assert (folder / "pump-7.key").read_bytes() not in (folder / "copy.img").read_bytes()
     copy = open_root(folder / "copy.img")
     assert b"pump-8" in copy.read("/etc/tarry/identity/device.conf")
-    assert copy.read("/etc/passwd").count(b"tarry:") == 1
+    assert copy.read("/etc/passwd").count(b"\ntarry:") == 1
 
 
 @pytest.mark.parametrize("arguments, cause", [

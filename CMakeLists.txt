@@ -20,6 +20,11 @@ if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
   add_compile_options(-fno-asynchronous-unwind-tables -fno-unwind-tables)
   add_link_options(-s)
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # Measured on ARMv7: -Os leaves these on, and they cost 2 KiB.
+    add_compile_options(-fno-move-loop-invariants -fno-tree-loop-im -fno-tree-dominator-opts
+                        -fno-schedule-insns2)
+  endif()
 endif()
 
 include(cmake/sources.cmake)

@@ -12,9 +12,9 @@ target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_SOURCE_DIR}/include)
 target_compile_definitions(mbedtls PUBLIC
   MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h")
 
-set(rabbitmq_sources api connection framing mem socket table tcp_socket time)
+set(rabbitmq_sources api connection mem socket table tcp_socket time)
 list(TRANSFORM rabbitmq_sources REPLACE ".+" "${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_\\0.c")
-tarry_dependency(rabbitmq ${rabbitmq_sources})
+tarry_dependency(rabbitmq ${rabbitmq_sources} src/link/rabbitmq/methods.c)
 include(GenerateExportHeader)
 generate_export_header(rabbitmq BASE_NAME AMQP STATIC_DEFINE AMQP_STATIC
                        EXPORT_FILE_NAME generated/rabbitmq-c/export.h)

@@ -1,10 +1,12 @@
 #include "base/report.h"
 
 #include "base/text.h"
+#include "platform/file.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 void report(const char *format, ...)
 {
@@ -18,8 +20,7 @@ void report(const char *format, ...)
     buffer_add_text(&line, "tarry: ");
     text_add_printable(&line, span_of(text));
     buffer_add_byte(&line, '\n');
-    if (line.size)
-        fwrite(line.data, 1, line.size, stderr);
+    file_write_all(STDERR_FILENO, buffer_span(&line));
     buffer_free(&line);
 }
 

@@ -50,11 +50,12 @@ int resolver_start(const char *host, uint16_t port)
     snprintf(lookup->host, sizeof lookup->host, "%s", host);
 
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, look_up, lookup);
-    if (errno == 0) {
-        pthread_detach(thread);
-    } else {
-        file_close(&ends[0]);
+pthread_attr_t settings;
+pthread_attr_init(&settings);
+pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
+errno = pthread_create(&thread, &settings, look_up, lookup);
+if (errno) {
+file_close(&ends[0]);
         file_close(&ends[1]);
         free(lookup);
     }

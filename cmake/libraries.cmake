@@ -10,7 +10,8 @@ file(GLOB mbedtls_sources ${mbedtls_SOURCE_DIR}/library/*.c)
 tarry_dependency(mbedtls ${mbedtls_sources})
 target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_SOURCE_DIR}/include)
 target_compile_definitions(mbedtls PUBLIC
-  MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h")
+  MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h"
+  MBEDTLS_PSA_CRYPTO_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_psa_config.h")
 
 set(rabbitmq_sources api connection mem socket table tcp_socket time)
 list(TRANSFORM rabbitmq_sources REPLACE ".+" "${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_\\0.c")

@@ -9,6 +9,7 @@
 
 /* Randomness comes straight from getrandom(): see link/credentials.c. */
 #define MBEDTLS_PSA_CRYPTO_C
+#define MBEDTLS_PSA_CRYPTO_CONFIG
 #define MBEDTLS_PSA_CRYPTO_EXTERNAL_RNG
 #define MBEDTLS_PSA_ASSUME_EXCLUSIVE_BUFFERS
 
@@ -42,7 +43,6 @@ MBEDTLS_TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, MBEDTLS_TLS_ECDHE_RSA_WITH_AES_
 #define MBEDTLS_CHACHAPOLY_C
 
 #define MBEDTLS_MD_C
-#define MBEDTLS_HKDF_C
 /* Only its name, so that older self-signed roots parse. Nothing can verify a SHA-1 signature. */
 #define MBEDTLS_MD_CAN_SHA1
 #define MBEDTLS_SHA256_C

@@ -12,8 +12,6 @@ target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
 target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls inih)
 if(TARGET libc)
   add_dependencies(tarry_core libc)
-else()
-  target_link_libraries(tarry_core PUBLIC pthread)
 endif()
 
 add_executable(tarry cli/main.c)

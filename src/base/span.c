@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-struct span span_of(const char *text)
-{
-    return (struct span){text, text ? strlen(text) : 0};
-}
-
 bool span_equals(struct span left, struct span right)
 {
     return left.size == right.size &&
@@ -21,6 +16,14 @@ bool span_is(struct span span, const char *text)
 bool span_starts_with(struct span span, const char *prefix)
 {
     return span_is(span_at_most(span, strlen(prefix)), prefix);
+}
+
+const char *span_find(struct span span, struct span part)
+{
+    for (size_t at = 0; at + part.size <= span.size; at++)
+        if (span.data[at] == *part.data && memcmp(span.data + at, part.data, part.size) == 0)
+            return span.data + at;
+    return NULL;
 }
 
 struct span span_after(struct span span, size_t count)

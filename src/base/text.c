@@ -68,12 +68,16 @@ void text_add_json(struct buffer *out, struct span bytes)
 
 void text_add_percent_encoded(struct buffer *out, struct span bytes)
 {
-    for (size_t i = 0; i < bytes.size; i++) {
-        unsigned char byte = (unsigned char)bytes.data[i];
-        if (byte <= ' ' || byte == '%')
-            buffer_printf(out, "%%%02X", byte);
+    while (bytes.size) {
+        size_t size = 0;
+        while (size < bytes.size && (unsigned char)bytes.data[size] > ' ' &&
+               bytes.data[size] != '%')
+            size++;
+        if (size)
+            buffer_add(out, span_at_most(bytes, size));
         else
-            buffer_add_byte(out, byte);
+            buffer_printf(out, "%%%02X", (unsigned char)bytes.data[0]);
+        bytes = span_after(bytes, size ? size : 1);
     }
 }
 

@@ -27,8 +27,7 @@ static bool judge(const struct search *search, struct error *error)
 {
     const struct buffer *findings = &search->findings;
     const char *state = "is not in the spool";
-    if (findings->size &&
-        memmem(findings->data, findings->size, INQUIRY_ON_ITS_WAY, strlen(INQUIRY_ON_ITS_WAY)))
+    if (span_find(buffer_span(findings), span_of(INQUIRY_ON_ITS_WAY)))
         state = "is already on its way to the broker";
     else if (findings->size)
         return true;

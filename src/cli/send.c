@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    READ_BYTES = 32 * 1024,
+    READ_BYTES = 128 * 1024,
 };
 
 static bool read_times(const char *const *values, struct message *message, struct error *error)

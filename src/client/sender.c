@@ -11,7 +11,8 @@
 #include <errno.h>
 
 enum {
-    BATCH_BYTES = 48 * 1024,
+    /* What a socket takes in one write, so that all of it shares one sync. */
+    BATCH_BYTES = 192 * 1024,
 };
 
 struct sender sender_open(const struct config *config)

@@ -92,8 +92,7 @@ bool connection_has_room(struct connection *connection)
 
 const char *connection_plugin_advice(struct span reason)
 {
-    static const char complaint[] = "exchange type 'x-delayed-message'";
-    return memmem(reason.data, reason.size, complaint, sizeof complaint - 1)
+    return span_find(reason, span_of("exchange type 'x-delayed-message'"))
                ? "; scheme = plugin needs the plugin rabbitmq_delayed_message_exchange on the "
                  "broker"
                : "";

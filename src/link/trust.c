@@ -26,8 +26,7 @@ struct scan {
 
 static const char *find(const struct buffer *text, size_t from, const char *mark)
 {
-    return text->size > from ? memmem(text->data + from, text->size - from, mark, strlen(mark))
-                             : NULL;
+    return span_find(span_after(buffer_span(text), from), span_of(mark));
 }
 
 static bool decode(struct scan *scan, char *start, const char *end)
@@ -72,7 +71,8 @@ static bool collect(const char *ca_file, const mbedtls_x509_buf *wanted, mbedtls
 {
     struct scan scan = {.fd = file_open(ca_file)};
     while (scan.fd >= 0 && (wanted->len || !found->version) && next_certificate(&scan))
-        if (!wanted->len || memmem(scan.der.data, scan.der.size, wanted->p, wanted->len))
+        if (!wanted->len ||
+            span_find(buffer_span(&scan.der), (struct span){(const char *)wanted->p, wanted->len}))
             (void)mbedtls_x509_crt_parse_der(found, (unsigned char *)scan.der.data, scan.der.size);
     bool read = (scan.fd >= 0 && !scan.failed) ||
                 FAIL_ERRNO(error, EX_CONFIG, "cannot read ca_file %s", ca_file);

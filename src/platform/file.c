@@ -73,3 +73,12 @@ void file_close(int *fd)
     *fd = -1;
     errno = cause;
 }
+
+void file_close_others(int lowest, int kept)
+{
+    /* The agent's own are all below this. */
+    const int limit = 512;
+    for (int fd = lowest; fd < limit; fd++)
+        if (fd != kept)
+            close(fd);
+}

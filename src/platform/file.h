@@ -21,4 +21,7 @@ bool file_write_all(int fd, struct span bytes);
 /* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
 void file_close(int *fd);
 
+/* For a child that runs no other program, and must not keep a lock or a socket of the agent's. */
+void file_close_others(int lowest, int kept);
+
 #endif

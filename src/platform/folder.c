@@ -1,10 +1,10 @@
 #include "platform/folder.h"
 
 #include "platform/disk.h"
+#include "platform/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,17 +14,23 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Not getgrnam(), which would be all that links stdio's files in: 3 KiB. */
 bool folder_find_group(const char *name, gid_t *group)
 {
     int64_t number;
-    if (span_to_number(span_of(name), &number) && number < FOLDER_NO_GROUP) {
-        *group = (gid_t)number;
-        return true;
+    struct buffer text = {0};
+    bool is_found = span_to_number(span_of(name), &number);
+    if (!is_found)
+        file_read("/etc/group", 1 << 20, &text);
+    for (struct span rest = buffer_span(&text); rest.size && !is_found;) {
+        struct span line = span_cut(&rest, '\n');
+        is_found = span_is(span_cut(&line, ':'), name);
+        span_cut(&line, ':');
+        is_found = is_found && span_to_number(span_cut(&line, ':'), &number);
     }
-    const struct group *entry = getgrnam(name);
-    if (entry)
-        *group = entry->gr_gid;
-    return entry != NULL;
+    buffer_free(&text);
+    *group = is_found ? (gid_t)number : FOLDER_NO_GROUP;
+    return is_found && number < FOLDER_NO_GROUP;
 }
 
 int folder_open(const char *path)

@@ -14,12 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-
-    /* The agent's own descriptors are all below this. */
-    DESCRIPTOR_LIMIT = 512,
-};
-
 static const char *search_path(void)
 {
     const char *path = getenv("PATH");
@@ -39,9 +33,7 @@ static void execute(const struct program *program)
 
 static void copy_out(const char *path)
 {
-    /* A read that never ends must not keep the lock on the state folder, or a socket. */
-    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTOR_LIMIT; fd++)
-        close(fd);
+    file_close_others(STDERR_FILENO + 1, -1);
     char chunk[4096];
     ssize_t got = -1;
     for (int fd = file_open(path); fd >= 0 && (got = read(fd, chunk, sizeof chunk)) > 0;)

@@ -3,66 +3,49 @@
 #include "platform/file.h"
 #include "platform/random.h"
 
-#include <errno.h>
 #include <netdb.h>
-#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-struct lookup {
-    int answer_fd;
-    char port[8];
-    char host[256];
-};
-
-static void *look_up(void *argument)
+static _Noreturn void look_up(const char *host, uint16_t port, int answer_fd)
 {
-    struct lookup *lookup = argument;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    file_close_others(0, answer_fd);
     char seeded;
     random_fill_secret(&seeded, sizeof seeded);
 
+    char service[8];
+    snprintf(service, sizeof service, "%u", port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
-    struct resolution answer = {.failure = getaddrinfo(lookup->host, lookup->port, &hints, &found)};
+    struct resolution answer = {.failure = getaddrinfo(host, service, &hints, &found)};
     for (struct addrinfo *at = found; at && answer.count < RESOLVER_MAX_ADDRESSES; at = at->ai_next)
         memcpy(&answer.addresses[answer.count++], at->ai_addr, at->ai_addrlen);
-    if (found)
-        freeaddrinfo(found);
-
-    send(lookup->answer_fd, &answer, sizeof answer, MSG_NOSIGNAL);
-    file_close(&lookup->answer_fd);
-    free(lookup);
-    return NULL;
+    send(answer_fd, &answer, sizeof answer, MSG_NOSIGNAL);
+    _exit(0);
 }
 
 int resolver_start(const char *host, uint16_t port)
 {
     int ends[2];
-    struct lookup *lookup = malloc(sizeof *lookup);
-    if (!lookup || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-        free(lookup);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
-    }
-    lookup->answer_fd = ends[1];
-    snprintf(lookup->port, sizeof lookup->port, "%u", port);
-    snprintf(lookup->host, sizeof lookup->host, "%s", host);
-
-    pthread_t thread;
-pthread_attr_t settings;
-pthread_attr_init(&settings);
-pthread_attr_setdetachstate(&settings, PTHREAD_CREATE_DETACHED);
-errno = pthread_create(&thread, &settings, look_up, lookup);
-if (errno) {
-file_close(&ends[0]);
-        file_close(&ends[1]);
-        free(lookup);
-    }
+    pid_t process = fork();
+    if (process == 0)
+        look_up(host, port, ends[1]);
+    file_close(&ends[1]);
+    if (process < 0)
+        file_close(&ends[0]);
     return ends[0];
 }
 
 bool resolver_finish(int fd, struct resolution *resolution)
 {
-    return recv(fd, resolution, sizeof *resolution, MSG_DONTWAIT) == sizeof *resolution;
+    /* What counts if its process was killed. */
+    *resolution = (struct resolution){.failure = EAI_FAIL};
+    return recv(fd, resolution, sizeof *resolution, MSG_DONTWAIT) >= 0;
 }

@@ -65,7 +65,7 @@ class Mosquitto:
             f"remote_password {lab.broker.password}", f"remote_clientid bridge-{self.port}",
             "try_private false", "notifications false", "restart_timeout 1",
             f"topic {KEY} out 1\n"]))
-        self.process = lab.spawn("mosquitto", "-c", folder / "conf")
+        self.process = lab.spawn("mosquitto", "-c", folder / "conf", stderr=subprocess.DEVNULL)
         wait_until(self.is_listening, "mosquitto")
 
     def is_listening(self):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import time
@@ -62,8 +63,11 @@ def test_a_stuck_read_keeps_nothing_of_the_agents_open(offline):
     offline.configure("schedule stuck", every="1h", file="stuck")
     offline.start()
     pid = offline.agent.pid
-    [reader] = wait_until(lambda: open(f"/proc/{pid}/task/{pid}/children").read().split(), "a read")
-    wait_until(lambda: len(os.listdir(f"/proc/{reader}/fd")) == 3, "its descriptors to close")
+
+    def descriptor_counts():
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/{pid}/task/{pid}/children") as ids:
+            return [len(os.listdir(f"/proc/{child}/fd")) for child in ids.read().split()]
+    wait_until(lambda: descriptor_counts() == [3], "a reader with only its standard streams")
 
 
 def test_a_time_of_day_waits_for_the_clock_and_follows_its_zone(device, telemetry, set_clock):

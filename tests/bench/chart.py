@@ -20,7 +20,8 @@ def draw(results):
             parts.append(
                 f'<text x="{LABEL_WIDTH - 8}" y="{y}" text-anchor="end">{escape(name)}</text>'
                 f'<rect x="{LABEL_WIDTH}" y="{y - 12}" width="{width}" height="15" '
-                f'fill="{colour}"/><text x="{LABEL_WIDTH + width + 6}" y="{y}">{figure:,.0f}</text>')
+                f'fill="{colour}"/>'
+                f'<text x="{LABEL_WIDTH + width + 6}" y="{y}">{figure:,.0f}</text>')
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{LABEL_WIDTH + BAR_WIDTH + 80}" '
         f'height="{y + ROW_HEIGHT}" font-family="sans-serif" font-size="13">',

@@ -11,7 +11,7 @@ from slow_link import SlowLink
 
 ROUNDS = 5
 DRAIN_COUNT = 50_000
-# For each route: the ladder's parking, tarry's flags, and the bare publisher's exchange and headers.
+# For each route: `park`, tarry's flags, and the bare publisher's exchange and headers.
 ROUTES = {
     "straight to the destination": ("no", [], "telemetry", {}),
     "through the ladder with no delay": ("yes", [], "telemetry.delay.in", {"delay-digits": 0}),

@@ -38,7 +38,8 @@ class Site:
         output_of(self.root / "scripts/provision", *arguments, cwd=self.folder)
 
     def flash(self, clock="trusted", is_fleet=False):
-        (self.folder / "fleet.conf").write_text(f"[agent]\nclock = {clock}\n[publish]\nkey = <id>\n")
+        (self.folder / "fleet.conf").write_text(
+            f"[agent]\nclock = {clock}\n[publish]\nkey = <id>\n")
         if is_fleet:
             self.provision("--dir", self.system.data, *self.identity)
         self.system.make_card(self.folder / "plain.img")
@@ -82,7 +83,7 @@ def test_no_accepted_message_is_lost_to_a_power_cut(site):
     site.link.silence(False)
     site.boot()
     site.telemetry.wait_for_ids(accepted, 300)
-    print(f"{len(accepted)} accepted, {len(site.telemetry.ids)} arrivals, {site.status()['dropped']}")
+    print(len(accepted), "accepted,", len(site.telemetry.ids), "arrived", site.status()["dropped"])
 
 
 def test_the_clock_starts_in_1970_is_stepped_and_runs_past_2038(site):

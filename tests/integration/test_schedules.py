@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +42,8 @@ def test_bad_sensors_are_counted_logged_once_and_hold_up_nothing(offline):
         "gone": ("gone: No such file or directory", {"file": "gone"}),
         "blank": ("the file is empty", {"file": "empty"}),
         "flood": ("larger than max_message", {"file": "/dev/zero"}),
-        "broken": ("exit status 3: \x1b", {"exec": r"""sh -c 'echo 1; printf "\033" >&2; exit 3'"""}),
+        "broken": ("exit status 3: \x1b",
+                   {"exec": r"""sh -c 'echo 1; printf "\033" >&2; exit 3'"""}),
     }
     for name, (_, keys) in faults.items():
         offline.configure(f"schedule {name}", every="100ms", **keys)
@@ -65,8 +67,9 @@ def test_a_stuck_read_keeps_nothing_of_the_agents_open(offline):
     pid = offline.agent.pid
 
     def descriptor_counts():
-        with contextlib.suppress(FileNotFoundError), open(f"/proc/{pid}/task/{pid}/children") as ids:
-            return [len(os.listdir(f"/proc/{child}/fd")) for child in ids.read().split()]
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        with contextlib.suppress(FileNotFoundError):
+            return [len(os.listdir(f"/proc/{child}/fd")) for child in children]
     wait_until(lambda: descriptor_counts() == [3], "a reader with only its standard streams")
 
 
@@ -123,6 +126,7 @@ def test_a_bad_schedule_is_refused_by_its_line(offline, keys, cause):
 def test_printed_permissions_cover_a_schedules_key(offline):
     offline.configure("schedule x", every="1s", file="x", key="weather.<id>")
     (offline.folder / "devices").write_text("a\nb\n")
-    printed = json.loads(offline.succeed("setup", "--print", "--devices", offline.folder / "devices"))
+    printed = json.loads(
+        offline.succeed("setup", "--print", "--devices", "devices", cwd=offline.folder))
     assert [each["write"].split("|")[-1] for each in printed["topic_permissions"]] == [
         r"^weather\.a$", r"^weather\.b$"]

@@ -18,7 +18,8 @@ def package(root, board):
 
 def test_a_clone_in_another_folder_gives_the_same_bytes(root, tmp_path):
     origin, clone = tmp_path / "origin", tmp_path / "elsewhere/clone"
-    shutil.copytree(root, origin, ignore=lambda folder, _: ["build", ".git"] * (folder == str(root)))
+    shutil.copytree(root, origin,
+                    ignore=lambda folder, _: ["build", ".git"] * (folder == str(root)))
     output_of("sh", "-c", "git init && git add . && "
               "git -c user.name=test -c user.email=test@localhost commit -m all", cwd=origin)
     output_of("git", "clone", origin.as_uri(), clone)
@@ -37,7 +38,8 @@ def test_the_deb_installs_on_a_pi_zero_and_upgrades_keep_the_configuration(root,
     dpkg = ["dpkg", f"--root={tmp_path}", "--force-script-chrootless", "--force-not-root",
             f"--log={tmp_path}/log"]
     deb = package(root, ZERO)[".deb"]
-    assert output_of("dpkg-deb", "--field", deb, "Architecture", "Depends") == "Architecture: armhf\n"
+    fields = output_of("dpkg-deb", "--field", deb, "Architecture", "Depends")
+    assert fields == "Architecture: armhf\n"
     output_of(*dpkg, "--add-architecture", "armhf")
     output_of(*dpkg, "--install", deb)
     assert (tmp_path / "etc/passwd").read_text().startswith("tarry:")

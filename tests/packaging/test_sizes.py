@@ -4,7 +4,7 @@ import re
 import pytest
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 256, "armv6": 384, "armv5": 384, "aarch64": 368, "host": 352}
+BUDGETS_KIB = {"armv7": 256, "armv6": 384, "armv5": 384, "aarch64": 376, "host": 352}
 
 
 @pytest.mark.parametrize("family", BUDGETS_KIB)

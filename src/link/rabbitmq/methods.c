@@ -1,10 +1,11 @@
-/* Takes the place of rabbitmq-c's amqp_framing.c, and compiles that with only the methods that tarry
- * uses. The linker cannot leave the other 50 out, since they are cases of two switches. */
+/* Takes the place of rabbitmq-c's amqp_framing.c, and compiles that with only the methods that
+ * tarry uses. The linker cannot leave the other 50 out, since they are cases of two switches. */
 #include <rabbitmq-c/amqp.h>
 #include <rabbitmq-c/framing.h>
 
 #define INLINED static inline __attribute__((always_inline))
-INLINED int decode_any(amqp_method_number_t methodNumber, amqp_pool_t *pool, amqp_bytes_t encoded, void **decoded);
+INLINED int decode_any(amqp_method_number_t methodNumber, amqp_pool_t *pool, amqp_bytes_t encoded,
+                       void **decoded);
 INLINED int encode_any(amqp_method_number_t methodNumber, void *decoded, amqp_bytes_t encoded);
 
 #define amqp_decode_method decode_any
@@ -13,23 +14,28 @@ INLINED int encode_any(amqp_method_number_t methodNumber, void *decoded, amqp_by
 #undef amqp_decode_method
 #undef amqp_encode_method
 
-#define DECODES(method) case method: return decode_any(method, pool, encoded, decoded)
-#define ENCODES(method) case method: return encode_any(method, decoded, encoded)
+#define DECODES(method)                                                                            \
+    case method:                                                                                   \
+        return decode_any(method, pool, encoded, decoded)
+#define ENCODES(method)                                                                            \
+    case method:                                                                                   \
+        return encode_any(method, decoded, encoded)
 
 /* Of any other, nobody reads the fields. */
-int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amqp_bytes_t encoded, void **decoded)
+int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amqp_bytes_t encoded,
+                       void **decoded)
 {
     switch (methodNumber) {
-DECODES(AMQP_CONNECTION_START_METHOD);
-DECODES(AMQP_CONNECTION_TUNE_METHOD);
-DECODES(AMQP_CONNECTION_CLOSE_METHOD);
-DECODES(AMQP_CONNECTION_BLOCKED_METHOD);
-DECODES(AMQP_CHANNEL_CLOSE_METHOD);
-DECODES(AMQP_QUEUE_DECLARE_OK_METHOD);
-DECODES(AMQP_BASIC_DELIVER_METHOD);
-DECODES(AMQP_BASIC_RETURN_METHOD);
-DECODES(AMQP_BASIC_ACK_METHOD);
-DECODES(AMQP_BASIC_NACK_METHOD);
+        DECODES(AMQP_CONNECTION_START_METHOD);
+        DECODES(AMQP_CONNECTION_TUNE_METHOD);
+        DECODES(AMQP_CONNECTION_CLOSE_METHOD);
+        DECODES(AMQP_CONNECTION_BLOCKED_METHOD);
+        DECODES(AMQP_CHANNEL_CLOSE_METHOD);
+        DECODES(AMQP_QUEUE_DECLARE_OK_METHOD);
+        DECODES(AMQP_BASIC_DELIVER_METHOD);
+        DECODES(AMQP_BASIC_RETURN_METHOD);
+        DECODES(AMQP_BASIC_ACK_METHOD);
+        DECODES(AMQP_BASIC_NACK_METHOD);
     default:
         *decoded = NULL;
         return AMQP_STATUS_OK;
@@ -39,23 +45,23 @@ DECODES(AMQP_BASIC_NACK_METHOD);
 int amqp_encode_method(amqp_method_number_t methodNumber, void *decoded, amqp_bytes_t encoded)
 {
     switch (methodNumber) {
-ENCODES(AMQP_CONNECTION_START_OK_METHOD);
-ENCODES(AMQP_CONNECTION_TUNE_OK_METHOD);
-ENCODES(AMQP_CONNECTION_OPEN_METHOD);
-ENCODES(AMQP_CONNECTION_CLOSE_METHOD);
-ENCODES(AMQP_CONNECTION_CLOSE_OK_METHOD);
-ENCODES(AMQP_CHANNEL_OPEN_METHOD);
-ENCODES(AMQP_CHANNEL_CLOSE_METHOD);
-ENCODES(AMQP_CHANNEL_CLOSE_OK_METHOD);
-ENCODES(AMQP_CONFIRM_SELECT_METHOD);
-ENCODES(AMQP_EXCHANGE_DECLARE_METHOD);
-ENCODES(AMQP_EXCHANGE_BIND_METHOD);
-ENCODES(AMQP_QUEUE_DECLARE_METHOD);
-ENCODES(AMQP_QUEUE_BIND_METHOD);
-ENCODES(AMQP_BASIC_QOS_METHOD);
-ENCODES(AMQP_BASIC_CONSUME_METHOD);
-ENCODES(AMQP_BASIC_PUBLISH_METHOD);
-ENCODES(AMQP_BASIC_ACK_METHOD);
+        ENCODES(AMQP_CONNECTION_START_OK_METHOD);
+        ENCODES(AMQP_CONNECTION_TUNE_OK_METHOD);
+        ENCODES(AMQP_CONNECTION_OPEN_METHOD);
+        ENCODES(AMQP_CONNECTION_CLOSE_METHOD);
+        ENCODES(AMQP_CONNECTION_CLOSE_OK_METHOD);
+        ENCODES(AMQP_CHANNEL_OPEN_METHOD);
+        ENCODES(AMQP_CHANNEL_CLOSE_METHOD);
+        ENCODES(AMQP_CHANNEL_CLOSE_OK_METHOD);
+        ENCODES(AMQP_CONFIRM_SELECT_METHOD);
+        ENCODES(AMQP_EXCHANGE_DECLARE_METHOD);
+        ENCODES(AMQP_EXCHANGE_BIND_METHOD);
+        ENCODES(AMQP_QUEUE_DECLARE_METHOD);
+        ENCODES(AMQP_QUEUE_BIND_METHOD);
+        ENCODES(AMQP_BASIC_QOS_METHOD);
+        ENCODES(AMQP_BASIC_CONSUME_METHOD);
+        ENCODES(AMQP_BASIC_PUBLISH_METHOD);
+        ENCODES(AMQP_BASIC_ACK_METHOD);
     default:
         return AMQP_STATUS_UNKNOWN_METHOD;
     }

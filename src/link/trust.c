@@ -26,7 +26,7 @@ struct scan {
 
 static const char *find(const struct buffer *text, size_t from, const char *mark)
 {
-    return span_find(span_after(buffer_span(text), from), span_of(mark));
+    return text->data ? span_find(span_after(buffer_span(text), from), span_of(mark)) : NULL;
 }
 
 static bool decode(struct scan *scan, char *start, const char *end)

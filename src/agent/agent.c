@@ -128,11 +128,17 @@ static bool has_stopped(const struct agent *agent)
     return agent->stop_by_ms && (!busy || clock_uptime_ms() >= agent->stop_by_ms);
 }
 
+static bool link_takes_messages(const struct link *link)
+{
+    return link_is_connected(link) || link_awaits_confirms(link);
+}
+
 static bool awaits_clock(struct agent *agent)
 {
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
     return !agent->timekeeper.trusted && (inbox_count_awaiting_clock(&agent->desk.inbox) ||
                                           scheduler_needs_clock(&agent->scheduler) ||
+                                          agent->credentials.config.upload_windows.count ||
                                           spool_count(&agent->spool, TARGET_TELEMETRY) ||
                                           spool_count(&agent->spool, TARGET_COMMANDS));
 }
@@ -159,7 +165,7 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     poller_reset(poller);
     poller_watch(poller, agent->signals, POLLIN);
     set_alarm(agent, poller);
-    if (!link_is_connected(&agent->link))
+    if (!link_takes_messages(&agent->link))
         poller_wake_by(poller, agent->spool.sweep_due_ms);
     poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
     poller_wake_by(poller, supervisor_reassure(&agent->supervisor, now_ms));
@@ -182,9 +188,11 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     bool was_trusted = agent->timekeeper.trusted;
     timekeeper_update(&agent->timekeeper, &agent->credentials.config.clock);
     /* The broker's certificate may have become valid. */
-    if (agent->timekeeper.trusted && !was_trusted)
+    if (agent->timekeeper.trusted && !was_trusted) {
         agent->link.reconnect = (struct backoff){0};
-    if (link_is_connected(&agent->link))
+        agent->spool.sweep_due_ms = 0;
+    }
+    if (link_takes_messages(&agent->link))
         agent->spool.sweep_due_ms = 0;
     else
         sweep_expired(&agent->spool, &agent->timekeeper);

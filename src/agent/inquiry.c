@@ -91,6 +91,7 @@ static bool cancel(const struct inquiry *inquiry, struct span id, struct browser
         if (!log_strike(spool_lane(spool, browser->lane), browser->place, error))
             return false;
         ledger_count(&spool->ledger, COUNT_CANCELLED, 1);
+        spool->sweep_due_ms = 0;
         spool_save(spool);
         buffer_add_text(&answer->text, INQUIRY_CANCELLED);
     }

@@ -80,6 +80,10 @@ bool handlers_settle(struct config *config, struct error *error)
             return FAIL(error, EX_CONFIG, "%s: [command %s] %s", handler->origin, handler->name,
                         fault);
     }
+    if (config->shared && (config->upload_interval_ms || config->upload_windows.count))
+        return FAIL(error, EX_CONFIG,
+                    "%s: shared = yes needs an open link, so no upload_interval or upload_window",
+                    config->path);
     return !config->shared || !names_an_agent(config) ||
            FAIL(error, EX_CONFIG,
                 "%s: with shared = yes, set [commands] queue and keys, without <id>, so that all "

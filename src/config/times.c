@@ -2,7 +2,6 @@
 
 #include "platform/file.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -61,18 +60,42 @@ bool times_parse(struct config *config, const char *text, bool as_windows, struc
     return true;
 }
 
-/* A name and an offset, and then nothing, or summer time with its two dates. */
+/* Moves past `lead`, and then past at least `least` of `letters`. */
+static bool take_run(const char **text, const char *lead, const char *letters, size_t least)
+{
+    if (!span_starts_with(span_of(*text), lead))
+        return false;
+    size_t size = strspn(*text + strlen(lead), letters);
+    *text += size < least ? 0 : strlen(lead) + size;
+    return size >= least;
+}
+
+static bool take_zone_name(const char **text)
+{
+    return take_run(text, "<", "+-" DIGITS, 3)
+               ? take_run(text, ">", "", 0)
+               : take_run(text, "", "ABCDEFGHIJKLMNOPQRSTUVWXYZh", 3);
+}
+
+/* A rule as the zone files end with. In one typed like UTC+2 or CET+1, POSIX would reverse the
+ * sign. */
 static bool is_rule(const char *text)
 {
-    size_t letters = 0;
-    while (isalpha((unsigned char)text[letters]))
-        letters++;
-    const char *after = text + letters + strspn(text + letters, "+-:" DIGITS);
-    /* POSIX takes UTC+2 for two hours behind, which nobody means. */
     bool misleads =
-        !*after && (strncasecmp(text, "UTC", 3) == 0 || strncasecmp(text, "GMT", 3) == 0);
-    return letters >= 3 && isdigit((unsigned char)after[-1]) && !misleads &&
-           (!*after || strchr(after, ',') != strrchr(after, ','));
+        span_starts_with(span_of(text), "UTC") || span_starts_with(span_of(text), "GMT");
+    if ((misleads && text[3] != '0') || !take_zone_name(&text) ||
+        !take_run(&text, "", "-:" DIGITS, 1))
+        return false;
+    if (!take_zone_name(&text))
+        return !*text;
+    take_run(&text, "", "-:" DIGITS, 1);
+    for (int change = 0; change < 2; change++) {
+        if (!take_run(&text, ",M", DIGITS, 1) || !take_run(&text, ".", "12345", 1) ||
+            !take_run(&text, ".", "0123456", 1))
+            return false;
+        take_run(&text, "/", "-:" DIGITS, 1);
+    }
+    return !*text;
 }
 
 bool times_parse_zone(struct config *config, const char *text, const char **zone,

@@ -5,10 +5,6 @@
 #include "link/consumer.h"
 #include "link/errand.h"
 
-enum {
-    ERRAND_PATIENCE_MS = 30000,
-};
-
 struct errand {
     struct consumer consumer;
     struct channel sender; /* in use once it has a destination */

@@ -18,6 +18,8 @@ enum {
     COMMANDS_AT_ONCE = 32,
     /* A metered link stays open this long for commands, and for their results. */
     LINGER_MS = 5000,
+    /* It waits for a channel that fails until the pause before the next try is longer than this. */
+    MENDING_MS = 4000,
 };
 
 /* All that lasts as long as one connection. */
@@ -154,6 +156,17 @@ static void pump_publisher(struct link *link, enum target target)
     }
 }
 
+/* The more urgent goes first, since it may take all the room, or all of the pace. */
+static void pump_publishers(struct link *link)
+{
+    struct publisher *const *publishers = link->attempt->publishers;
+    bool commands_wait = publishers[TARGET_TELEMETRY] && publishers[TARGET_COMMANDS] &&
+                         outbox_urgency(&publishers[TARGET_TELEMETRY]->outbox) <
+                             outbox_urgency(&publishers[TARGET_COMMANDS]->outbox);
+    pump_publisher(link, commands_wait ? TARGET_TELEMETRY : TARGET_COMMANDS);
+    pump_publisher(link, commands_wait ? TARGET_COMMANDS : TARGET_TELEMETRY);
+}
+
 static void announce_changes(struct link *link)
 {
     struct attempt *attempt = link->attempt;
@@ -219,11 +232,14 @@ static struct traffic observe_traffic(const struct link *link)
                               .high_mark = spool_high_mark(link->spool, link->timekeeper->trusted)};
     if (!traffic.is_connected)
         return traffic;
+    traffic.is_blocked = link->attempt->is_blocked;
     traffic.is_quiet = !link_awaits_confirms(link) && !link->attempt->lingers_until_ms;
     for (int target = 0; target < TARGET_COUNT; target++) {
         const struct publisher *publisher = link->attempt->publishers[target];
-        traffic.has_more |=
-            publisher && !publisher->channel.error.code && outbox_has_more(&publisher->outbox);
+        if (!publisher || publisher->channel.reopen.ceiling_ms > MENDING_MS)
+            continue;
+        traffic.is_set_back |= publisher->channel.state != CHANNEL_READY;
+        traffic.has_more |= outbox_urgency(&publisher->outbox) != OUTBOX_IDLE;
     }
     return traffic;
 }
@@ -238,8 +254,11 @@ static void follow_uploads(struct link *link)
     link->has_new_reach = link->reach != before;
     if (link->reach != REACH_NONE || !link->has_new_reach)
         return;
+    if (link_is_connected(link))
+        trouble_log_end(&link->troubles);
     hang_up(link);
     link->reconnect = (struct backoff){0};
+    spool_retry_at_once(link->spool);
     report("the link is closed until the next upload");
 }
 
@@ -266,9 +285,7 @@ static void write_attempt(struct link *link)
     if (connection_is_open(connection)) {
         if (takes_commands(link))
             consumer_pump(&link->attempt->consumer, !link->is_stopping);
-        /* Commands first, so that a backlog of telemetry cannot take all the room. */
-        pump_publisher(link, TARGET_COMMANDS);
-        pump_publisher(link, TARGET_TELEMETRY);
+        pump_publishers(link);
         announce_changes(link);
         give_up_if_unanswered(link);
     }
@@ -288,7 +305,7 @@ static void watch_uploads(const struct link *link, struct poller *poller)
 {
     if (link->has_new_reach)
         poller_wake_by(poller, 0);
-    poller_wake_by(poller, link->uploads.due_ms);
+    poller_wake_by(poller, uploads_due_ms(&link->uploads));
     if (link->reach == REACH_HIGH && link->attempt && link->attempt->lingers_until_ms)
         poller_wake_by(poller, link->attempt->lingers_until_ms);
 }

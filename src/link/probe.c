@@ -2,6 +2,10 @@
 #include "link/route.h"
 #include "platform/clock.h"
 
+enum {
+    PATIENCE_MS = 10000,
+};
+
 static bool start_watching(struct errand *errand, const struct topology *watcher,
                            struct error *error)
 {
@@ -28,7 +32,7 @@ static bool is_arrival(const struct frame *frame, const struct message *probe)
 static bool await_outcome(struct errand *errand, const struct message *probe, bool is_watched,
                           struct error *error)
 {
-    int64_t end_ms = clock_uptime_ms() + probe->delay_ms + ERRAND_PATIENCE_MS;
+    int64_t end_ms = clock_uptime_ms() + probe->delay_ms + PATIENCE_MS;
     bool is_confirmed = false;
     for (struct frame frame; errand_next(errand, &frame, end_ms, error);) {
         if (frame.method == AMQP_BASIC_RETURN_METHOD)
@@ -49,8 +53,12 @@ bool errand_probe(struct errand *errand, struct message *probe, int64_t *measure
         &errand->connection.credentials->config.destinations[probe->target];
     struct name queue = destination_name(destination, ".listen-%s", message_make_id().text);
     char *keys[] = {(char *)probe->key.data, NULL};
-    bool is_watched = start_watching(
-        errand, &(struct topology){destination, queue.text, keys, true, true}, error);
+    /* At the destination itself, unless its queue would there keep other messages from being
+     * parked. */
+    struct destination watched = *destination;
+    watched.park = destination->type == EXCHANGE_FANOUT;
+    bool is_watched =
+        start_watching(errand, &(struct topology){&watched, queue.text, keys, true, true}, error);
     if (!is_watched && error->code != EX_NOPERM)
         return false;
     if (!errand_prepare(errand, &errand->sender,
@@ -63,6 +71,7 @@ bool errand_probe(struct errand *errand, struct message *probe, int64_t *measure
     probe->accepted.uptime_ms = clock_uptime_ms();
     route_message(&errand->sender, &(struct ladder_checks){0}, &batch, probe, probe->accepted);
     bool is_done = await_outcome(errand, probe, is_watched, error);
+    errand->consumer.channel.topology.destination = destination;
     *measured_ms = is_watched ? clock_uptime_ms() - probe->accepted.uptime_ms : -1;
     return is_done;
 }

@@ -5,6 +5,9 @@
 
 enum {
     WINDOW = 64,
+    PATIENCE_MS = 30000,
+    /* For the broker to take back what was delivered and not moved. */
+    SETTLE_MS = 500,
 };
 
 struct move {
@@ -130,7 +133,7 @@ static bool take(struct mover *mover, const struct frame *frame, struct error *e
 
 static bool next_frame(struct errand *errand, struct frame *frame, struct error *error)
 {
-    return errand_next(errand, frame, clock_uptime_ms() + ERRAND_PATIENCE_MS, error);
+    return errand_next(errand, frame, clock_uptime_ms() + PATIENCE_MS, error);
 }
 
 static bool measure(struct errand *errand, const char *queue, uint32_t *count, struct error *error)
@@ -170,10 +173,11 @@ bool errand_unpark(struct errand *errand, const struct destination *destination,
         if (!next_frame(errand, &frame, error) || !take(&mover, &frame, error))
             return false;
 
-    /* Closing it gives back what was delivered and not moved. */
     channel_restart(taker);
-    if (!errand_prepare(errand, taker, &topology, error) ||
-        !measure(errand, queue.text, &counts->parked_count, error))
+    if (!errand_prepare(errand, taker, &topology, error))
+        return false;
+    poller_await(-1, 0, SETTLE_MS);
+    if (!measure(errand, queue.text, &counts->parked_count, error))
         return false;
     return !mover.left_count ||
            FAIL(error, EX_DATAERR, "%u have properties too large to read", mover.left_count);

@@ -36,7 +36,7 @@ static void update_window(struct uploads *uploads, const struct config *config, 
 static void follow_interval(struct uploads *uploads, int64_t interval_ms, int64_t now_ms,
                             struct traffic traffic)
 {
-    if (uploads->stage != UPLOAD_DONE && !traffic.is_connected)
+    if (uploads->stage != UPLOAD_DONE && (!traffic.is_connected || traffic.is_set_back))
         uploads->stage = UPLOAD_SENDING;
     else if (uploads->stage == UPLOAD_SENDING && !traffic.has_more)
         uploads->stage = UPLOAD_ENDING;
@@ -50,6 +50,17 @@ static void follow_interval(struct uploads *uploads, int64_t interval_ms, int64_
     }
 }
 
+static void note_closing(struct uploads *uploads, uint64_t high_mark, int64_t now_ms)
+{
+    uploads->stage = UPLOAD_DONE;
+    uploads->served_mark = high_mark;
+    /* Each try of a refused one costs a connection, so the first pause is half a minute or more. */
+    if (!high_mark || !uploads->high_pause.ceiling_ms)
+        uploads->high_pause.ceiling_ms = MINUTE_MS / 2;
+    if (high_mark)
+        backoff_pause(&uploads->high_pause, now_ms, HOUR_MS);
+}
+
 enum reach uploads_decide(struct uploads *uploads, const struct config *config, struct instant now,
                           struct traffic traffic)
 {
@@ -60,6 +71,8 @@ enum reach uploads_decide(struct uploads *uploads, const struct config *config, 
     else if (config->upload_windows.count && !interval_ms)
         interval_ms = DAY_MS;
 
+    if (now.uptime_ms >= uploads->high_pause.due_ms)
+        uploads->served_mark = 0;
     follow_interval(uploads, interval_ms, now.uptime_ms, traffic);
     if ((!interval_ms && !config->upload_windows.count) || uploads->is_in_window ||
         uploads->stage == UPLOAD_SENDING)
@@ -68,18 +81,24 @@ enum reach uploads_decide(struct uploads *uploads, const struct config *config, 
     if (!traffic.is_connected)
         return traffic.high_mark && traffic.high_mark != uploads->served_mark ? REACH_HIGH
                                                                               : REACH_NONE;
-    if (traffic.has_more || !traffic.is_quiet)
+    bool is_busy = traffic.has_more || traffic.is_set_back || !traffic.is_quiet;
+    if (is_busy && (traffic.high_mark || !traffic.is_blocked))
         return REACH_HIGH;
-    /* One that the broker refuses must not open the link again and again. */
-    uploads->served_mark = traffic.high_mark;
-    uploads->stage = UPLOAD_DONE;
+    note_closing(uploads, traffic.high_mark, now.uptime_ms);
     return REACH_NONE;
+}
+
+int64_t uploads_due_ms(const struct uploads *uploads)
+{
+    return uploads->served_mark && uploads->high_pause.due_ms < uploads->due_ms
+               ? uploads->high_pause.due_ms
+               : uploads->due_ms;
 }
 
 int64_t uploads_remaining_ms(const struct uploads *uploads, struct instant now)
 {
-    int64_t interval_ms =
-        uploads->due_ms == INT64_MAX ? INT64_MAX : uploads->due_ms - now.uptime_ms;
+    int64_t due_ms = uploads_due_ms(uploads);
+    int64_t interval_ms = due_ms == INT64_MAX ? INT64_MAX : due_ms - now.uptime_ms;
     int64_t window_ms =
         uploads->window_change_ms ? uploads->window_change_ms - now.wall_ms : INT64_MAX;
     return interval_ms < window_ms ? interval_ms : window_ms;

@@ -81,25 +81,20 @@ static bool is_ready(const struct outbox *outbox, unsigned lane)
            (outbox->timekeeper->trusted || !spool_lane_needs_clock(lane));
 }
 
-/* By priority and class, but a lane with an hour to spare waits for those with less. */
-static unsigned first_ready_lane(const struct outbox *outbox)
+unsigned outbox_urgency(const struct outbox *outbox)
 {
-    unsigned patient = NO_LANE;
+    unsigned patient = OUTBOX_IDLE;
     for (unsigned lane = 0; lane < (outbox->is_high_only ? LANE_CLASS_COUNT : LANE_COUNT); lane++) {
         if (!is_ready(outbox, lane))
             continue;
-        int64_t due_ms = outbox->dues_ms[lane];
+        /* An alarm may be behind the head of a high lane, so those never wait. */
+        int64_t due_ms = lane < LANE_CLASS_COUNT ? 0 : outbox->dues_ms[lane];
         if (!due_ms || due_ms < clock_uptime_ms() + HOUR_MS)
             return lane;
-        if (patient == NO_LANE)
-            patient = lane;
+        if (patient == OUTBOX_IDLE)
+            patient = LANE_COUNT + lane;
     }
     return patient;
-}
-
-bool outbox_has_more(const struct outbox *outbox)
-{
-    return first_ready_lane(outbox) != NO_LANE;
 }
 
 /* A retry may well close the channel, which would put its neighbours in doubt. */
@@ -110,7 +105,8 @@ static bool goes_alone(const struct outbox *outbox, unsigned lane)
 
 static unsigned choose_lane(const struct outbox *outbox)
 {
-    unsigned lane = outbox->count < OUTBOX_WINDOW ? first_ready_lane(outbox) : NO_LANE;
+    unsigned urgency = outbox->count < OUTBOX_WINDOW ? outbox_urgency(outbox) : OUTBOX_IDLE;
+    unsigned lane = urgency == OUTBOX_IDLE ? NO_LANE : urgency % LANE_COUNT;
     bool must_wait =
         lane != NO_LANE && outbox->count && (goes_alone(outbox, lane) || outbox->last_went_alone);
     return must_wait ? NO_LANE : lane;

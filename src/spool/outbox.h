@@ -12,6 +12,8 @@
 enum {
     /* Enough for 1,000 messages a second over a round trip of half a second. */
     OUTBOX_WINDOW = 512,
+    /* The urgency with nothing to send. */
+    OUTBOX_IDLE = 2 * LANE_COUNT,
 };
 
 /* A record that has been read, and is not yet released. */
@@ -63,8 +65,9 @@ void outbox_close(struct outbox *outbox);
 
 /* When outbox_next() may have something: INT64_MAX if that takes an event first. */
 int64_t outbox_due_ms(const struct outbox *outbox);
-/* Whether any could go out, given room in the window. */
-bool outbox_has_more(const struct outbox *outbox);
+/* Of the lane that is next, given room in the window: the lower, the sooner. It goes by priority
+ * and class, but a lane with an hour to spare waits for those with less. */
+unsigned outbox_urgency(const struct outbox *outbox);
 /* Takes the next message, to be published with `tag`. It is valid until outbox_done_reading(). */
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message);
 void outbox_done_reading(struct outbox *outbox);

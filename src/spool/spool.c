@@ -65,6 +65,11 @@ void spool_configure(struct spool *spool, const struct config *config)
     spool->max_size_bytes = (uint64_t)config->max_size_bytes;
     spool->drops_oldest = config->when_full == WHEN_FULL_DROP_OLDEST;
     /* The new configuration may be the cure. */
+    spool_retry_at_once(spool);
+}
+
+void spool_retry_at_once(struct spool *spool)
+{
     for (unsigned target = 0; target < TARGET_COUNT; target++)
         spool->setbacks[target].retry = (struct backoff){0};
 }
@@ -119,7 +124,7 @@ uint64_t spool_high_mark(const struct spool *spool, bool has_clock)
     uint64_t mark = 0;
     uint64_t count = 0;
     for (unsigned target = 0; target < TARGET_COUNT; target++) {
-        for (unsigned lane = LANE_RETRY + 1; lane < LANE_CLASS_COUNT; lane++) {
+        for (unsigned lane = 0; lane < LANE_CLASS_COUNT; lane++) {
             if (spool_lane_needs_clock(lane) && !has_clock)
                 continue;
             mark += spool->lanes[target][lane].synced.position.index;
@@ -245,6 +250,7 @@ static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_b
             if (!dropped)
                 return spool_refuse_as_full(spool->max_size_bytes, error);
             ledger_count(&spool->ledger, COUNT_OVERFLOW, dropped);
+            spool->sweep_due_ms = 0;
             error_set(error, EX_TEMPFAIL, "the spool is full: dropping the oldest messages");
             report_change(&spool->overflow, error);
         }
@@ -289,7 +295,7 @@ static bool append(struct spool *spool, struct message *message, enum lane_class
                 message->seq = lanes[lane].written.serial;
         message->seq++;
     }
-    int64_t sweep_ms = message->accepted.uptime_ms + SECOND_MS;
+    int64_t sweep_ms = message->accepted.uptime_ms + message->expire_ms + SECOND_MS;
     if (message->expire_ms && sweep_ms < spool->sweep_due_ms)
         spool->sweep_due_ms = sweep_ms;
 
@@ -332,6 +338,7 @@ bool spool_add_result(struct spool *spool, struct message *message, struct error
 bool spool_import(struct spool *spool, struct message *message, struct error *error)
 {
     message->seq = 0;
+    spool->sweep_due_ms = 0;
     return make_room(spool, encode(spool, message), spool_hard_limit(spool->max_size_bytes),
                      rank_of(message->priority), error) &&
            append(spool, message, class_of(message), error);

@@ -63,6 +63,8 @@ struct spool {
 /* `folder` may be -1, for a spool that does not exist. Call spool_close() whatever the result. */
 bool spool_open(struct spool *spool, int folder, const struct config *config, struct error *error);
 void spool_configure(struct spool *spool, const struct config *config);
+/* Ends the pause of the messages that the broker has refused. */
+void spool_retry_at_once(struct spool *spool);
 void spool_close(struct spool *spool);
 
 /* What messages may fill of `max_size`, and what new ones may. The rest is for moving them. */

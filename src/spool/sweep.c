@@ -26,8 +26,7 @@ static int64_t sweep_lane(struct spool *spool, unsigned number, const struct tim
             log_release(lane, reader.position, true);
             continue;
         }
-        /* Its head can change meanwhile, by a cancel or by drop-oldest. */
-        pause_ms = result == LOG_END ? INT64_MAX : MINUTE_MS;
+        pause_ms = result == LOG_FAILED ? MINUTE_MS : INT64_MAX;
         if (result != LOG_RECORD || !record_decode(buffer_span(&record), &message) ||
             !message.expire_ms || (message.at_ms && !now.wall_ms))
             break;
@@ -38,7 +37,7 @@ static int64_t sweep_lane(struct spool *spool, unsigned number, const struct tim
             ledger_count(&spool->ledger, COUNT_EXPIRED, 1);
             log_release(lane, reader.position, false);
             pause_ms = 0;
-        } else if (life_ms < pause_ms) {
+        } else {
             pause_ms = life_ms + SECOND_MS;
         }
     }

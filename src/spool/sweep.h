@@ -6,7 +6,8 @@
 #include "spool/spool.h"
 #include "spool/timekeeper.h"
 
-/* Does nothing before `spool->sweep_due_ms`, which it then sets. */
+/* Does nothing before `spool->sweep_due_ms`, which it then sets. Whoever changes the head of a
+ * lane, or the trust in the clock, zeroes that. */
 void sweep_expired(struct spool *spool, const struct timekeeper *timekeeper);
 
 #endif

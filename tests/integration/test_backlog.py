@@ -20,19 +20,31 @@ def test_an_alarm_overtakes_a_million_readings(device, link, telemetry):
     assert telemetry.wait(2)[0].id == alarm
 
 
-@pytest.mark.parametrize("far", [["-d", "3d"], ["--at", "2035-01-01T00:00:00Z"]])
-@pytest.mark.parametrize("priority", ["normal", "high"])
-def test_messages_due_in_days_wait_for_those_due_sooner(pioneer, far, priority):
+@pytest.mark.parametrize("far", [["-d", "3d"], ["--at", "2035-01-01T00:00:00Z"],
+                                 ["--command", "-d", "3d"]])
+def test_messages_due_in_days_wait_for_those_due_sooner(pioneer, far):
     pioneer.configure("publish", max_rate=20)
-    pioneer.start()
-    pioneer.stop()
-    later = pioneer.send_lines(range(2000), "--priority", priority, *far)
+    pioneer.succeed("setup")
+    later = pioneer.send_lines(range(2000), *far)
     soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 9))
     sooner = {pioneer.send("--priority", "low", *when, "x")
               for when in (["-d", "5s"], ["--at", soon])}
     pioneer.start()
     wait_until(lambda: not sooner & {row["id"] for row in pioneer.list()}, "those due sooner")
     assert pioneer.status()["pending"] > len(later) / 2
+
+
+def test_an_alarm_that_is_due_does_not_wait_with_the_high_messages_before_it(device, telemetry,
+                                                                             set_clock):
+    set_clock(-7200)
+    device.configure("publish", max_rate=50)
+    for ahead_s in [30 * 86400, -10]:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + ahead_s))
+        alarm = device.send("--priority", "high", "--at", at, "fire")
+    device.send_lines(range(20), "--priority", "low")
+    set_clock(0)
+    device.start()
+    assert telemetry.wait(1)[0].id == alarm
 
 
 def test_expired_messages_leave_room_while_the_link_is_down(offline):
@@ -95,6 +107,40 @@ def test_the_next_upload_takes_what_has_gathered_and_ends_under_a_steady_flow(de
     device.wait_for_log("the link is closed")
     telemetry.wait_for_ids([device.send("routine")])
     device.wait_for_log("the link is closed", 2)
+
+
+def test_an_upload_mends_a_missing_queue_and_a_later_outage_is_logged(pioneer, bare_backend,
+                                                                      make_proxy):
+    link = make_proxy(bare_backend.broker.tls_port)
+    link.refuse()
+    bare_backend.adopt(pioneer, port=link.port).configure("publish", upload_interval="15s")
+    pioneer.start()
+    pioneer.wait_for_log("refused")
+    link.listen()
+    pioneer.wait_for_log("the link is closed")
+    bare_backend.broker.api("DELETE", "queues", bare_backend.vhost, "telemetry.delay.wait-7000000")
+    pioneer.send("-d", "7500s", "x")
+    pioneer.wait_for_log("the link is closed", 2)
+    assert pioneer.status()["pending"] == 0
+    link.refuse()
+    pioneer.send("--priority", "high", "x")
+    pioneer.wait_for_log("refused", 2)
+
+
+def test_an_idle_agent_opens_its_window_once_the_clock_is_trusted(device, link, set_clock):
+    set_clock(synchronised=False)
+    device.configure("publish", upload_window="02:00-03:00")
+    device.start()
+    device.wait_for_log("the link is closed")
+    time.sleep(2)
+    set_clock(86400 - int(time.time()) % 86400 + 9000)
+    device.wait_for_log("connected to", 2)
+
+
+def test_a_shared_queue_needs_an_open_link(offline):
+    offline.configure("commands", shared="yes", queue="work", keys="work")
+    offline.configure("publish", upload_interval="1h")
+    assert "needs an open link" in offline.fail(78, "run")
 
 
 def test_a_window_opens_and_closes_the_link(device, link, telemetry, set_clock):

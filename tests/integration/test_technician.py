@@ -74,6 +74,14 @@ def test_check_skips_what_a_device_may_not_do_and_finds_a_missing_queue(pioneer,
     assert failure(pioneer) == ("topology", "cure: have an administrator run tarry setup")
 
 
+def test_check_finds_a_ladder_that_leads_nowhere(pioneer, bare_backend):
+    pioneer.succeed("setup")
+    pioneer.configure("broker", declare="no")
+    with bare_backend.channel() as channel:
+        channel.exchange_unbind("telemetry", "telemetry.delay.out", "")
+    assert failure(pioneer)[0] == "round trip"
+
+
 def wait_for_parked(backend, count):
     wait_until(lambda: backend.depth("telemetry.delay.parked") == count, f"{count} parked")
 
@@ -85,11 +93,11 @@ def test_unpark_delivers_what_has_a_consumer_and_keeps_the_rest(pioneer, bare_ba
     sent = [*pioneer.send_lines(range(300), "-k", "wanted"), pioneer.send("-k", "wanted", ""),
             pioneer.send("-k", "wanted", "-d", "120ms", "-H", "unit=bar", stdin=large)]
     pioneer.send_lines(range(100), "-k", "unwanted")
-    pioneer.succeed("check")
+    bare_backend.publish("telemetry", "probe", type="tarry-probe")
     wait_for_parked(bare_backend, 403)
 
     consumer = bare_backend.subscribe("wanted")
-    assert pioneer.succeed("unpark").startswith("402 published again to telemetry\n")
+    assert pioneer.succeed("unpark").startswith("402 published again to telemetry\n100 are parked")
     assert [each.id for each in consumer.wait(302)] == sent
     last = consumer.arrivals[-1]
     assert (last.body, last.key, last.headers["unit"]) == (large, "wanted", "bar")

@@ -160,8 +160,23 @@ TEST(what_is_no_time_or_zone_is_refused)
     static const char *const times[] = {
         "6", "25:00", "06:60", "6:0", "06:00:", "6:00pm", "06.00", "06:00-07:00", "06:0007:00"};
     static const char *const windows[] = {"06:00", "06:00 07:00", "06:00-06:00", "06:00-"};
-    static const char *const zones[] = {"Europe/Berlim", "UTC+2",   "+02:00",
-                                        "Europe",        "XYZ5XDT", "tzdata.zi"};
+    static const char *const zones[] = {"Europe/Berlim",
+                                        "UTC+2",
+                                        "+02:00",
+                                        "Europe",
+                                        "XYZ5XDT",
+                                        "tzdata.zi",
+                                        "CET+1",
+                                        "GMT-2",
+                                        "CET-1CEST,M3.5,M10.5",
+                                        "CET-1CEST,March,October"};
+    static const char *const rules[] = {"<+03>-3",
+                                        "GMT0",
+                                        "ChST-10",
+                                        "IST-5:30",
+                                        "<-04>4<-03>,M9.1.6/24,M4.1.6/24",
+                                        "IST-1GMT0,M10.5.0,M3.5.0/1",
+                                        "<-02>2<-01>,M3.5.0/-1,M10.5.0/0"};
     struct day_times parsed;
     const char *zone;
     begin(NULL);
@@ -171,6 +186,8 @@ TEST(what_is_no_time_or_zone_is_refused)
         assert_false(times_parse(&config, windows[i], true, &parsed, &error));
     for (size_t i = 0; i < COUNT_OF(zones); i++)
         assert_false(times_parse_zone(&config, zones[i], &zone, &error));
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        assert_true(times_parse_zone(&config, rules[i], &zone, &error) && zone == rules[i]);
     assert_true(times_parse(&config, "22:00 \u2013 24:00,1:00-2:00", true, &parsed, &error));
     assert_memory_equal(parsed.seconds, ((int32_t[]){79200, 0, 3600, 7200}), 4 * sizeof(int32_t));
 }
@@ -237,7 +254,10 @@ TEST(an_upload_outlasts_a_lost_link_and_only_a_new_high_message_opens_another)
         {{.is_connected = true, .has_more = true}, REACH_ALL},
         {{.is_connected = true}, REACH_HIGH},
         {{0}, REACH_ALL},
-        {{.is_connected = true, .is_quiet = true}, REACH_NONE},
+        {{.is_connected = true}, REACH_HIGH},
+        {{.is_connected = true, .is_quiet = true, .is_set_back = true}, REACH_ALL},
+        {{.is_connected = true, .is_blocked = true, .high_mark = 1}, REACH_HIGH},
+        {{.is_connected = true, .is_blocked = true}, REACH_NONE},
         {{.high_mark = 1}, REACH_HIGH},
         {{.is_connected = true, .is_quiet = true, .high_mark = 1}, REACH_NONE},
         {{.high_mark = 1}, REACH_NONE},
@@ -249,6 +269,23 @@ TEST(an_upload_outlasts_a_lost_link_and_only_a_new_high_message_opens_another)
     for (size_t i = 0; i < COUNT_OF(turns); i++)
         assert_int_equal(uploads_decide(&uploads, &config, now(), turns[i].traffic),
                          turns[i].reach);
+}
+
+TEST(a_refused_high_message_is_tried_again_with_growing_pauses)
+{
+    struct uploads uploads = {0};
+    begin(NULL);
+    config.upload_interval_ms = 30 * DAY_MS;
+    uploads_decide(&uploads, &config, now(), (struct traffic){0});
+    for (int try = 0; try < 20; try++) {
+        const struct traffic refused = {.is_connected = true, .is_quiet = true, .high_mark = 1};
+        assert_int_equal(uploads_decide(&uploads, &config, now(), refused), REACH_NONE);
+        assert_in_range(uploads_remaining_ms(&uploads, now()),
+                        try < 6 ? 30 * SECOND_MS : 30 * MINUTE_MS, try ? HOUR_MS : MINUTE_MS);
+        machine_wait(uploads_remaining_ms(&uploads, now()));
+        assert_int_equal(uploads_decide(&uploads, &config, now(), (struct traffic){.high_mark = 1}),
+                         REACH_HIGH);
+    }
 }
 
 TEST(a_pace_holds_its_rate_and_saves_nothing_up)
@@ -277,6 +314,7 @@ SUITE(test_schedule)
         cmocka_unit_test(windows_open_each_day_over_midnight_and_through_daylight_saving),
         cmocka_unit_test(with_windows_and_no_clock_it_uploads_once_a_day),
         cmocka_unit_test(an_upload_outlasts_a_lost_link_and_only_a_new_high_message_opens_another),
+        cmocka_unit_test(a_refused_high_message_is_tried_again_with_growing_pauses),
         cmocka_unit_test(a_pace_holds_its_rate_and_saves_nothing_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,14 +42,20 @@ function(tarry_man_page name section source summary)
   file(WRITE ${page}.md "${text}\n# SEE ALSO\n\n${ARGN}\n")
   string(TIMESTAMP date %Y-%m-%d UTC)
   execute_process(COMMAND ${TARRY_LOWDOWN} -s -Tman --out-no-smarty --parse-no-autolink
+                  --parse-no-super
                   -M title=${name} -M section=${section} -M date=${date} -o ${page} ${page}.md
                   COMMAND_ERROR_IS_FATAL ANY)
+  # Literals must not be hyphenated, and lowdown keeps the escape of a table's bar.
+  file(READ ${page} text)
+  string(REPLACE "\\e|" "|" text "${text}")
+  string(REGEX REPLACE "(\\.TH[^\n]*\n)" "\\1.nr HY 0\n.nh\n.ad l\n" text "${text}")
+  file(WRITE ${page} "${text}")
   install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
 endfunction()
 
 if(TARRY_MANUAL)
   find_program(TARRY_LOWDOWN lowdown REQUIRED)
   tarry_man_page(tarry 1 docs/command-line.md
-                 "delayed messages and commands through RabbitMQ" "tarry.conf(5)")
-  tarry_man_page(tarry.conf 5 docs/configuration.md "the configuration of tarry" "tarry(1)")
+                 "delayed messages and commands through RabbitMQ" "tarry.conf(5), and docs/ in the source")
+  tarry_man_page(tarry.conf 5 docs/configuration.md "the configuration of tarry" "tarry(1), and docs/ in the source")
 endif()

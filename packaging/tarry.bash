@@ -3,11 +3,12 @@
 
 _tarry() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} commands choices typed
-    commands=$("$1" --help | sed -n 's/^tarry \([a-z]*\).*/\1/p' | sort -u)
+    local program=${1/#\~/$HOME}
+    commands=$("$program" --help | sed -n 's/^tarry \([a-z]*\).*/\1/p' | sort -u)
     choices="$commands --config --help --version"
     for typed in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if grep -qxF -- "$typed" <<<"$commands"; then
-            choices="--config --help $("$1" help "$typed" | grep -o -- '--[a-z-]*' | sort -u)"
+            choices="--config --help $("$program" help "$typed" | grep -o -- '--[a-z-]*' | sort -u)"
             break
         fi
     done

@@ -93,11 +93,14 @@ def add_service(root: Volume, installed: Path) -> None:
     if root.exists("/lib/systemd/systemd") or root.exists("/usr/lib/systemd/systemd"):
         root.write(UNIT, (installed / UNIT[1:]).read_bytes(), 0o644)
         root.link("/etc/systemd/system/multi-user.target.wants/tarry.service", UNIT)
-    elif b"S??" in root.read("/etc/init.d/rcS"):
-        script = (installed / "usr/share/tarry/S90tarry").read_bytes()
-        root.write("/etc/init.d/S90tarry", script, 0o755)
-    else:
-        raise Refusal("the image has neither systemd nor an /etc/init.d/rcS that runs S??* scripts")
+        return
+    root.write("/etc/init.d/S90tarry", (installed / "usr/share/tarry/S90tarry").read_bytes(), 0o755)
+    if root.exists("/etc/rc5.d"):
+        for level, prefix in enumerate(["K10", "K10", "S90", "S90", "S90", "S90", "K10"]):
+            root.link(f"/etc/rc{level}.d/{prefix}tarry", "/etc/init.d/S90tarry")
+    elif not re.search(rb"(?m)^[^#\n]*/etc/init\.d/S\?\?", root.read("/etc/init.d/rcS")):
+        raise Refusal("the image has no systemd, no /etc/rc5.d, and no /etc/init.d/rcS that runs "
+                      "/etc/init.d/S??*")
 
 
 def fill(root: Volume, installed: Path, config: bytes, files: dict[str, bytes]) -> None:

@@ -110,6 +110,9 @@ static bool check(const struct inquiry *inquiry, struct buffer *out, struct erro
         spool_size_bytes(spool) + KIB > spool_intake_limit(spool->max_size_bytes))
         return spool_refuse_as_full(spool->max_size_bytes, error);
     buffer_add_text(out, inquiry->timekeeper->trusted ? INQUIRY_CLOCK_TRUSTED : "");
+    for (const struct sampler *sampler = inquiry->link ? inquiry->scheduler->samplers : NULL;
+         sampler; sampler = sampler->next)
+        buffer_add_text(out, sampler->trouble.code ? INQUIRY_SCHEDULE_FAILING : "");
     return true;
 }
 

@@ -27,6 +27,7 @@ struct answer {
 #define INQUIRY_CANCELLED "cancelled\n"
 #define INQUIRY_ON_ITS_WAY "on-its-way\n"
 #define INQUIRY_CLOCK_TRUSTED "clock-trusted\n"
+#define INQUIRY_SCHEDULE_FAILING "schedule-failing\n"
 
 /* `answer` must be zeroed. Call buffer_free() on its text whatever the result. */
 bool inquiry_answer(const struct inquiry *inquiry, const struct request *request,

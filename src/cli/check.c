@@ -7,6 +7,7 @@
 #include "link/errand.h"
 #include "platform/clock.h"
 #include "platform/folder.h"
+#include "platform/process.h"
 
 #include <inttypes.h>
 
@@ -36,14 +37,35 @@ static bool show(struct checkup *checkup, const char *verdict, const char *text)
     return true;
 }
 
-static bool check_disk(struct checkup *checkup, bool *is_in_ram, struct error *error)
+/* A warning if there is one, and otherwise `text`. */
+static bool pass(struct checkup *checkup, const char *warning, const char *text)
 {
-    const struct config *config = &checkup->credentials.config;
+    return show(checkup, warning ? "warning" : "ok", warning ? warning : text);
+}
+
+static bool check_configuration(struct checkup *checkup, const char *path, struct error *error)
+{
+    struct config *config = &checkup->credentials.config;
+    if (!credentials_load(&checkup->credentials, path, error))
+        return false;
+    const struct handler *handler = config->handlers;
+    while (handler && process_may_start(handler->exec[0]))
+        handler = handler->next;
+    return pass(checkup,
+                handler ? config_printf(config, "cannot start %s", handler->exec[0]) : NULL,
+                config->path);
+}
+
+static bool check_disk(const struct config *config, const char **warning, struct error *error)
+{
     struct state_dir state;
     bool works = state_dir_open(&state, config, STATE_FOR_SENDER, error) &&
                  (read_fault_probe(state.drop) ||
                   FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", config->state_dir));
-    *is_in_ram = folder_is_in_ram(state.root);
+    if (folder_is_in_ram(state.root))
+        *warning = "state_dir is in RAM, so a power cut loses the backlog";
+    else if (folder_is_not_roots(state.root))
+        *warning = "root may do more than the agent: check as that user";
     state_dir_close(&state);
     return works;
 }
@@ -51,8 +73,8 @@ static bool check_disk(struct checkup *checkup, bool *is_in_ram, struct error *e
 static bool check_spool_and_agent(struct checkup *checkup, struct error *error)
 {
     const struct config *config = &checkup->credentials.config;
-    bool is_in_ram;
-    if (!check_disk(checkup, &is_in_ram, error))
+    const char *disk_warning = NULL;
+    if (!check_disk(config, &disk_warning, error))
         return false;
 
     struct inquirer inquirer;
@@ -60,17 +82,14 @@ static bool check_spool_and_agent(struct checkup *checkup, struct error *error)
     struct buffer answer = {0};
     bool works = inquirer_open(&inquirer, config, STATE_FOR_READING, error) &&
                  inquirer_ask(&inquirer, &request, &answer, NULL, error);
-    bool is_running = inquirer.socket >= 0;
-    checkup->clock_is_trusted = span_is(buffer_span(&answer), INQUIRY_CLOCK_TRUSTED);
+    const char *warning = inquirer.socket < 0 ? "not running, so nothing is sent" : NULL;
+    if (span_find(buffer_span(&answer), span_of(INQUIRY_SCHEDULE_FAILING)))
+        warning = "a schedule is failing: see tarry status";
+    checkup->clock_is_trusted = span_starts_with(buffer_span(&answer), INQUIRY_CLOCK_TRUSTED);
     inquirer_close(&inquirer);
     buffer_free(&answer);
-    return works &&
-           show(checkup, is_in_ram ? "warning" : "ok",
-                is_in_ram ? "state_dir is in RAM, so a power cut loses the backlog"
-                          : config->state_dir) &&
-           show(checkup, is_running ? "ok" : "warning",
-                is_running ? "running"
-                           : "not running, so nothing is sent: start the service, or tarry run");
+    return works && pass(checkup, disk_warning, config->state_dir) &&
+           pass(checkup, warning, "running");
 }
 
 static bool check_clock(struct checkup *checkup, struct error *error)
@@ -78,10 +97,11 @@ static bool check_clock(struct checkup *checkup, struct error *error)
     struct quantity_text now = units_format_time(clock_wall_ms());
     if (clock_wall_ms() < EARLIEST_MS)
         return FAIL(error, EX_UNAVAILABLE, "it says %s", now.text);
-    return checkup->clock_is_trusted ? show(checkup, "ok", now.text)
-                                     : show(checkup, "warning",
-                                            "not trusted, so all that is set for a time of day "
-                                            "waits: start NTP, or see [agent] clock");
+    return pass(checkup,
+                checkup->clock_is_trusted ? NULL
+                                          : "not trusted, so all that is set for a time of day "
+                                            "waits: start NTP, or see [agent] clock",
+                now.text);
 }
 
 static bool check_connection(struct checkup *checkup, struct error *error)
@@ -150,8 +170,7 @@ static bool check_round_trip(struct checkup *checkup, struct error *error)
 bool cli_check(const struct options *options, struct error *error)
 {
     struct checkup checkup = {0};
-    bool passed = credentials_load(&checkup.credentials, options->values[OPTION_CONFIG], error) &&
-                  show(&checkup, "ok", checkup.credentials.config.path) &&
+    bool passed = check_configuration(&checkup, options->values[OPTION_CONFIG], error) &&
                   check_spool_and_agent(&checkup, error) && check_clock(&checkup, error) &&
                   check_connection(&checkup, error) && check_topology(&checkup, error) &&
                   check_round_trip(&checkup, error);

@@ -8,9 +8,9 @@ static const struct {
     const char *name;
     const char *cure;
 } steps[] = {
-    {"configuration", "correct it, or run this as the agent's user; see tarry.conf(5)"},
+    {"configuration", "correct it, and let the agent's user read its files; see tarry.conf(5)"},
     {"spool", "free or repair the disk, or set state_dir to a folder that this user may write"},
-    {"agent", "start the service, or tarry run"},
+    {"agent", ""},
     {"clock", "start NTP, or set the date"},
     {"DNS", "correct the host in url, or bring up the network and /etc/resolv.conf"},
     {"TCP", "start the broker, correct the port in url, or open the firewall"},
@@ -32,6 +32,7 @@ static const struct {
     {"clock says", "set this device's clock, or renew the certificate"},
     {"client certificate",
      "set cert_file and key_file to a valid pair from a CA that the broker trusts"},
+    {"unreachable", "bring up this device's network"},
     {"is this a port", "amqps is usually port 5671, and amqp 5672"},
     {"access to", "give the login the permissions that tarry setup --print lists"},
     {"no messages for now", "free memory or disk on the broker"},

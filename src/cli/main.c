@@ -40,14 +40,14 @@ static const struct command {
     {"listen", cli_listen,
      OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
          OPTION_BIT(OPTION_JSON),
-     "tarry listen [-k KEY] [--count N] [--command] [--json]\n"
+     "tarry listen [--key KEY] [--count N] [--command] [--json]\n"
      "  Prints messages as they arrive, with the delay asked for and the delay measured.\n"
      "  Example: tarry listen -k 'boiler.#' --count 1\n"},
     {"cancel", cli_cancel,
      OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COMMAND),
      "tarry cancel ID\n"
      "  Removes a message that is still in the spool.\n"
-     "tarry cancel --remote [--command] [-k KEY] ID\n"
+     "tarry cancel --remote [--command] [--key KEY] ID\n"
      "  Tells the receiving agent to drop a command. Give the flags that it was sent with.\n"
      "  Example: tarry cancel --remote --command -k pump-7 valve-1\n"},
     {"list", cli_list, OPTION_BIT(OPTION_JSON),

@@ -106,6 +106,12 @@ bool folder_lock(int folder)
     return true;
 }
 
+bool folder_is_not_roots(int folder)
+{
+    struct stat status;
+    return geteuid() == 0 && fstat(folder, &status) == 0 && status.st_uid != 0;
+}
+
 bool folder_is_in_ram(int folder)
 {
     const uint32_t tmpfs_magic = 0x01021994;

@@ -23,6 +23,8 @@ bool folder_entry_is_stale(int folder, const char *name);
 
 /* Takes a lock that ends with the process. Fails with EWOULDBLOCK if another keeps it for 2 s. */
 bool folder_lock(int folder);
+/* Whether this is root, and another user owns the folder. */
+bool folder_is_not_roots(int folder);
 bool folder_is_in_ram(int folder);
 bool folder_is_removed(int folder);
 

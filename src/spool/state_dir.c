@@ -79,6 +79,10 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
                     "the state folder %s has format %" PRId64 ", from a newer tarry; this one "
                     "reads up to %d",
                     path, version, FORMAT_VERSION);
+    /* The service could not read what root would leave there. */
+    if (use == STATE_FOR_AGENT && folder_is_not_roots(state->root))
+        return FAIL(error, EX_NOPERM,
+                    "the state folder %s is another user's: run the agent as that user", path);
     if ((use == STATE_FOR_AGENT || use == STATE_FOR_AMENDING) && !folder_lock(state->root))
         return errno == EWOULDBLOCK
                    ? FAIL(error, EX_TEMPFAIL, "another agent is running on the state folder %s",

@@ -1,6 +1,7 @@
 """check, unpark, and the forms of status."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -54,6 +55,23 @@ def test_check_names_the_first_failure_and_its_cure(device, backend, tmp_path):
     device.start()
     device.run("send", "--lines", stdin=b"reading\n" * 5000)
     assert failure(device)[0] == "spool" and "drop-oldest" in failure(device)[1]
+
+
+def test_check_warns_of_a_missing_handler_and_a_failing_schedule(device):
+    device.configure("command valve", exec="/no/valve")
+    device.configure("schedule flow", every="1h", file="gone")
+    device.start()
+    device.wait_for_log("schedule flow")
+    output = device.succeed("check")
+    assert "cannot start /no/valve" in output and "a schedule is failing" in output
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_runs_no_agent_on_the_services_state_folder(device):
+    device.state.mkdir()
+    os.chown(device.state, 65534, 65534)
+    assert "run the agent as that user" in device.fail(77, "run") and not device.stored()
+    assert verdicts(device.succeed("check"))["spool"] == "warning"
 
 
 def test_check_blames_a_clock_in_1970(device, set_clock):

@@ -60,7 +60,8 @@ def test_an_overlay_has_a_service_a_manual_licences_and_a_bill_of_materials(root
     with tarfile.open(package(root, board)[".gz"]) as overlay:
         overlay.extractall(tmp_path)
     assert (tmp_path / service).is_file() and not (tmp_path / "etc/tarry/tarry.conf").exists()
-    for page, word in [("man1/tarry.1.gz", "--delay"), ("man5/tarry.conf.5.gz", "heartbeat")]:
+    for page, word in [("man1/tarry.1.gz", "high|normal|low"), ("man1/tarry.1.gz", "2^32"),
+                       ("man5/tarry.conf.5.gz", "upload_window")]:
         assert word in output_of("man", "--local-file", tmp_path / "usr/share/man" / page)
     bill = json.loads((tmp_path / "usr/share/doc/tarry/tarry.spdx.json").read_text())
     assert all(entry["versionInfo"][0].isdigit() for entry in bill["packages"])

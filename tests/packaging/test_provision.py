@@ -74,6 +74,17 @@ def test_a_provisioned_image_can_be_provisioned_again_and_keeps_no_old_key(root,
     assert copy.read("/etc/passwd").count(b"\ntarry:") == 1
 
 
+def test_sysv_init_gets_links_and_an_unknown_init_is_refused(root, bench):
+    folder, system = bench
+    (system.root / "etc/init.d/rcS").write_text("# Call all S??* scripts in /etc/rcS.d\n")
+    system.make_card(folder / "plain.img")
+    assert "no /etc/rc5.d" in provision(root, folder, "imx6ull", *IMAGE, *IDENTITY).stderr
+    (system.root / "etc/rc5.d").mkdir()
+    system.make_card(folder / "plain.img")
+    assert provision(root, folder, "imx6ull", *IMAGE, *IDENTITY).returncode == 0
+    assert b"keep-running" in open_root(folder / "copy.img").read("/etc/rc5.d/S90tarry")
+
+
 @pytest.mark.parametrize("arguments, cause", [
     (["raspberrypi-zero", *IMAGE, *IDENTITY], "the image is for ARMv7, and this board is ARMv6"),
     (["raspberrypi-4", *IMAGE, *IDENTITY], "the image is for ARMv7, and this board is AArch64"),

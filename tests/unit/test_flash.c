@@ -240,7 +240,8 @@ TEST(max_size_is_a_hard_cap_under_both_policies)
             rig_do_anything();
         }
         unsigned lost = rig_drain();
-        assert_in_range(disk.peak_bytes, 24 * KIB, 32 * KIB);
+        assert_in_range(disk.peak_bytes, spool_intake_limit((uint64_t)rig.config.max_size_bytes),
+                        32 * KIB);
         assert_in_range(lost, seed % 2, rig_total(COUNT_OVERFLOW));
         assert_null(rig.violation);
     }

@@ -155,6 +155,12 @@ class Device:
         self.agent.kill()
         self.agent.wait()
         self.agent = None
+        # A child that it has just forked holds the socket for a moment.
+        wait_until(self.refuses_connections, "the socket to close")
+
+    def refuses_connections(self):
+        with socket.socket(socket.AF_UNIX) as client:
+            return client.connect_ex(str(self.socket)) != 0
 
     def stored(self):
         return {path: path.read_bytes() for path in self.state.rglob("*") if path.is_file()}

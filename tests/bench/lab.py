@@ -56,12 +56,13 @@ class Lab:
         self.results = {}
 
     def show(self, what, unit, **figures):
-        """The first figure is tarry's. Each other is shown with tarry's ratio to it."""
-        ours, *_ = figures.values()
+        """If the first figure is named as tarry's, each peer's is shown with the ratio to it."""
+        first, ours = next(iter(figures.items()))
         self.results[what] = (unit, figures)
         print(f"{what}, {unit}:")
-        for place, (name, figure) in enumerate(figures.items()):
-            ratio = f"  (the first is {ours / figure:.3g} times that)" if place and figure else ""
+        for name, figure in figures.items():
+            is_peer = figure and first.startswith("tarry") and not name.startswith("tarry")
+            ratio = f"  (tarry has {ours / figure:.3g} times that)" if is_peer else ""
             digits = 0 if figure >= 100 or figure == int(figure) else 1
             print(f"  {figure:12,.{digits}f}  {name}{ratio}", flush=True)
 

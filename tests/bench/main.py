@@ -16,8 +16,8 @@ from lab import Lab
 from on_board import board
 
 MEASUREMENTS = {measure.__name__: measure for measure in [
-    memory.size, memory.memory, memory.large, speed.intake, speed.drain, speed.far, speed.lateness,
-    speed.recovery, costs.flash, costs.wire, costs.instructions, board, holds, fleet]}
+    speed.lateness, speed.intake, speed.drain, speed.far, speed.recovery, memory.size,
+    memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board, holds, fleet]}
 
 
 def main(sbin, root, *names):

@@ -76,7 +76,7 @@ def test_an_id_runs_once_across_redeliveries_and_restarts(device, office, link):
     device.wait_for(pending=0)
     link.passes_up = False
     office.send(id="a")
-    device.wait_for_file("runs")
+    device.wait_for_commands(done=1)
     device.kill()
     link.cut()
     link.passes_up = True

@@ -102,11 +102,17 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
                 attempt(channel)
 
     steering = [f"{other}.reading", other, f"commands.{other}"]
+    passed_count = 0
     for delay in [{}, {"delay-1": 1}]:
         for header in ["CC", "BCC"]:
-            bare_backend.publish("telemetry.delay.in", own, login=login,
-                                 headers={header: steering, **delay})
-    assert {arrival.key for arrival in others_readings.wait(2)} == {own}
+            try:
+                bare_backend.publish("telemetry.delay.in", own, login=login,
+                                     headers={header: steering, **delay})
+                passed_count += not delay
+            except pika.exceptions.ChannelClosedByBroker as refusal:
+                # RabbitMQ 4.2 checks these keys too.
+                assert refusal.reply_code == 403
+    assert {arrival.key for arrival in others_readings.wait(passed_count)} <= {own}
     assert bare_backend.depth(f"commands.{other}") == 0
 
 

@@ -79,11 +79,9 @@ bool attempt_begin(struct inbox *inbox, struct command *command, bool is_claimed
     return end(inbox, &ending, OUTCOME_STARTED, NULL);
 }
 
-static void log_failure(const struct command *command, const char *reason)
+static void log_failure(const struct command *command, const char *reason, const struct job *job)
 {
-    struct span output = span_at_most(command->body, 200);
-    if (output.size && output.data[output.size - 1] == '\n')
-        output.size--;
+    struct span output = job ? job_excerpt(job) : (struct span){0};
     report("command %.*s (%.*s): attempt %u: %s%s%.*s", SPAN_ARGS(command->id),
            SPAN_ARGS(command->type), command->attempts, reason, output.size ? ": " : "",
            SPAN_ARGS(output));
@@ -104,7 +102,7 @@ bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_clai
     const char *reason = is_interrupted   ? "the agent ended while it ran"
                          : job->timed_out ? "it timed out"
                                           : status;
-    log_failure(command, reason);
+    log_failure(command, reason, job);
     if (command->is_shared && !is_claimed)
         return end(inbox, command, OUTCOME_RETURNED, NULL);
     if (!handler || command->attempts >= handler_most_attempts(handler))

@@ -1,5 +1,6 @@
 #include "config/times.h"
 
+#include "config/units.h"
 #include "platform/file.h"
 
 #include <string.h>
@@ -7,10 +8,6 @@
 
 #define ZONE_FOLDER "/usr/share/zoneinfo/"
 #define DIGITS "0123456789"
-
-enum {
-    DAY_S = 24 * 3600,
-};
 
 static bool take_time(const char **text, int32_t *second)
 {

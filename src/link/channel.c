@@ -9,6 +9,21 @@ void channel_send(const struct channel *channel, amqp_method_number_t method, vo
     connection_send(channel->connection, channel->number, method, fields);
 }
 
+void channel_send_consume(const struct channel *channel, const char *queue)
+{
+    channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
+                 &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(queue),
+                                         .consumer_tag = amqp_cstring_bytes(""),
+                                         .no_ack = !channel->prefetch});
+}
+
+void channel_send_body(const struct channel *channel, struct span part)
+{
+    const amqp_frame_t frame = {AMQP_FRAME_BODY, channel->number,
+                                .payload.body_fragment = amqp_from_span(part)};
+    connection_send_frame(channel->connection, &frame);
+}
+
 void channel_send_barrier(const struct channel *channel)
 {
     channel_send(channel, AMQP_BASIC_QOS_METHOD,

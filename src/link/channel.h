@@ -57,6 +57,9 @@ void channel_repair(struct channel *channel);
 void channel_restart(struct channel *channel);
 
 void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields);
+/* With `prefetch` 0 nothing is acknowledged. */
+void channel_send_consume(const struct channel *channel, const char *queue);
+void channel_send_body(const struct channel *channel, struct span part);
 /* Sends each declaration at once. The owner may ignore any answer but a failure. */
 struct declarer channel_declarer(struct channel *channel);
 /* Asks for an answer that comes after the broker has dealt with all that was sent before. */

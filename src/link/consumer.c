@@ -180,10 +180,7 @@ void consumer_pump(struct consumer *consumer, bool is_wanted)
     } else if (channel->state == CHANNEL_READY && is_wanted) {
         DECLARE(channel_declarer(channel), DECLARE_QUEUE, DECLARE_CHECK, channel->topology.queue,
                 .is_answered = true);
-        channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
-                     &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(channel->topology.queue),
-                                             .consumer_tag = amqp_cstring_bytes(""),
-                                             .no_ack = !channel->prefetch});
+        channel_send_consume(channel, channel->topology.queue);
         consumer->is_consuming = true;
     }
 }

@@ -13,10 +13,7 @@ static bool start_watching(struct errand *errand, const struct topology *watcher
     channel->may_declare = false;
     if (!errand_prepare(errand, channel, watcher, error))
         return false;
-    channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
-                 &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(watcher->queue),
-                                         .consumer_tag = amqp_cstring_bytes(""),
-                                         .no_ack = true});
+    channel_send_consume(channel, watcher->queue);
     return errand_prepare(
         errand, channel,
         &(struct topology){.destination = watcher->destination, .is_queue_alone = true}, error);

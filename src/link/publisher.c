@@ -165,9 +165,7 @@ static void start_message(struct publisher *publisher, const struct message *mes
 static void continue_body(struct publisher *publisher)
 {
     struct span part = span_at_most(publisher->unsent_body, FRAME_MAX_BYTES - FRAME_OVERHEAD_BYTES);
-    const amqp_frame_t frame = {AMQP_FRAME_BODY, publisher->channel.number,
-                                .payload.body_fragment = amqp_from_span(part)};
-    connection_send_frame(publisher->channel.connection, &frame);
+    channel_send_body(&publisher->channel, part);
     publisher->unsent_body = span_after(publisher->unsent_body, part.size);
 }
 

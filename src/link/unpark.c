@@ -111,7 +111,6 @@ static void take_confirm(struct mover *mover, const amqp_basic_ack_t *ack)
 
 static bool take(struct mover *mover, const struct frame *frame, struct error *error)
 {
-    const struct channel *sender = &mover->errand->sender;
     if (frame->method == AMQP_BASIC_RETURN_METHOD || frame->method == AMQP_BASIC_NACK_METHOD)
         return FAIL(error, EX_TEMPFAIL, "no queue takes one of them");
     if (frame->method == AMQP_BASIC_ACK_METHOD) {
@@ -124,9 +123,7 @@ static bool take(struct mover *mover, const struct frame *frame, struct error *e
     } else if (frame->type == AMQP_FRAME_HEADER) {
         take_properties(mover, frame);
     } else if (frame->type == AMQP_FRAME_BODY && mover->is_moving) {
-        connection_send_frame(sender->connection, &(amqp_frame_t){AMQP_FRAME_BODY, sender->number,
-                                                                  .payload.body_fragment =
-                                                                      amqp_from_span(frame->body)});
+        channel_send_body(&mover->errand->sender, frame->body);
     }
     return true;
 }
@@ -164,9 +161,7 @@ bool errand_unpark(struct errand *errand, const struct destination *destination,
         return true;
 
     struct mover mover = {.errand = errand, .counts = counts};
-    channel_send(taker, AMQP_BASIC_CONSUME_METHOD,
-                 &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(queue.text),
-                                         .consumer_tag = amqp_cstring_bytes("")});
+    channel_send_consume(taker, queue.text);
     for (struct frame frame;
          counts->moved_count + counts->probe_count + mover.left_count < counts->found_count &&
          mover.left_count < WINDOW;)

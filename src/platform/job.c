@@ -13,6 +13,7 @@ enum {
     KILL_AFTER_MS = 1000,
     /* One that floods its output gets this much of each turn. */
     OUTPUT_READS_IN_A_TURN = 16,
+    EXCERPT_BYTES = 200,
 };
 
 void job_start(struct job *job, const struct program *program, int64_t timeout_ms, int *data)
@@ -87,6 +88,14 @@ void job_take_exit(struct job *job, pid_t process, int status)
         process_signal_group(job->process, SIGKILL);
     job->process = 0;
     job->exit = status;
+}
+
+struct span job_excerpt(const struct job *job)
+{
+    struct span output = span_at_most((struct span){job->output, job->output_size}, EXCERPT_BYTES);
+    if (output.size && output.data[output.size - 1] == '\n')
+        output.size--;
+    return output;
 }
 
 void job_stop(struct job *job)

@@ -31,6 +31,8 @@ void job_watch(const struct job *job, struct poller *poller);
 void job_supervise(struct job *job);
 /* For any child that has ended. */
 void job_take_exit(struct job *job, pid_t process, int status);
+/* The start of its output, for a line of the log. */
+struct span job_excerpt(const struct job *job);
 /* Asks it to end, as the timeout would. */
 void job_stop(struct job *job);
 /* Kills it, if it still runs. */

@@ -7,7 +7,6 @@
 enum {
     READ_BYTES = 4096,
     READS_IN_A_TURN = 16,
-    SHOWN_OUTPUT_BYTES = 200,
 };
 
 bool sensor_is_busy(const struct sensor *sensor)
@@ -50,10 +49,7 @@ static bool read_data(struct sensor *sensor)
 
 static void explain_exit(const struct job *job, struct error *error)
 {
-    struct span output =
-        span_at_most((struct span){job->output, job->output_size}, SHOWN_OUTPUT_BYTES);
-    if (output.size && output.data[output.size - 1] == '\n')
-        output.size--;
+    struct span output = job_excerpt(job);
     error_set(error, EX_IOERR, "%.*s", SPAN_ARGS(output));
     if (!output.size || (job->exit != PROCESS_CANNOT_RUN && job->exit != JOB_NO_EXIT))
         error_prefix(error, "exit status %d", job->exit);

@@ -3,10 +3,6 @@
 #include "config/units.h"
 #include "platform/zone.h"
 
-enum {
-    DAY_S = 24 * 3600,
-};
-
 /* After a suspend, or a step of the clock, a run for a time of day would be for another. */
 #define MOST_LATENESS_MS HOUR_MS
 

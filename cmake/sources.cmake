@@ -3,9 +3,9 @@
 include(FetchContent)
 
 set(TARRY_MBEDTLS_URL
-    https://github.com/Mbed-TLS/mbedtls/releases/download/mbedtls-3.6.6/mbedtls-3.6.6.tar.bz2
+    https://github.com/Mbed-TLS/mbedtls/releases/download/mbedtls-3.6.8/mbedtls-3.6.8.tar.bz2
     CACHE STRING "Mbed TLS archive")
-set(TARRY_MBEDTLS_SHA256 8fb65fae8dcae5840f793c0a334860a411f884cc537ea290ce1c52bb64ca007a
+set(TARRY_MBEDTLS_SHA256 bc54b818e87f49c0b3281dd85d24adaede0e63b4e822e3fbd49c005a38b9595b
     CACHE STRING "Its hash")
 set(TARRY_MUSL_URL https://musl.libc.org/releases/musl-1.2.5.tar.gz CACHE STRING "musl archive")
 set(TARRY_MUSL_SHA256 a9a118bbe84d8764da0ea0d28b3ab3fae8477fc7e4085d90102b8596fc7c75e4
@@ -17,18 +17,17 @@ set(TARRY_INIH_SHA256 062279922805f5e9a369551a08d5ddb506140fe50774183ffdbb7c22bb
 set(TARRY_CMOCKA_URL https://cmocka.org/files/1.1/cmocka-1.1.7.tar.xz CACHE STRING "cmocka archive")
 set(TARRY_CMOCKA_SHA256 810570eb0b8d64804331f82b29ff47c790ce9cd6b163e98d47a4807047ecad82
     CACHE STRING "Its hash")
-set(TARRY_RABBITMQ_URL "" CACHE STRING "rabbitmq-c archive; empty for the pinned commit")
-set(TARRY_RABBITMQ_SHA256 "" CACHE STRING "Its hash")
+set(TARRY_RABBITMQ_URL https://github.com/alanxz/rabbitmq-c/archive/refs/tags/v0.18.0.tar.gz
+    CACHE STRING "rabbitmq-c archive")
+set(TARRY_RABBITMQ_SHA256 d57782c950ec04c7da3692cad6f02059dad6df90e588e2f6a1def632fa59f7d7
+    CACHE STRING "Its hash")
 
-# Sets <name>_SOURCE_DIR. The arguments after the name are the origin when it has no archive.
+# Sets <name>_SOURCE_DIR.
 macro(tarry_fetch name)
   string(TOUPPER ${name} upper)
-  set(origin ${ARGN})
-  if(TARRY_${upper}_URL)
-    set(origin URL ${TARRY_${upper}_URL} URL_HASH SHA256=${TARRY_${upper}_SHA256})
-  endif()
   # A folder that does not exist keeps the dependency's own CMake project out of this one.
-  FetchContent_Declare(${name} ${origin} SOURCE_SUBDIR none)
+  FetchContent_Declare(${name} URL ${TARRY_${upper}_URL} URL_HASH SHA256=${TARRY_${upper}_SHA256}
+                       SOURCE_SUBDIR none)
   FetchContent_MakeAvailable(${name})
 endmacro()
 
@@ -43,8 +42,7 @@ tarry_fetch(mbedtls)
 tarry_require(${mbedtls_SOURCE_DIR}/include/mbedtls/build_info.h
               "VERSION_STRING +\"3\\.6\\.([6-9]|[1-9][0-9])\"" "Mbed TLS 3.6, from 3.6.6 on")
 
-tarry_fetch(rabbitmq GIT_REPOSITORY https://github.com/alanxz/rabbitmq-c.git
-            GIT_TAG 1bb1b9b1b7bc69eede6295e95fa9527c731f0798)
+tarry_fetch(rabbitmq)
 # The version number does not show the security fixes, so look for the last of them.
 tarry_require(${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_private.h "len <= encoded\\.len - o"
               "rabbitmq-c with the fix for CVE-2026-59986")

@@ -4,12 +4,15 @@ from pathlib import Path
 import pytest
 
 from backend import Backend
+from board_site import Site
 from broker import Broker
+from builds import RELEASES
 from device import Device
 from mounts import Mounts
 from name_server import NameServer
 from office import Office
-from proxy import Proxy
+from proxy import Proxy, server_context
+from slow_link import SlowLink
 
 
 @pytest.fixture(scope="session")
@@ -123,8 +126,8 @@ def set_clock(device):
 
 @pytest.fixture
 def make_proxy(request):
-    def make(target_port, tls=None):
-        proxy = Proxy(target_port, tls)
+    def make(target_port, tls=None, **options):
+        proxy = Proxy(target_port, tls, **options)
         request.addfinalizer(proxy.refuse)
         return proxy
     return make
@@ -139,6 +142,26 @@ def link(backend, device, make_proxy):
 
 
 @pytest.fixture
+def make_slow_link(request):
+    """2 KB/s with a round trip of 600 ms, as a poor cellular link has."""
+    def make(target_port):
+        link = SlowLink(target_port, round_trip_s=0.6, bytes_per_s=2000)
+        request.addfinalizer(link.close)
+        return link
+    return make
+
+
+@pytest.fixture
+def serve(backend, device, make_proxy):
+    """Puts OpenSSL with any certificate in front of the broker."""
+    def start(identity, version=None, host="localhost", **options):
+        proxy = make_proxy(backend.broker.port, server_context(identity, version, **options))
+        device.configure("broker", url=backend.url(host=host, port=proxy.port))
+        return proxy
+    return start
+
+
+@pytest.fixture
 def mounts():
     view = Mounts()
     yield view
@@ -150,3 +173,17 @@ def name_server():
     server = NameServer()
     yield server
     server.close()
+
+
+@pytest.fixture
+def site(root, tmp_path, backend, make_proxy):
+    site = Site(root, tmp_path, backend, make_proxy)
+    yield site
+    if site.board:
+        site.board.cut_power()
+
+
+@pytest.fixture(params=RELEASES)
+def release(request, root):
+    """The folder of a released version's build."""
+    return root / "build" / f"release-{request.param}"

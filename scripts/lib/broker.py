@@ -73,9 +73,10 @@ class Broker:
         self.write_files(settings)
 
     def make_environment(self) -> dict[str, str]:
+        # Where scripts/lib/rabbitmq.sh puts a newer Erlang, and where conda-forge's broker has it.
+        erlangs = f"{self.sbin.parent / 'erlang/bin'}:{self.sbin.parents[2] / 'bin'}"
         return {
-            # conda-forge's RabbitMQ has its own Erlang, three folders up.
-            "PATH": f"{self.sbin.parents[2] / 'bin'}:{os.environ['PATH']}",
+            "PATH": f"{erlangs}:{os.environ['PATH']}",
             "HOME": str(self.folder),
             "LANG": "C.UTF-8",
             "ERL_EPMD_PORT": str(self.epmd_port),
@@ -191,6 +192,10 @@ class Broker:
         if response.status >= 400:
             raise RuntimeError(f"{method} {target}: {response.status} {text!r}")
         return json.loads(text) if text else None
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, self.api("GET", "overview")["rabbitmq_version"].split(".")))
 
     def control(self, *arguments: str) -> str:
         """Runs rabbitmqctl."""

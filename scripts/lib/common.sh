@@ -66,15 +66,41 @@ private_apt() {
         -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
-# Unpacks a package into a folder of its name in `downloads`, so that no service starts.
+# Prints a line of sources.list, of the type $1, for each further argument: a suite of Debian, on
+# the mirror that this machine's apt already uses.
+debian_lines() {
+    local type=$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg label suite uri
+    for suite in "${@:2}"; do
+        label=Debian
+        [[ $suite != *-security ]] || label=Debian-Security
+        # shellcheck disable=SC2016
+        uri=$(apt-get indextargets --format '$(REPO_URI)' "Label: $label" | sed -n 1p)
+        [[ -z $uri ]] || echo "$type [signed-by=$keyring] $uri $suite main"
+    done
+}
+
+# Writes those lines to the file $1.
+write_debian_sources() {
+    # Container images ship without package lists, and so without a known mirror.
+    [[ -n $(debian_lines "${@:2}") ]] || quietly as_root apt-get update
+    debian_lines "${@:2}" >"$1"
+    [[ -s $1 ]] || die "apt uses no Debian mirror; docs/building.md shows how to build without one"
+}
+
+# Usage: unpack_package PACKAGE [SUITE]
+# Unpacks it into the folder PACKAGE or PACKAGE-SUITE in `downloads`, so that no service starts.
 unpack_package() {
-    local folder=$downloads/$1
+    local folder=$downloads/$1${2:+-$2} options=()
     [[ -f $folder/complete ]] && return
-    say "unpacking Debian's $1"
+    say "unpacking Debian's $1${2:+ from $2}"
     rm -rf "$folder"
-    mkdir -p "$folder"
-    quietly private_apt "$folder/apt" apt-get update
-    (cd "$folder" && quietly private_apt "$folder/apt" apt-get download "$1")
+    mkdir -p "$folder/apt"
+    if (($# > 1)); then
+        write_debian_sources "$folder/apt/sources.list" deb "$2"
+        options=(-o Dir::Etc::SourceList="$folder/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null)
+    fi
+    quietly private_apt "$folder/apt" apt-get "${options[@]}" update
+    (cd "$folder" && quietly private_apt "$folder/apt" apt-get "${options[@]}" download "$1")
     dpkg-deb --extract "$folder"/*.deb "$folder"
     rm -rf "$folder/apt" "$folder"/*.deb
     touch "$folder/complete"

@@ -118,6 +118,17 @@ class System:
         for name in ["ld-linux-armhf.so.3", "libc.so.6"]:
             shutil.copy(self.find(f"arm-linux-gnueabihf/{name}"), self.root / "lib")
 
+    def add_program(self, program: Path, parts: Path) -> None:
+        """Puts it in /sbin, and the libraries that it needs from the tree `parts` in /lib."""
+        shutil.copy(program, self.root / "sbin")
+        wanting = [program]
+        while wanting:
+            facts = subprocess.check_output(["readelf", "--dynamic", wanting.pop()], text=True)
+            for name in re.findall(r"NEEDED.*\[(.*)\]", facts):
+                if not (self.root / "lib" / name).exists():
+                    wanting.append(next(path for path in parts.rglob(name) if path.exists()))
+                    shutil.copy(wanting[-1], self.root / "lib" / name)
+
     def make_card(self, image: Path) -> None:
         make_disk(image, self.root, self.data)
 

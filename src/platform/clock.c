@@ -7,6 +7,11 @@
 #include <sys/timex.h>
 #include <time.h>
 
+enum {
+    /* The kernel's `maxerror` while nothing has synchronised the clock. */
+    UNKNOWN_ERROR_US = 16000000,
+};
+
 static int64_t read_ms(clockid_t clock)
 {
     struct timespec time = {0};
@@ -27,7 +32,17 @@ int64_t clock_wall_ms(void)
 bool clock_is_synchronised(void)
 {
     struct timex state = {0};
-    return adjtimex(&state) >= 0 && !(state.status & STA_UNSYNC);
+    if (adjtimex(&state) < 0)
+        return false;
+    /* systemd-timesyncd, ntpd, and chrony with rtcsync clear this flag. */
+    if (!(state.status & STA_UNSYNC))
+        return true;
+    /* Without rtcsync, chrony leaves it set, and only gives a bound on the error. */
+    if (state.maxerror < UNKNOWN_ERROR_US)
+        return true;
+    /* BusyBox's ntpd gives no bound, so the kernel sets the flag again within a second. What lasts
+     * is the offset that it has measured, which the kernel goes on correcting. */
+    return (state.status & STA_PLL) && state.offset != 0;
 }
 
 uint64_t clock_boot_id(void)

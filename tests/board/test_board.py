@@ -1,70 +1,17 @@
 """A provisioned card on Debian's ARM kernel and BusyBox, under qemu-system-arm."""
 
-import json
 import os
 import random
 import re
-import secrets
 import time
 
 import pytest
 
-from builds import output_of
-from certificates import issue
-from proxy import server_context
-from virt import BROKER_HOST, Board, System
 from waiting import now_ms, wait_until
 
 pytestmark = pytest.mark.once
 YEAR_S = 365 * 86400
 SERVICE = "/etc/init.d/S90tarry"
-
-
-class Site:
-    """One device, and its link, whose certificate is valid from yesterday until after 2038."""
-
-    def __init__(self, root, folder, backend, make_proxy):
-        self.root, self.folder, self.id = root, folder, "board-" + secrets.token_hex(4)
-        ca = issue(folder, "ca", is_ca=True, valid_days=(-1, 9000))
-        leaf = issue(folder, "leaf", ca, hosts=[BROKER_HOST], valid_days=(-1, 9000))
-        self.link = make_proxy(backend.broker.port, server_context(leaf))
-        self.identity = ["--id", self.id, "--ca", "ca.crt",
-                         "--url", backend.url(host=BROKER_HOST, port=self.link.port)]
-        self.system = System(root / "build/downloads/virt", folder)
-        self.telemetry = backend.subscribe(self.id)
-        self.board = None
-
-    def provision(self, *arguments):
-        output_of(self.root / "scripts/provision", *arguments, cwd=self.folder)
-
-    def flash(self, clock="trusted", is_fleet=False):
-        (self.folder / "fleet.conf").write_text(
-            f"[agent]\nclock = {clock}\n[publish]\nkey = <id>\n")
-        if is_fleet:
-            self.provision("--dir", self.system.data, *self.identity)
-        self.system.make_card(self.folder / "plain.img")
-        self.provision("qemu-virt", "--image", "plain.img", "--output", "card.img", "--config",
-                       "fleet.conf", *([] if is_fleet else self.identity))
-
-    def boot(self, **options):
-        self.board = Board(self.system, self.folder / "card.img", **options)
-        self.board.wait_until_up()
-        return self.board
-
-    def status(self):
-        return json.loads(self.board.run("tarry status --json"))
-
-    def arrival(self, sent):
-        self.telemetry.wait_for_ids([sent.strip()])
-        return self.telemetry.arrivals[self.telemetry.ids.index(sent.strip())]
-
-
-@pytest.fixture
-def site(root, tmp_path, backend, make_proxy):
-    site = Site(root, tmp_path, backend, make_proxy)
-    yield site
-    if site.board:
-        site.board.cut_power()
 
 
 def test_no_accepted_message_is_lost_to_a_power_cut(site):

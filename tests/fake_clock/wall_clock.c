@@ -61,6 +61,7 @@ int fake_adjtimex(struct timex *state)
     bool is_synchronised;
     read_offset_s(&is_synchronised);
     state->status = is_synchronised ? 0 : STA_UNSYNC;
+    state->maxerror = is_synchronised ? 1000 : 16000000;
     return is_synchronised ? TIME_OK : TIME_ERROR;
 }
 

@@ -1,6 +1,7 @@
 """The other side: one virtual host, seen through pika, which shares no code with tarry."""
 
 import contextlib
+import json
 import secrets
 import threading
 from dataclasses import dataclass
@@ -120,6 +121,18 @@ class Backend:
     def publish(self, exchange, key, body=b"", login=None, **properties):
         with self.channel(login) as channel:
             channel.basic_publish(exchange, key, body, pika.BasicProperties(**properties))
+
+    def set_policy(self, name, definition, kind="policies"):
+        """For all queues, as a hosting service sets it."""
+        self.broker.api("PUT", kind, self.vhost, name, pattern=".*", definition=definition,
+                        priority=0, **{"apply-to": "queues"})
+
+    def import_definitions(self, text):
+        self.broker.api("POST", "definitions", **json.loads(text))
+
+    def bound_queues(self, exchange):
+        bindings = self.broker.api("GET", "exchanges", self.vhost, exchange, "bindings", "source")
+        return {each["destination"] for each in bindings if each["destination_type"] == "queue"}
 
     def depth(self, queue):
         with self.channel() as channel:

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+RELEASES = (ROOT / "tests/releases/commits.txt").read_text().split()
 BOARDS = sorted(path.name for path in (ROOT / "boards").iterdir())
 
 

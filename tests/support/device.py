@@ -175,3 +175,8 @@ class Device:
                 process.wait()
             print(self.log[-20000:] if show_log else "", end="")
             shutil.rmtree(self.folder)
+
+
+def check_verdicts(output):
+    """Of each step that `tarry check` has printed."""
+    return {line[9:23].strip(): line[:8].strip() for line in output.splitlines() if line[8] == " "}

@@ -23,7 +23,8 @@ def server_context(identity, version=None, client_ca=None):
 
 
 class Proxy:
-    def __init__(self, target_port, tls=None):
+    def __init__(self, target_port, tls=None, address="127.0.0.1"):
+        self.address = address
         self.target_port = target_port
         self.tls = tls
         self.port = free_port()
@@ -33,13 +34,15 @@ class Proxy:
         self.bytes_up = 0
         self.sent_up = None  # A bytearray keeps a copy.
         self.rewrite_down = lambda data: data
+        self.make_up_filter = lambda: lambda data: data  # One for each connection.
         self.latency_s = 0
         self.generation = 0
         self.listener = None
         self.listen()
 
     def listen(self):
-        self.listener = socket.create_server(("127.0.0.1", self.port))
+        family = socket.AF_INET6 if ":" in self.address else socket.AF_INET
+        self.listener = socket.create_server((self.address, self.port), family=family)
         threading.Thread(target=self.accept, args=[self.listener], daemon=True).start()
 
     def refuse(self):
@@ -73,7 +76,8 @@ class Proxy:
             server = stack.enter_context(socket.create_connection(("127.0.0.1", self.target_port)))
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while generation == self.generation and self.relay(client, server):
+            up_filter = self.make_up_filter()
+            while generation == self.generation and self.relay(client, server, up_filter):
                 pass
 
     def shake_hands(self, client):
@@ -85,7 +89,7 @@ class Proxy:
             raise
         self.handshakes.append(client.version())
 
-    def relay(self, client, server):
+    def relay(self, client, server, up_filter):
         sources = [client] * self.passes_up + [server] * self.passes_down
         for source in select.select(sources, [], [], 0.02)[0]:
             if not (self.passes_up if source is client else self.passes_down):
@@ -100,5 +104,5 @@ class Proxy:
                 continue
             if self.sent_up is not None:
                 self.sent_up += data
-            server.sendall(data)
+            server.sendall(up_filter(data))
         return True

@@ -1,4 +1,4 @@
-"""A link on loopback with a round trip time, which counts what crosses it."""
+"""A link on loopback with a round trip time and a rate, which counts what crosses it."""
 
 import contextlib
 import queue
@@ -16,7 +16,8 @@ def in_background(action, *arguments):
 
 
 class SlowLink:
-    def __init__(self, target_port, round_trip_s=0):
+    def __init__(self, target_port, round_trip_s=0, bytes_per_s=None):
+        self.bytes_per_s = bytes_per_s
         self.target_port, self.one_way_s = target_port, round_trip_s / 2
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1460)
@@ -26,7 +27,10 @@ class SlowLink:
 
     def accept(self):
         while True:
-            client = self.listener.accept()[0]
+            try:
+                client = self.listener.accept()[0]
+            except OSError:
+                return
             server = socket.create_connection(("127.0.0.1", self.target_port))
             self.clients.append(client)
             for source, sink in [(client, server), (server, client)]:
@@ -37,7 +41,9 @@ class SlowLink:
 
     def take(self, source, under_way):
         with contextlib.suppress(OSError):
-            while data := source.recv(65536):
+            while data := source.recv(512 if self.bytes_per_s else 65536):
+                if self.bytes_per_s:
+                    time.sleep(len(data) / self.bytes_per_s)
                 under_way.put((time.monotonic() + self.one_way_s, data))
         under_way.put((0, b""))
 
@@ -47,6 +53,10 @@ class SlowLink:
                 time.sleep(max(0, item[0] - time.monotonic()))
                 sink.sendall(item[1])
             sink.shutdown(socket.SHUT_WR)
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
 
     def wire_bytes(self):
         """Both ways, with the packets' heads, by the kernel's own counts."""

@@ -6,6 +6,12 @@ option(TARRY_TESTS "Build the cmocka tests" OFF)
 option(TARRY_MANUAL "Make man pages, which takes lowdown" OFF)
 option(TARRY_WERROR "Treat compiler warnings as errors" OFF)
 
+# Features that a build can leave out. Each is 1 or 0 in the code, and the linker drops the rest.
+option(TARRY_WITH_PROXY "[broker] proxy" ON)
+option(TARRY_WITH_SMALL_LADDERS "resolution, max_delay and setup --prune" ON)
+option(TARRY_WITH_DUPLICATE_ID_CHECK "Report another agent that has the same id" ON)
+option(TARRY_WITH_CERTIFICATE_DETAILS "Say exactly why a certificate is not trusted or not read" ON)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "Build type" FORCE)
 endif()

@@ -62,11 +62,11 @@ static void reload(struct agent *agent)
 {
     struct credentials fresh;
     struct error error;
-    if (!credentials_load(&fresh, agent->credentials.config.path, &error) ||
+    if (!credentials_reload(&fresh, agent->credentials.config.path, &error) ||
         !can_replace(&agent->credentials.config, &fresh.config, &error)) {
         credentials_free(&fresh);
         error_prefix(&error, "the old configuration stays");
-        report("%s", error.text);
+        report("%s", error_describe(&error).text);
         agent->link.troubles.last = error;
         return;
     }
@@ -240,6 +240,8 @@ static bool serve(struct agent *agent, struct error *error)
         /* Makes the ledger's files while there is room for them. */
         if (!agent->spool.ledger.checkpoint.generation)
             spool_save(&agent->spool);
+        else
+            link_note_earlier_run(&agent->link);
         if (folder_is_in_ram(agent->state.root))
             report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
         report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool",
@@ -279,6 +281,15 @@ static bool open_state_and_serve(struct agent *agent, struct error *error)
     return served;
 }
 
+/* A secret may come from a pipe, which can keep it waiting for any time. */
+static bool load_credentials(struct agent *agent, const char *config_path, struct error *error)
+{
+    signals_end_program(true);
+    bool loaded = credentials_load(&agent->credentials, config_path, error);
+    signals_end_program(false);
+    return loaded;
+}
+
 bool agent_run(const char *config_path, struct error *error)
 {
     struct agent *agent = calloc(1, sizeof *agent);
@@ -289,8 +300,7 @@ bool agent_run(const char *config_path, struct error *error)
     agent->alarm = alarm_open();
     bool ran = ((agent->signals >= 0 && agent->alarm >= 0) ||
                 FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals and timers")) &&
-               credentials_load(&agent->credentials, config_path, error) &&
-               open_state_and_serve(agent, error);
+               load_credentials(agent, config_path, error) && open_state_and_serve(agent, error);
     while (ran && agent->starts_again)
         ran = open_state_and_serve(agent, error);
     credentials_free(&agent->credentials);

@@ -44,13 +44,15 @@ void status_describe(const struct inquiry *inquiry, enum format format, struct b
         .awaiting_clock = is_trusted ? 0 : spool_count_needing_clock(spool),
         .commands_awaiting_clock = inbox_count_awaiting_clock(inquiry->inbox),
     };
+    struct error_text last_error;
     if (link) {
         status.is_running = true;
         status.is_connected = link_is_connected(link);
         status.inbox_is_full = link->commands->wants_everything && !status.inbox->trouble.code;
         status.broker = url_endpoint(link_url(link));
         status.blocked = link_blocked_reason(link);
-        status.last_error = text_of(&link->troubles.last);
+        last_error = error_describe(&link->troubles.last);
+        status.last_error = link->troubles.last.code ? last_error.text : NULL;
         status.samplers = inquiry->scheduler->samplers;
         if (link->reach == REACH_NONE)
             status.upload_in_ms = uploads_remaining_ms(&link->uploads, status.now);

@@ -27,6 +27,7 @@ void error_set(struct error *error, int code, const char *format, ...)
     compose(error, "", format, arguments);
     va_end(arguments);
     error->code = code;
+    error->cure = NULL;
 }
 
 void error_set_errno(struct error *error, int code, const char *format, ...)
@@ -37,6 +38,7 @@ void error_set_errno(struct error *error, int code, const char *format, ...)
     compose(error, strerror(cause), format, arguments);
     va_end(arguments);
     error->code = cause == EACCES && code != EX_CONFIG ? EX_NOPERM : code;
+    error->cure = NULL;
 }
 
 void error_prefix(struct error *error, const char *format, ...)
@@ -45,4 +47,12 @@ void error_prefix(struct error *error, const char *format, ...)
     va_start(arguments, format);
     compose(error, error->text, format, arguments);
     va_end(arguments);
+}
+
+struct error_text error_describe(const struct error *error)
+{
+    struct error_text description;
+    snprintf(description.text, sizeof description.text, "%s%s%s", error->text,
+             error->cure ? "; " : "", error->cure ? error->cure : "");
+    return description;
 }

@@ -11,7 +11,7 @@ void trouble_log_add(struct trouble_log *log, const struct error *error)
         if (log->checksums[i] == checksum)
             return;
     log->checksums[log->count++ % COUNT_OF(log->checksums)] = checksum;
-    report("%s", error->text);
+    report("%s", error_describe(error).text);
 }
 
 void trouble_log_end(struct trouble_log *log)

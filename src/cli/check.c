@@ -1,9 +1,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/cures.h"
-#include "cli/parking.h"
+#include "cli/policies.h"
 #include "client/inquirer.h"
 #include "config/units.h"
+#include "link/channel_memory.h"
 #include "link/errand.h"
 #include "platform/clock.h"
 #include "platform/folder.h"
@@ -13,6 +14,8 @@
 
 enum {
     PROBE_DELAY_MS = 1000,
+    /* If the resolution makes it longer than this, the probe has no delay. */
+    LONGEST_PROBE_DELAY_MS = 10000,
 };
 
 /* The start of 2026: a clock that is before it is wrong for certain. */
@@ -110,13 +113,23 @@ static bool check_connection(struct checkup *checkup, struct error *error)
     if (!checkup->errand)
         return false;
     const struct url *url = errand_url(checkup->errand);
-    struct endpoint_text endpoint = url_endpoint(url);
-    const char *const texts[] = {url->host, endpoint.text,
-                                 url->tls ? "the broker's certificate is verified"
-                                          : "amqp:// is plain text",
-                                 credentials_user(&checkup->credentials, url)};
-    for (enum link_stage stage = 0; stage < errand_stage(checkup->errand) + is_open; stage++)
-        show(checkup, stage == LINK_TLS && !url->tls ? "skipped" : "ok", texts[stage]);
+    const struct url *proxy = &checkup->credentials.config.proxy;
+    const struct url *peer = proxy->host ? proxy : url;
+    struct endpoint_text peer_endpoint = url_endpoint(peer);
+    struct endpoint_text broker_endpoint = url_endpoint(url);
+    const char *const texts[] = {
+        [LINK_DNS] = peer->host,
+        [LINK_TCP] = peer_endpoint.text,
+        [LINK_PROXY] = broker_endpoint.text,
+        [LINK_TLS] = url->tls ? "the broker's certificate is verified" : "amqp:// is plain text",
+        [LINK_LOGIN] = credentials_user(&checkup->credentials, url),
+    };
+    for (enum link_stage stage = 0; stage < errand_stage(checkup->errand) + is_open; stage++) {
+        if (stage == LINK_PROXY && !proxy->host)
+            checkup->step++;
+        else
+            show(checkup, stage == LINK_TLS && !url->tls ? "skipped" : "ok", texts[stage]);
+    }
     return is_open;
 }
 
@@ -126,30 +139,39 @@ static bool check_topology(struct checkup *checkup, struct error *error)
     const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
     const struct topology topologies[] = {
         {.destination = telemetry},
-        {&config->destinations[TARGET_COMMANDS], config->command_queue, config->command_keys, false,
-         false},
+        {.destination = &config->destinations[TARGET_COMMANDS],
+         .queue = config->command_queue,
+         .keys = config->command_keys},
     };
     bool differs[TARGET_COUNT] = {0};
+    bool skips_wait_queues = false;
     for (int i = 0; i < (config->handlers ? TARGET_COUNT : 1); i++)
-        if (!(config->declare ? errand_declare(checkup->errand, &topologies[i], &differs[i], error)
-                              : errand_inspect(checkup->errand, &topologies[i], error)))
+        if (!(config->declare
+                  ? errand_declare(checkup->errand, &topologies[i], &differs[i], error)
+                  : errand_inspect(checkup->errand, &topologies[i], &skips_wait_queues, error)))
             return false;
+    if (skips_wait_queues)
+        return show(checkup, "warning", CHECK_WAIT_QUEUES_WARNING);
     if (!differs[TARGET_TELEMETRY] || !destination_parks(telemetry))
         return show(checkup, "ok", telemetry->exchange);
     show(checkup, "warning", "the exchange was there already, with other settings");
-    parking_add_policy(&checkup->out, config, telemetry);
+    policies_add_parking(&checkup->out, config, telemetry);
     return true;
 }
 
 static bool check_round_trip(struct checkup *checkup, struct error *error)
 {
     struct config *config = &checkup->credentials.config;
+    int64_t delay_ms =
+        destination_round_delay_ms(&config->destinations[TARGET_TELEMETRY], PROBE_DELAY_MS);
+    if (delay_ms > LONGEST_PROBE_DELAY_MS)
+        delay_ms = 0;
     struct message_id id = message_make_id();
     struct message probe = {
         .id = span_of(id.text),
         .key = span_of(config_printf(config, "%s.probe", config->id)),
         .type = span_of(PROBE_TYPE),
-        .delay_ms = PROBE_DELAY_MS,
+        .delay_ms = delay_ms,
         .accepted = timekeeper_glance(&config->clock),
     };
     int64_t measured_ms;
@@ -159,12 +181,15 @@ static bool check_round_trip(struct checkup *checkup, struct error *error)
     if (measured_ms < 0)
         return show(checkup, "skipped",
                     "the broker has confirmed a probe, but this login may not watch it arrive");
-    const char *text =
-        config_printf(config, "asked %d ms, measured %" PRId64 " ms", PROBE_DELAY_MS, measured_ms);
+    const char *text = config_printf(config, "asked %" PRId64 " ms, measured %" PRId64 " ms",
+                                     delay_ms, measured_ms);
     /* The broker's clock cuts to the millisecond too. */
-    return measured_ms < PROBE_DELAY_MS - 2
-               ? FAIL(error, EX_UNAVAILABLE, "the probe is early: %s", text)
-               : show(checkup, "ok", text);
+    if (measured_ms < delay_ms - 2)
+        return FAIL_WITH_CURE(error, EX_UNAVAILABLE,
+                              "have an administrator run tarry setup, and set the policy that it "
+                              "prints",
+                              "the probe is early: %s", text);
+    return show(checkup, "ok", text);
 }
 
 bool cli_check(const struct options *options, struct error *error)

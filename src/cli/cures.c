@@ -14,6 +14,7 @@ static const struct {
     {"clock", "start NTP, or set the date"},
     {"DNS", "correct the host in url, or bring up the network and /etc/resolv.conf"},
     {"TCP", "start the broker, correct the port in url, or open the firewall"},
+    {"proxy", "correct [broker] proxy, and read the proxy's log"},
     {"TLS", "renew the broker's certificate, or correct its TLS listener"},
     {"login", "correct the user, password and virtual host, or add them on the broker"},
     {"topology", "have an administrator run tarry setup"},
@@ -27,11 +28,6 @@ static const struct {
 } causes[] = {
     {"spool is full",
      "mend the link so that it drains, raise max_size, or set when_full = drop-oldest"},
-    {"is not trusted", "put the CA that signed the broker's certificate in ca_file"},
-    {"another host name", "use a host in url that the broker's certificate names"},
-    {"clock says", "set this device's clock, or renew the certificate"},
-    {"client certificate",
-     "set cert_file and key_file to a valid pair from a CA that the broker trusts"},
     {"unreachable", "bring up this device's network"},
     {"is this a port", "amqps is usually port 5671, and amqp 5672"},
     {"access to", "give the login the permissions that tarry setup --print lists"},
@@ -45,6 +41,8 @@ const char *step_name(enum step step)
 
 const char *step_cure(enum step step, const struct error *error)
 {
+    if (error->cure)
+        return error->cure;
     for (size_t i = 0; step != STEP_CONFIGURATION && i < COUNT_OF(causes); i++)
         if (strstr(error->text, causes[i].words))
             return causes[i].cure;

@@ -12,6 +12,7 @@ enum step {
     /* In the order of `enum link_stage`. */
     STEP_DNS,
     STEP_TCP,
+    STEP_PROXY,
     STEP_TLS,
     STEP_LOGIN,
     STEP_TOPOLOGY,

@@ -66,12 +66,15 @@ static const struct command {
      "tarry unpark [--command]\n"
      "  Publishes again what was parked for want of a consumer.\n"
      "  Example: tarry unpark -c admin.conf\n"},
-    {"setup", cli_setup, OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT),
-     "tarry setup [--devices FILE] [--print]\n"
+    {"setup", cli_setup,
+     OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT) | OPTION_BIT(OPTION_PRUNE),
+     "tarry setup [--devices FILE] [--print | --prune]\n"
      "  Declares both exchanges and their ladders on the broker.\n"
      "      --devices FILE       and a command queue for the id on each line\n"
      "      --print              write RabbitMQ definitions instead, with each device's "
      "permissions\n"
+     "      --prune              first delete the empty wait queues that resolution and max_delay\n"
+     "                           leave unused\n"
      "  Example: tarry setup --devices devices.txt\n"},
 };
 
@@ -142,6 +145,6 @@ int main(int count, char **arguments)
         options_parse(&options, arguments + (count > 0), &error) && dispatch(&options, &error);
     buffer_free(&options.headers);
     if (!done)
-        report("%s", error.text);
+        report("%s", error_describe(&error).text);
     return done ? EX_OK : error.code;
 }

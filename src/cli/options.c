@@ -29,6 +29,7 @@ static const struct {
     [OPTION_REMOTE] = {"remote", 0, false},
     [OPTION_DEVICES] = {"devices", 0, true},
     [OPTION_PRINT] = {"print", 0, false},
+    [OPTION_PRUNE] = {"prune", 0, false},
     [OPTION_PROMETHEUS] = {"prometheus", 0, false},
 };
 

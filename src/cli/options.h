@@ -25,6 +25,7 @@ enum option {
     OPTION_REMOTE,
     OPTION_DEVICES,
     OPTION_PRINT,
+    OPTION_PRUNE,
     OPTION_PROMETHEUS,
     OPTION_END,
 };

@@ -1,8 +1,10 @@
 #include "cli/cli.h"
 
-#include "cli/parking.h"
+#include "cli/policies.h"
 #include "fleet/definitions.h"
+#include "fleet/pattern.h"
 #include "fleet/roster.h"
+#include "fleet/shield.h"
 #include "link/errand.h"
 
 #include <string.h>
@@ -13,6 +15,7 @@ struct setup {
     struct roster roster;
     struct errand *errand;
     struct definitions definitions;
+    struct buffer policies; /* commands to print at the end */
     struct buffer out;
 };
 
@@ -22,6 +25,37 @@ static bool add_topology(struct setup *setup, const struct topology *topology, b
     if (setup->errand)
         return errand_declare(setup->errand, topology, differs, error);
     definitions_add_topology(&setup->definitions, topology);
+    return true;
+}
+
+/* Frees the pattern. */
+static void add_shield(struct setup *setup, struct buffer *pattern)
+{
+    if (setup->errand)
+        policies_add_shield(&setup->policies, setup->config, buffer_span(pattern));
+    else
+        definitions_add_shield(&setup->definitions, buffer_span(pattern));
+    setup->out.failed |= pattern->failed;
+    buffer_free(pattern);
+}
+
+static bool prune(struct setup *setup, struct error *error)
+{
+    for (int target = 0; target < TARGET_COUNT; target++) {
+        const struct destination *destination = &setup->config->destinations[target];
+        struct pruning counts = {0};
+        if (destination->scheme != SCHEME_LADDER)
+            continue;
+        if (!errand_prune(setup->errand, destination, &counts, error))
+            return false;
+        buffer_printf(&setup->out, "deleted %u unused queues of the ladder %s\n",
+                      counts.deleted_count, destination->prefix);
+        if (counts.kept_count)
+            buffer_printf(&setup->out, "  %u more still hold messages, and are kept.\n",
+                          counts.kept_count);
+        if (!cli_print(&setup->out, error))
+            return false;
+    }
     return true;
 }
 
@@ -43,17 +77,24 @@ static bool add_destination(struct setup *setup, enum target target, struct erro
     if (differs)
         buffer_add_text(out, "  It was there already with other settings, and is used as it is.\n");
     if (differs && destination_parks(destination))
-        parking_add_policy(out, setup->config, destination);
+        policies_add_parking(out, setup->config, destination);
     return cli_print(out, error);
 }
 
 static bool add_queue(struct setup *setup, const struct config *device, struct error *error)
 {
-    const struct topology topology = {&device->destinations[TARGET_COMMANDS], device->command_queue,
-                                      device->command_keys, .is_queue_alone = true};
+    const struct topology topology = {.destination = &device->destinations[TARGET_COMMANDS],
+                                      .queue = device->command_queue,
+                                      .keys = device->command_keys,
+                                      .is_queue_alone = true};
     bool differs;
     if (!add_topology(setup, &topology, &differs, error))
         return false;
+    if (shield_needs_one_for_each_device(setup->config)) {
+        struct buffer pattern = {0};
+        pattern_add_choice(&pattern, span_of(device->command_queue), "$");
+        add_shield(setup, &pattern);
+    }
     if (setup->errand)
         buffer_printf(&setup->out, "queue %s is ready\n", device->command_queue);
     return cli_print(&setup->out, error);
@@ -95,15 +136,49 @@ static bool load_roster(struct setup *setup, const struct options *options, stru
 
 static bool add_all(struct setup *setup, const struct config *own, struct error *error)
 {
-    return add_destination(setup, TARGET_TELEMETRY, error) &&
-           add_destination(setup, TARGET_COMMANDS, error) &&
-           (setup->roster.count ? add_devices(setup->config, &setup->roster, setup, error)
-                                : !own->handlers || add_queue(setup, own, error));
+    struct buffer pattern = {0};
+    shield_add_pattern(&pattern, setup->config);
+    add_shield(setup, &pattern);
+    if (!add_destination(setup, TARGET_TELEMETRY, error) ||
+        !add_destination(setup, TARGET_COMMANDS, error))
+        return false;
+    if (setup->roster.count)
+        return add_devices(setup->config, &setup->roster, setup, error);
+    return !own->handlers || add_queue(setup, own, error);
+}
+
+static bool print_definitions(struct setup *setup, const struct config *own, struct error *error)
+{
+    setup->definitions.vhost = setup->config->urls.items[0].vhost;
+    bool is_complete = add_all(setup, own, error);
+    definitions_finish(&setup->definitions, &setup->out);
+    return is_complete && cli_print(&setup->out, error);
+}
+
+static bool declare(struct setup *setup, const struct credentials *credentials, bool prunes,
+                    struct error *error)
+{
+    if (!errand_open(&setup->errand, credentials, error))
+        return false;
+    if (TARRY_WITH_SMALL_LADDERS && prunes && !prune(setup, error))
+        return false;
+    if (!add_all(setup, &credentials->config, error))
+        return false;
+    buffer_add_text(&setup->out, "To keep the broker's other policies off these queues, run:\n");
+    buffer_add(&setup->out, buffer_span(&setup->policies));
+    setup->out.failed |= setup->policies.failed;
+    return cli_print(&setup->out, error);
 }
 
 bool cli_setup(const struct options *options, struct error *error)
 {
     const char *const *values = options->values;
+    if (values[OPTION_PRUNE] && !TARRY_WITH_SMALL_LADDERS)
+        return FAIL(error, EX_USAGE, "--prune: this build of tarry leaves that feature out");
+    if (values[OPTION_PRUNE] && values[OPTION_PRINT])
+        return FAIL(error, EX_USAGE,
+                    "--prune changes the broker, and --print does not; choose one");
+
     struct credentials credentials = {0};
     struct config config;
     struct setup setup = {.config = &config};
@@ -112,15 +187,13 @@ bool cli_setup(const struct options *options, struct error *error)
     /* Printing for a fleet takes no id of its own, and so no certificate. */
     if (done && !(values[OPTION_PRINT] && values[OPTION_DEVICES]))
         done = credentials_load(&credentials, values[OPTION_CONFIG], error);
-    if (done) {
-        setup.definitions.vhost = config.urls.items[0].vhost;
-        done = (values[OPTION_PRINT] || errand_open(&setup.errand, &credentials, error)) &&
-               add_all(&setup, &credentials.config, error);
-        definitions_finish(&setup.definitions, &setup.out);
-    }
-    done = done && (!values[OPTION_PRINT] || cli_print(&setup.out, error));
+    if (done && values[OPTION_PRINT])
+        done = print_definitions(&setup, &credentials.config, error);
+    else if (done)
+        done = declare(&setup, &credentials, values[OPTION_PRUNE] != NULL, error);
     errand_close(setup.errand);
     roster_free(&setup.roster);
+    buffer_free(&setup.policies);
     buffer_free(&setup.out);
     credentials_free(&credentials);
     config_free(&config);

@@ -32,7 +32,7 @@ static const char *cancel_refusal(const struct config *config, const struct deli
 }
 
 /* Less is in seconds, or a duration. It would be in 1970, and a hold would fire at once. */
-static bool is_a_time(int64_t time_ms)
+bool admission_is_a_time(int64_t time_ms)
 {
     return time_ms >= INT64_C(10000000000) && time_ms <= COMMAND_LATEST_MS;
 }
@@ -41,9 +41,9 @@ static const char *time_refusal(const struct delivery *delivery)
 {
     if (delivery->hold == DELIVERY_GARBLED || delivery->hold > 1)
         return "its tarry-hold is neither 0 nor 1";
-    if (delivery->hold == 1 && !is_a_time(delivery->due_ms))
+    if (delivery->hold == 1 && !admission_is_a_time(delivery->due_ms))
         return "a hold needs a tarry-due, in whole milliseconds since 1970";
-    if (delivery->deadline_ms != DELIVERY_ABSENT && !is_a_time(delivery->deadline_ms))
+    if (delivery->deadline_ms != DELIVERY_ABSENT && !admission_is_a_time(delivery->deadline_ms))
         return "its tarry-deadline is not in whole milliseconds since 1970";
     return NULL;
 }

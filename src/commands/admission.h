@@ -9,5 +9,7 @@
 const char *admission_refusal(const struct config *config, const struct delivery *delivery);
 /* The same for the sender of a command of that type, or of its cancel. */
 const char *admission_bar(const struct config *config, struct span type, struct span sender);
+/* Whether a header can be a time in milliseconds since 1970. */
+bool admission_is_a_time(int64_t time_ms);
 
 #endif

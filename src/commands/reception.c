@@ -1,5 +1,6 @@
 #include "commands/reception.h"
 
+#include "base/report.h"
 #include "commands/admission.h"
 #include "commands/arrival.h"
 #include "commands/results.h"
@@ -37,6 +38,8 @@ static struct command describe(const struct reception *reception, const struct d
     command.owes_receipt = delivery->hold == 1;
     if (delivery->hold == 1)
         command.hold_ms = delivery->due_ms;
+    else if (admission_is_a_time(delivery->due_ms) && delivery->due_ms >= command.since.wall_ms)
+        command.due_ms = delivery->due_ms;
     if (delivery->deadline_ms != DELIVERY_ABSENT)
         command.deadline_ms = delivery->deadline_ms;
     return command;
@@ -58,6 +61,10 @@ static void begin(void *context, const struct delivery *delivery)
         made = message_make_id();
         command.id = span_of(made.text);
     }
+    int64_t early_ms = command_early_ms(&command, command.since);
+    if (early_ms >= SECOND_MS)
+        report("command %.*s has come %s before its tarry-due, and waits until then",
+               SPAN_ARGS(command.id), units_format_roughly(early_ms).text);
     reception->tag = delivery->tag;
     reception->is_redelivered = delivery->is_redelivered;
     reception->wants_body = !command.reason.size && !delivery->is_cancel;

@@ -124,6 +124,9 @@ static bool settle_destinations(struct config *config, struct error *error)
             return FAIL(error, EX_CONFIG,
                         "the prefix %s starts with amq., which the broker keeps for itself",
                         destination->prefix);
+        if (destination->max_delay_ms < destination->resolution_ms)
+            return FAIL(error, EX_CONFIG, "[%s] max_delay is shorter than its resolution",
+                        target == TARGET_TELEMETRY ? "publish" : "commands");
     }
     const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
     const struct destination *commands = &config->destinations[TARGET_COMMANDS];
@@ -177,7 +180,12 @@ static bool read_included(struct config *config, struct error *error)
 
 bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
 {
-    const struct destination ladder = {.prefix = "<exchange>.delay", .park = true};
+    const struct destination ladder = {
+        .prefix = "<exchange>.delay",
+        .park = true,
+        .resolution_ms = 1,
+        .max_delay_ms = MESSAGE_MAX_DELAY_MS,
+    };
     *config = (struct config){
         .ca_file = "/etc/ssl/certs/ca-certificates.crt",
         .heartbeat_ms = 60 * SECOND_MS,
@@ -285,7 +293,7 @@ bool config_admits(const struct config *config, const struct message *message, s
                            ? message->at_ms - message->accepted.wall_ms
                            : message->delay_ms;
     if (destination->scheme == SCHEME_PLUGIN && !message->is_held &&
-        delay_ms > destination_longest_delay_ms(destination))
+        delay_ms > PLUGIN_MAX_DELAY_MS && destination->max_delay_ms > PLUGIN_MAX_DELAY_MS)
         return FAIL(
             error, EX_USAGE,
             "the delay is longer than the 4294967295 ms, about 49d, that scheme plugin can do");

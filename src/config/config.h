@@ -89,6 +89,8 @@ struct config {
     struct clock_setting clock;
 
     struct url_list urls;
+    struct url proxy; /* its host is NULL if there is none */
+    const char *server_name;
     const char *ca_file;
     const char *cert_file;
     const char *key_file;

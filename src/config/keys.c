@@ -20,6 +20,8 @@ enum kind {
     KIND_SIZE,
     KIND_CLOCK,
     KIND_URLS,
+    KIND_PROXY,
+    KIND_HOST,
     KIND_NAMES,
     KIND_BINDINGS,
     KIND_PROGRAM,
@@ -30,6 +32,8 @@ enum kind {
 
 enum range {
     ANY_DELAY,
+    ANY_RESOLUTION,
+    ANY_MAX_DELAY,
     ANY_EXPIRY,
     ANY_HEARTBEAT,
     ANY_TIMEOUT,
@@ -50,6 +54,8 @@ static const struct limits {
     int64_t most;
 } ranges[] = {
     [ANY_DELAY] = {0, MESSAGE_MAX_DELAY_MS},
+    [ANY_RESOLUTION] = {1, DAY_MS},
+    [ANY_MAX_DELAY] = {SECOND_MS, MESSAGE_MAX_DELAY_MS},
     [ANY_EXPIRY] = {1, MESSAGE_MAX_DELAY_MS},
     [ANY_HEARTBEAT] = {SECOND_MS, 18 * HOUR_MS},
     [ANY_TIMEOUT] = {1, 365 * DAY_MS},
@@ -71,6 +77,7 @@ struct key {
     uint8_t kind;
     uint16_t offset; /* in the section's owner */
     uint8_t range;
+    bool is_left_out; /* of this build */
     const char *choices;
 };
 
@@ -90,6 +97,8 @@ static const struct key keys[] = {
     {"socket", SECTION_AGENT, KIND_PATH, IN_CONFIG(socket)},
     {"clock", SECTION_AGENT, KIND_CLOCK, IN_CONFIG(clock)},
     {"url", SECTION_BROKER, KIND_URLS, IN_CONFIG(urls)},
+    {"proxy", SECTION_BROKER, KIND_PROXY, IN_CONFIG(proxy), .is_left_out = !TARRY_WITH_PROXY},
+    {"server_name", SECTION_BROKER, KIND_HOST, IN_CONFIG(server_name)},
     {"ca_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(ca_file)},
     {"cert_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(cert_file)},
     {"key_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(key_file)},
@@ -104,6 +113,10 @@ static const struct key keys[] = {
     {"prefix", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(prefix)},
     {"key", SECTION_PUBLISH, KIND_NAME, IN_CONFIG(default_key)},
     {"park", SECTION_PUBLISH, KIND_FLAG, IN_PUBLISH(park)},
+    {"resolution", SECTION_PUBLISH, KIND_DURATION, IN_PUBLISH(resolution_ms), ANY_RESOLUTION,
+     .is_left_out = !TARRY_WITH_SMALL_LADDERS},
+    {"max_delay", SECTION_PUBLISH, KIND_DURATION, IN_PUBLISH(max_delay_ms), ANY_MAX_DELAY,
+     .is_left_out = !TARRY_WITH_SMALL_LADDERS},
     {"max_rate", SECTION_PUBLISH, KIND_COUNT, IN_CONFIG(max_rate), ANY_RATE},
     {"upload_interval", SECTION_PUBLISH, KIND_DURATION, IN_CONFIG(upload_interval_ms),
      ANY_INTERVAL},
@@ -116,6 +129,10 @@ static const struct key keys[] = {
     {"exchange", SECTION_COMMANDS, KIND_NAME, IN_COMMANDS(exchange)},
     {"exchange_type", SECTION_COMMANDS, KIND_CHOICE, IN_COMMANDS(type),
      .choices = "topic direct fanout"},
+    {"resolution", SECTION_COMMANDS, KIND_DURATION, IN_COMMANDS(resolution_ms), ANY_RESOLUTION,
+     .is_left_out = !TARRY_WITH_SMALL_LADDERS},
+    {"max_delay", SECTION_COMMANDS, KIND_DURATION, IN_COMMANDS(max_delay_ms), ANY_MAX_DELAY,
+     .is_left_out = !TARRY_WITH_SMALL_LADDERS},
     {"queue", SECTION_COMMANDS, KIND_NAME, IN_CONFIG(command_queue)},
     {"keys", SECTION_COMMANDS, KIND_BINDINGS, IN_CONFIG(command_keys)},
     {"shared", SECTION_COMMANDS, KIND_FLAG, IN_CONFIG(shared)},
@@ -304,6 +321,8 @@ static bool read_value(const struct place *place, const struct key *key, const c
         return false;
     if (!value[strspn(value, " \t")] && key->kind != KIND_NAME_OR_NONE)
         return true;
+    if (key->is_left_out)
+        return FAIL(error, EX_CONFIG, "this build of tarry leaves that feature out");
 
     switch (key->kind) {
     case KIND_NAME:
@@ -323,6 +342,11 @@ static bool read_value(const struct place *place, const struct key *key, const c
         return read_clock(place, value, field, error);
     case KIND_URLS:
         return read_urls(place->config, value, field, error);
+    case KIND_PROXY:
+        return TARRY_WITH_PROXY && url_parse_proxy(value, field, error);
+    case KIND_HOST:
+        *(const char **)field = value;
+        return url_check_host(value, error);
     case KIND_NAMES:
     case KIND_BINDINGS:
         return read_names(place->config, value, field, error);

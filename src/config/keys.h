@@ -16,7 +16,7 @@ enum section {
 };
 
 enum {
-    KEYS_MAX = 64,
+    KEYS_MAX = 80,
 };
 
 /* Where in a file a value stands. */

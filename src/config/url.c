@@ -44,45 +44,54 @@ static bool parse_login(char *text, struct url *url, struct error *error)
            (!password || decode(password, "password", SIZE_MAX, error));
 }
 
+static bool check_host(char *host, bool is_ipv6, struct error *error)
+{
+    if (!decode(host, "host name", 253, error))
+        return false;
+    for (const char *at = host; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr(is_ipv6 ? ":.%-_" : "-._", *at))
+            return FAIL(error, EX_CONFIG, "the host name has a character that no host name has");
+    /* musl matches the names in /etc/hosts by case. An IPv6 address's interface keeps its own. */
+    for (char *at = host; *at && *at != '%'; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return *host || FAIL(error, EX_CONFIG, "the host name is missing");
+}
+
+bool url_check_host(char *host, struct error *error)
+{
+    bool has_colon = strchr(host, ':') != NULL;
+    if (has_colon && strchr(host, ':') == strrchr(host, ':'))
+        return FAIL(error, EX_CONFIG, "it is a host name alone, with no scheme and no port");
+    return check_host(host, has_colon, error);
+}
+
+/* `url->port` has the default. */
 static bool parse_endpoint(char *text, struct url *url, struct error *error)
 {
-    const char *punctuation = "-._";
+    bool is_ipv6 = *text == '[';
     char *port;
-    if (*text == '[') {
+    if (is_ipv6) {
         port = split(++text, ']');
         if (!port || (*port && *port != ':'))
             return FAIL(error, EX_CONFIG, "an IPv6 address is written like [::1]:5671");
         port = split(port, ':');
-        punctuation = ":.%-_";
     } else {
         port = split(text, ':');
     }
 
-    int64_t number = url->tls ? 5671 : 5672;
+    int64_t number = url->port;
     if (port && (!span_to_number(span_of(port), &number) || number < 1 || number > UINT16_MAX))
         return FAIL(error, EX_CONFIG,
                     "the port is not a number from 1 to 65535 (an IPv6 address goes in brackets, "
                     "and a space in a password is written %%20)");
     url->port = (uint16_t)number;
     url->host = text;
-    if (!decode(text, "host name", 253, error))
-        return false;
-    for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr(punctuation, *at))
-            return FAIL(error, EX_CONFIG, "the host name has a character that no host name has");
-    /* musl matches the names in /etc/hosts by case. An IPv6 address's interface keeps its own. */
-    for (char *at = text; *at && *at != '%'; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return *text || FAIL(error, EX_CONFIG, "the host name is missing");
+    return check_host(text, is_ipv6, error);
 }
 
-bool url_parse(char *text, struct url *url, struct error *error)
+/* The path becomes the virtual host, if there is one. */
+static bool parse_after_scheme(char *text, struct url *url, struct error *error)
 {
-    *url = (struct url){.tls = strncasecmp(text, "amqps://", 8) == 0, .vhost = "/"};
-    if (!url->tls && strncasecmp(text, "amqp://", 7) != 0)
-        return FAIL(error, EX_CONFIG, "it must start with amqps://, or amqp:// for plain text");
-    text += url->tls ? 8 : 7;
-
     /* The last @, so that a password may hold any other. */
     char *at = strrchr(text, '@');
     if (at) {
@@ -100,6 +109,28 @@ bool url_parse(char *text, struct url *url, struct error *error)
         url->vhost = vhost;
     return parse_endpoint(text, url, error) &&
            (!vhost || decode(vhost, "virtual host", 255, error));
+}
+
+bool url_parse(char *text, struct url *url, struct error *error)
+{
+    bool tls = strncasecmp(text, "amqps://", 8) == 0;
+    *url = (struct url){.tls = tls, .port = tls ? 5671 : 5672, .vhost = "/"};
+    if (!tls && strncasecmp(text, "amqp://", 7) != 0)
+        return FAIL(error, EX_CONFIG, "it must start with amqps://, or amqp:// for plain text");
+    return parse_after_scheme(text + (tls ? 8 : 7), url, error);
+}
+
+bool url_parse_proxy(char *text, struct url *url, struct error *error)
+{
+    *url = (struct url){.port = 80};
+    if (strncasecmp(text, "http://", 7) != 0)
+        return FAIL(error, EX_CONFIG,
+                    "it must start with http://, since tarry uses no other kind of proxy");
+    if (!parse_after_scheme(text + 7, url, error))
+        return false;
+    return !url->vhost || FAIL(error, EX_CONFIG,
+                               "it has a path; give the proxy itself, like http://host:3128, and "
+                               "not a script that chooses one");
 }
 
 struct endpoint_text url_endpoint(const struct url *url)

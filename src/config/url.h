@@ -1,4 +1,5 @@
-/* AMQP URLs. No error quotes any part of one, since a mistyped URL has its password anywhere. */
+/* The URLs of brokers and proxies. No error quotes any part of one, since a mistyped URL has its
+ * password anywhere. */
 #ifndef TARRY_CONFIG_URL_H
 #define TARRY_CONFIG_URL_H
 
@@ -17,6 +18,10 @@ struct url {
 
 /* Cuts up and decodes `text` in place. `url` points into it. */
 bool url_parse(char *text, struct url *url, struct error *error);
+/* The same for http://user:password@host:port. */
+bool url_parse_proxy(char *text, struct url *url, struct error *error);
+/* Checks a name or an address that stands alone, and puts it in lower case. */
+bool url_check_host(char *host, struct error *error);
 
 struct endpoint_text {
     char text[264];

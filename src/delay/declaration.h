@@ -12,13 +12,24 @@ enum declaration_kind {
     DECLARE_QUEUE,
     BIND_EXCHANGE,
     BIND_QUEUE,
+    UNBIND_QUEUE,
 };
 
 enum declaration_mode {
     DECLARE_EXACTLY,
     DECLARE_IF_MISSING, /* one that exists is used as it is */
     DECLARE_CHECK,      /* passive: it only has to exist */
+    DECLARE_TRY_CHECK,  /* passive, only to learn whether the login may: it need not exist */
     DECLARE_EXCLUSIVE,  /* a queue that ends with the connection */
+};
+
+/* What a login may check. From RabbitMQ 4.2.6 on, a check needs a permission on the very queue or
+ * exchange. Each scope is a part of the one before it. */
+enum check_scope {
+    CHECK_EVERYTHING,
+    CHECK_WAIT_QUEUES, /* those, and its own */
+    CHECK_OWN,         /* the exchange that it publishes to, and the queue that it reads */
+    CHECK_NOTHING,
 };
 
 enum {
@@ -38,7 +49,8 @@ struct declaration {
     enum exchange_type type;
     const char *source; /* the exchange that a binding takes from */
     const char *key;
-    bool is_answered; /* with a queue's length. Only then does its x-expires start afresh */
+    bool is_answered;       /* with a queue's length. Only then does its x-expires start afresh */
+    enum check_scope scope; /* of a check: the narrowest that includes it */
     struct argument arguments[DECLARATION_MAX_ARGUMENTS];
 };
 

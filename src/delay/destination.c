@@ -1,6 +1,6 @@
 #include "delay/destination.h"
 
-#include "message/message.h"
+#include "delay/timing.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -32,5 +32,17 @@ const char *destination_type_name(enum exchange_type type)
 
 int64_t destination_longest_delay_ms(const struct destination *destination)
 {
-    return destination->scheme == SCHEME_PLUGIN ? UINT32_MAX : MESSAGE_MAX_DELAY_MS;
+    int64_t longest_ms = destination->max_delay_ms;
+    if (destination->scheme == SCHEME_PLUGIN && longest_ms > PLUGIN_MAX_DELAY_MS)
+        longest_ms = PLUGIN_MAX_DELAY_MS;
+    return longest_ms - longest_ms % destination->resolution_ms;
+}
+
+int64_t destination_round_delay_ms(const struct destination *destination, int64_t delay_ms)
+{
+    if (delay_ms <= 0)
+        return 0;
+    int64_t rounded_ms = timing_round_up_ms(delay_ms, destination->resolution_ms);
+    int64_t longest_ms = destination_longest_delay_ms(destination);
+    return rounded_ms < longest_ms ? rounded_ms : longest_ms;
 }

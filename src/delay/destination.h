@@ -11,6 +11,8 @@ enum {
     DESTINATION_MAX_PREFIX_BYTES = 200,
 };
 
+#define PLUGIN_MAX_DELAY_MS INT64_C(4294967295)
+
 enum exchange_type {
     EXCHANGE_TOPIC,
     EXCHANGE_DIRECT,
@@ -31,6 +33,8 @@ struct destination {
     int type;   /* enum exchange_type */
     int scheme; /* enum scheme */
     bool park;
+    int64_t resolution_ms;
+    int64_t max_delay_ms;
 };
 
 /* The name of an exchange, a queue or a header. */
@@ -42,7 +46,10 @@ struct name {
 struct name destination_name(const struct destination *destination, const char *format, ...)
     PRINTF_LIKE(2);
 const char *destination_type_name(enum exchange_type type);
+/* The longest that the broker is asked to wait. It is a multiple of the resolution. */
 int64_t destination_longest_delay_ms(const struct destination *destination);
+/* Rounds up to the resolution, but not past the longest delay. Less than 0 becomes 0. */
+int64_t destination_round_delay_ms(const struct destination *destination, int64_t delay_ms);
 /* Whether every message goes through the ladder, and is kept if no consumer is bound for it. */
 bool destination_parks(const struct destination *destination);
 

@@ -1,7 +1,8 @@
 #include "delay/ladder.h"
 
+#include "delay/timing.h"
+
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     TOP_LEVEL = LADDER_LEVELS - 1,
@@ -46,6 +47,35 @@ static struct name wait_name(const struct destination *destination, int level, i
     return destination_name(destination, ".wait-%" PRId64, wait_ms(level, digit));
 }
 
+static int64_t common_divisor(int64_t one, int64_t other)
+{
+    while (other) {
+        int64_t rest = one % other;
+        one = other;
+        other = rest;
+    }
+    return one;
+}
+
+/* Whether a multiple of the resolution, up to the longest delay, can have that digit. */
+static bool has_wait_queue(const struct destination *destination, int level, int digit)
+{
+    /* Cut to this digit and those below it, the multiples of the resolution are those of this. */
+    int64_t step_ms = common_divisor(destination->resolution_ms, wait_ms(level + 1, 1));
+    return wait_ms(level, digit) <= destination_longest_delay_ms(destination) &&
+           timing_round_up_ms(wait_ms(level, digit), step_ms) < wait_ms(level, digit + 1);
+}
+
+static int top_digit(int level)
+{
+    return level == TOP_LEVEL ? TOP_DIGIT : 9;
+}
+
+static bool is_full_size(const struct destination *destination)
+{
+    return destination->resolution_ms == 1 && has_wait_queue(destination, TOP_LEVEL, TOP_DIGIT);
+}
+
 /* Twice, since some clients can only send a header as text. */
 static void bind_by_header(struct declarer declarer, enum declaration_kind kind, const char *name,
                            const char *source, const char *header, int value)
@@ -57,13 +87,44 @@ static void bind_by_header(struct declarer declarer, enum declaration_kind kind,
                               {header, as_text ? texts[value] : NULL, value}});
 }
 
-static void bind_exit(const struct destination *destination, struct declarer declarer)
+static void declare_destination(const struct destination *destination, struct declarer declarer)
+{
+    struct name parked = destination_name(destination, ".parked");
+    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_IF_MISSING, destination->exchange,
+            (enum exchange_type)destination->type,
+            .arguments = {{destination->park ? "alternate-exchange" : NULL, .text = parked.text}});
+}
+
+/* A wait queue holds on to a message that has nowhere to go, and a few dozen of those block it for
+ * everyone. Where they are not parked, the discard queue takes a copy of every message. */
+static bool needs_discard(const struct destination *destination, bool differs)
+{
+    return !destination->park || differs;
+}
+
+static void bind_exit(const struct destination *destination, bool differs, struct declarer declarer)
 {
     struct name exit = level_name(destination, -1);
+    struct name discard = destination_name(destination, ".discard");
+    if (needs_discard(destination, differs))
+        DECLARE(declarer, BIND_QUEUE, .name = discard.text, .source = exit.text);
     DECLARE(declarer, BIND_EXCHANGE, .name = destination->exchange, .source = exit.text);
 }
 
-static void declare_bottom(const struct destination *destination, struct declarer declarer)
+/* Version 0.1.0 discards through a queue of length 0, which refuses every message under a policy
+ * of reject-publish. Its agents check that the queue exists, so it does, with no binding. */
+static void retire_drain(const struct destination *destination, struct declarer declarer)
+{
+    struct name exit = level_name(destination, -1);
+    struct name drain = destination_name(destination, ".drain");
+    if (is_full_size(destination))
+        DECLARE(declarer, DECLARE_QUEUE, .name = drain.text,
+                .arguments = {{"x-queue-type", .text = "quorum"}, {"x-max-length", .number = 0}});
+    DECLARE(declarer, UNBIND_QUEUE, .name = drain.text, .source = exit.text);
+}
+
+static void declare_bottom(const struct destination *destination, bool differs,
+                           struct declarer declarer)
 {
     struct name parked = destination_name(destination, ".parked");
     if (destination->park) {
@@ -75,19 +136,17 @@ static void declare_bottom(const struct destination *destination, struct declare
                               {"x-delivery-limit", .number = INT32_MAX}});
         DECLARE(declarer, BIND_QUEUE, .name = parked.text, .source = parked.text);
     }
-    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_IF_MISSING, destination->exchange,
-            (enum exchange_type)destination->type,
-            .arguments = {{destination->park ? "alternate-exchange" : NULL, .text = parked.text}});
+    declare_destination(destination, declarer);
 
-    /* A wait queue holds on to a message that has nowhere to go, and a few dozen of those block
-     * it for everyone. The drain takes them. It is replicated, so that it outlives a node. */
     struct name exit = level_name(destination, -1);
-    struct name drain = destination_name(destination, ".drain");
+    struct name discard = destination_name(destination, ".discard");
     DECLARE(declarer, DECLARE_EXCHANGE, .name = exit.text, .type = EXCHANGE_FANOUT);
-    DECLARE(declarer, DECLARE_QUEUE, .name = drain.text,
-            .arguments = {{"x-queue-type", .text = "quorum"}, {"x-max-length", .number = 0}});
-    DECLARE(declarer, BIND_QUEUE, .name = drain.text, .source = exit.text);
-    bind_exit(destination, declarer);
+    /* Replicated, so that it outlives a node. It is never full, so no overflow policy matters. */
+    if (needs_discard(destination, differs))
+        DECLARE(declarer, DECLARE_QUEUE, .name = discard.text,
+                .arguments = {{"x-queue-type", .text = "quorum"}, {"x-message-ttl", .number = 0}});
+    bind_exit(destination, differs, declarer);
+    retire_drain(destination, declarer);
 }
 
 static void declare_level(const struct destination *destination, int level,
@@ -97,7 +156,9 @@ static void declare_level(const struct destination *destination, int level,
     struct name below = level_name(destination, level - 1);
     DECLARE(declarer, DECLARE_EXCHANGE, .name = exchange.text, .type = EXCHANGE_HEADERS,
             .arguments = {{"alternate-exchange", .text = below.text}});
-    for (int digit = 1; digit <= (level == TOP_LEVEL ? TOP_DIGIT : 9); digit++) {
+    for (int digit = 1; digit <= top_digit(level); digit++) {
+        if (!has_wait_queue(destination, level, digit))
+            continue;
         struct name queue = wait_name(destination, level, digit);
         DECLARE(declarer, DECLARE_QUEUE, .name = queue.text,
                 .arguments = {{"x-queue-type", .text = "quorum"},
@@ -110,9 +171,9 @@ static void declare_level(const struct destination *destination, int level,
     }
 }
 
-void ladder_declare(const struct destination *destination, struct declarer declarer)
+void ladder_declare(const struct destination *destination, bool differs, struct declarer declarer)
 {
-    declare_bottom(destination, declarer);
+    declare_bottom(destination, differs, declarer);
     for (int level = 0; level < LADDER_LEVELS; level++)
         declare_level(destination, level, declarer);
 
@@ -126,24 +187,45 @@ void ladder_declare(const struct destination *destination, struct declarer decla
     DECLARE(declarer, BIND_EXCHANGE, .name = top.text, .source = entry.text, .key = "#");
 }
 
-static void check(struct declarer declarer, enum declaration_kind kind, struct name name)
+static void check(struct declarer declarer, enum declaration_kind kind, struct name name,
+                  enum check_scope scope)
 {
-    DECLARE(declarer, kind, DECLARE_CHECK, .name = name.text);
+    DECLARE(declarer, kind, DECLARE_CHECK, .name = name.text, .scope = scope);
 }
 
-void ladder_check_ends(const struct destination *destination, bool rebind, struct declarer declarer)
+static void check_fixed_parts(const struct destination *destination, struct declarer declarer)
 {
-    check(declarer, DECLARE_EXCHANGE, destination_name(destination, ".in"));
-    check(declarer, DECLARE_EXCHANGE, level_name(destination, TOP_LEVEL));
-    check(declarer, DECLARE_EXCHANGE, level_name(destination, -1));
-    check(declarer, DECLARE_QUEUE, destination_name(destination, ".drain"));
-    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_CHECK, .name = destination->exchange);
+    struct name parked = destination_name(destination, ".parked");
+    check(declarer, DECLARE_EXCHANGE, destination_name(destination, ".in"), CHECK_OWN);
+    check(declarer, DECLARE_EXCHANGE, level_name(destination, TOP_LEVEL), CHECK_EVERYTHING);
+    check(declarer, DECLARE_EXCHANGE, level_name(destination, -1), CHECK_EVERYTHING);
     if (destination->park) {
-        check(declarer, DECLARE_EXCHANGE, destination_name(destination, ".parked"));
-        check(declarer, DECLARE_QUEUE, destination_name(destination, ".parked"));
+        check(declarer, DECLARE_EXCHANGE, parked, CHECK_EVERYTHING);
+        check(declarer, DECLARE_QUEUE, parked, CHECK_EVERYTHING);
     }
-    if (rebind)
-        bind_exit(destination, declarer);
+}
+
+void ladder_check_ends(const struct destination *destination, struct declarer declarer)
+{
+    check_fixed_parts(destination, declarer);
+    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_CHECK, .name = destination->exchange);
+
+    /* Refused later, among messages, a check would put those before it in doubt. */
+    struct ladder_route shortest = ladder_route(destination->resolution_ms);
+    int level = shortest.digit_count - 1;
+    struct name queue = wait_name(destination, level, shortest.digits[level]);
+    DECLARE(declarer, DECLARE_QUEUE, DECLARE_TRY_CHECK, .name = queue.text,
+            .scope = CHECK_WAIT_QUEUES);
+}
+
+void ladder_rebind_ends(const struct destination *destination, bool differs,
+                        struct declarer declarer)
+{
+    check_fixed_parts(destination, declarer);
+    /* Declaring it shows whether it still parks. Someone may have made it anew. */
+    if (!needs_discard(destination, differs))
+        declare_destination(destination, declarer);
+    bind_exit(destination, differs, declarer);
 }
 
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
@@ -153,7 +235,7 @@ void ladder_check_route(const struct destination *destination, const struct ladd
         int digit = route->digits[level];
         uint16_t *done = &checks->done[level];
         if (!(*done & 1U))
-            check(declarer, DECLARE_EXCHANGE, level_name(destination, level));
+            check(declarer, DECLARE_EXCHANGE, level_name(destination, level), CHECK_EVERYTHING);
         if (digit && !(*done & 1U << digit)) {
             struct name queue = wait_name(destination, level, digit);
             /* A binding fails too if its queue is missing. */
@@ -163,7 +245,7 @@ void ladder_check_route(const struct destination *destination, const struct ladd
                         .arguments = {{"x-match", .text = "all"},
                                       {ladder_header(level), .number = digit}});
             else
-                check(declarer, DECLARE_QUEUE, queue);
+                check(declarer, DECLARE_QUEUE, queue, CHECK_WAIT_QUEUES);
         }
         *done |= (uint16_t)(1U | 1U << digit);
     }
@@ -171,10 +253,22 @@ void ladder_check_route(const struct destination *destination, const struct ladd
 
 void ladder_check_queues(const struct destination *destination, struct declarer declarer)
 {
-    struct ladder_checks checks = {0};
-    for (uint8_t digit = 1; digit <= 9; digit++) {
-        struct ladder_route route = {.digit_count = digit > TOP_DIGIT ? TOP_LEVEL : LADDER_LEVELS};
-        memset(route.digits, digit, sizeof route.digits);
-        ladder_check_route(destination, &route, false, &checks, declarer);
+    for (int level = 0; level < LADDER_LEVELS; level++) {
+        check(declarer, DECLARE_EXCHANGE, level_name(destination, level), CHECK_EVERYTHING);
+        for (int digit = 1; digit <= top_digit(level); digit++)
+            if (has_wait_queue(destination, level, digit))
+                check(declarer, DECLARE_QUEUE, wait_name(destination, level, digit),
+                      CHECK_WAIT_QUEUES);
     }
+}
+
+void ladder_list_unused_queues(const struct destination *destination, struct declarer declarer)
+{
+    if (!is_full_size(destination))
+        check(declarer, DECLARE_QUEUE, destination_name(destination, ".drain"), CHECK_EVERYTHING);
+    for (int level = 0; level < LADDER_LEVELS; level++)
+        for (int digit = 1; digit <= top_digit(level); digit++)
+            if (!has_wait_queue(destination, level, digit))
+                check(declarer, DECLARE_QUEUE, wait_name(destination, level, digit),
+                      CHECK_EVERYTHING);
 }

@@ -23,11 +23,14 @@ struct ladder_route ladder_route(int64_t delay_ms);
 /* "delay-K" */
 const char *ladder_header(int level);
 
-/* All of it, from the destination up, so that a half-built ladder has no entry. */
-void ladder_declare(const struct destination *destination, struct declarer declarer);
-/* What every message passes through. With `rebind` it also binds the exit again. */
-void ladder_check_ends(const struct destination *destination, bool rebind,
-                       struct declarer declarer);
+/* All of it, from the destination up, so that a half-built ladder has no entry. `differs` says
+ * that the destination exists with other settings, and so may park nothing. */
+void ladder_declare(const struct destination *destination, bool differs, struct declarer declarer);
+/* What every message passes through. */
+void ladder_check_ends(const struct destination *destination, struct declarer declarer);
+/* The same for a login that may declare. It also binds the exit again. */
+void ladder_rebind_ends(const struct destination *destination, bool differs,
+                        struct declarer declarer);
 /* What this route passes through, and `checks` does not yet cover. With `rebind` it also binds
  * those queues again. */
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
@@ -35,5 +38,7 @@ void ladder_check_route(const struct destination *destination, const struct ladd
 
 /* Every level, and every wait queue. */
 void ladder_check_queues(const struct destination *destination, struct declarer declarer);
+/* A check for each queue that a full ladder has, and that this one does without. */
+void ladder_list_unused_queues(const struct destination *destination, struct declarer declarer);
 
 #endif

@@ -6,18 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-static int64_t round_up(int64_t value, int64_t step)
-{
-    return (value + step - 1) / step * step;
-}
-
 /* Whole seconds, with 8 steps to each doubling: at most 1 s or an eighth too long. */
 static int64_t round_to_common_wait(int64_t remaining_ms)
 {
     int64_t step_ms = 1000;
     while (remaining_ms > 16 * step_ms)
         step_ms *= 2;
-    return round_up(remaining_ms, step_ms);
+    return timing_round_up_ms(remaining_ms, step_ms);
 }
 
 int64_t queues_wait_ms(const struct message *message, struct instant now)
@@ -32,11 +27,11 @@ int64_t queues_wait_ms(const struct message *message, struct instant now)
     if (remaining_ms <= 0)
         return 0;
     if (fresh)
-        return round_up(remaining_ms, 1000);
+        return timing_round_up_ms(remaining_ms, 1000);
 
     int64_t wait_ms = round_to_common_wait(remaining_ms);
     int64_t whole_ms =
-        message->at_ms ? round_up(remaining_ms + elapsed_ms, 1000) : message->delay_ms;
+        message->at_ms ? timing_round_up_ms(remaining_ms + elapsed_ms, 1000) : message->delay_ms;
     if (whole_ms > MESSAGE_MAX_DELAY_MS)
         whole_ms = MESSAGE_MAX_DELAY_MS;
     /* Up to 16 s, a step is 1 s, and the whole delay would make a queue for a trifling gain. */

@@ -49,3 +49,8 @@ int64_t timing_due_ms(const struct message *message, struct instant now)
     bool is_needed = timing_needs_clock(message) && now.wall_ms;
     return is_needed ? now.wall_ms + timing_remaining_ms(message, now) : 0;
 }
+
+int64_t timing_round_up_ms(int64_t duration_ms, int64_t step_ms)
+{
+    return (duration_ms + step_ms - 1) / step_ms * step_ms;
+}

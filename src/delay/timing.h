@@ -18,4 +18,7 @@ bool timing_has_expired(const struct message *message, struct instant now);
 /* When it is due, since 1970. 0 if that is not known. */
 int64_t timing_due_ms(const struct message *message, struct instant now);
 
+/* To a multiple of `step_ms`. Neither is negative. */
+int64_t timing_round_up_ms(int64_t duration_ms, int64_t step_ms);
+
 #endif

@@ -25,7 +25,7 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
         /* RabbitMQ 4 would drop a command after 20 deliveries, which a bad link can use up. */
         DECLARE(declarer, DECLARE_QUEUE,
                 thoroughness == TOPOLOGY_DECLARE ? DECLARE_IF_MISSING : DECLARE_CHECK,
-                topology->queue,
+                topology->queue, .scope = CHECK_OWN,
                 .arguments = {{"x-queue-type", .text = "quorum"},
                               {"x-delivery-limit", .number = INT32_MAX}});
         if (thoroughness == TOPOLOGY_CHECK)
@@ -46,13 +46,17 @@ static void walk_scheme(const struct topology *topology, enum thoroughness thoro
         /* Never used as it is: an exchange of another type would deliver everything at once. */
         DECLARE(declarer, DECLARE_EXCHANGE,
                 thoroughness == TOPOLOGY_CHECK ? DECLARE_CHECK : DECLARE_EXACTLY,
-                destination->exchange, EXCHANGE_DELAYED,
+                destination->exchange, EXCHANGE_DELAYED, .scope = CHECK_OWN,
                 .arguments = {{"x-delayed-type",
                                destination_type_name((enum exchange_type)destination->type), 0}});
     else if (thoroughness == TOPOLOGY_DECLARE)
-        ladder_declare(destination, declarer);
-    else if (!topology->queue || topology->temporary)
-        ladder_check_ends(destination, thoroughness == TOPOLOGY_REBIND, declarer);
+        ladder_declare(destination, topology->differs, declarer);
+    else if (topology->queue && !topology->temporary)
+        return;
+    else if (thoroughness == TOPOLOGY_REBIND)
+        ladder_rebind_ends(destination, topology->differs, declarer);
+    else
+        ladder_check_ends(destination, declarer);
 }
 
 void topology_walk(const struct topology *topology, enum thoroughness thoroughness,

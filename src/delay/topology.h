@@ -12,10 +12,11 @@ struct topology {
     char *const *keys;
     bool temporary;      /* the queue only watches, and ends with the connection */
     bool is_queue_alone; /* the destination and its scheme are known to be there */
+    bool differs;        /* the destination is known to exist with other settings */
 };
 
 enum thoroughness {
-    TOPOLOGY_CHECK,   /* needs no permission, and changes nothing */
+    TOPOLOGY_CHECK,   /* changes nothing */
     TOPOLOGY_REBIND,  /* checks, and makes again the bindings that cannot be checked */
     TOPOLOGY_DECLARE, /* makes everything */
 };

@@ -1,6 +1,8 @@
 #include "fleet/definitions.h"
 
 #include "base/json.h"
+#include "fleet/pattern.h"
+#include "fleet/shield.h"
 
 #include <string.h>
 
@@ -13,6 +15,9 @@ static struct buffer *begin_item(struct definitions *definitions, enum definitio
 
 static void add_declaration(void *context, const struct declaration *declaration)
 {
+    /* Definitions can only add. */
+    if (declaration->kind == UNBIND_QUEUE)
+        return;
     bool is_binding = declaration->kind == BIND_EXCHANGE || declaration->kind == BIND_QUEUE;
     bool is_exchange = declaration->kind == DECLARE_EXCHANGE || declaration->kind == BIND_EXCHANGE;
     struct buffer *out = begin_item(context, is_binding    ? DEFINED_BINDINGS
@@ -47,28 +52,21 @@ void definitions_add_topology(struct definitions *definitions, const struct topo
     topology_walk(topology, TOPOLOGY_DECLARE, (struct declarer){add_declaration, definitions});
 }
 
-static void add_literal(struct buffer *out, const char *text)
+void definitions_add_shield(struct definitions *definitions, struct span pattern)
 {
-    for (; *text; text++) {
-        if (strchr("\\^$.|?*+()[]{}", *text))
-            buffer_add_byte(out, '\\');
-        buffer_add_byte(out, *text);
-    }
+    struct buffer *out = begin_item(definitions, DEFINED_POLICIES);
+    json_text(out, ",\"name\":", shield_name(pattern).text);
+    json_span(out, ",\"pattern\":", pattern);
+    buffer_add_text(out, ",\"apply-to\":\"queues\",\"priority\":" SHIELD_PRIORITY
+                         ",\"definition\":" SHIELD_DEFINITION "}");
 }
 
-/* Matches any of `names`, which end with NULL. The first may go on as `tail` says. */
-static void add_pattern(struct buffer *out, const char *lead, const char *const *names,
-                        const char *tail)
+/* Frees the pattern. */
+static void add_pattern(struct buffer *out, const char *lead, struct buffer *pattern)
 {
-    struct buffer pattern = {0};
-    for (const char *const *name = names; *name; name++) {
-        buffer_add_text(&pattern, name == names ? "^" : "|^");
-        add_literal(&pattern, *name);
-        buffer_printf(&pattern, "%s$", name == names ? tail : "");
-    }
-    json_span(out, lead, buffer_span(&pattern));
-    out->failed |= pattern.failed;
-    buffer_free(&pattern);
+    json_span(out, lead, buffer_span(pattern));
+    out->failed |= pattern->failed;
+    buffer_free(pattern);
 }
 
 static bool is_under_id(const char *key, const char *id)
@@ -76,44 +74,74 @@ static bool is_under_id(const char *key, const char *id)
     return span_starts_with(span_of(key), id) && strchr(".", key[strlen(id)]);
 }
 
+static void add_key(struct buffer *pattern, const char *key, const char *id)
+{
+    if (!is_under_id(key, id))
+        pattern_add_choice(pattern, span_of(key), "$");
+}
+
+static void add_topic_permission(struct definitions *definitions, const struct config *device,
+                                 const char *exchange)
+{
+    struct buffer keys = {0};
+    pattern_add_choice(&keys, span_of(device->id), "(\\..*)?$");
+    add_key(&keys, device->default_key, device->id);
+    if (*device->results_key)
+        add_key(&keys, device->results_key, device->id);
+    for (const struct schedule *schedule = device->schedules; schedule; schedule = schedule->next)
+        add_key(&keys, schedule->key, device->id);
+
+    struct buffer *out = begin_item(definitions, DEFINED_TOPIC_PERMISSIONS);
+    json_text(out, ",\"read\":\"^$\",\"user\":", device->id);
+    json_text(out, ",\"exchange\":", exchange);
+    add_pattern(out, ",\"write\":", &keys);
+    buffer_add_byte(out, '}');
+}
+
+/* Write on a queue lets a login check it. It would also let it bind the queue, given read on an
+ * exchange, and read on the command queue is read on any exchange of the same name. */
+static bool may_check_wait_queues(const struct config *device)
+{
+    for (int target = 0; target < TARGET_COUNT; target++)
+        if (strcmp(device->command_queue, device->destinations[target].exchange) == 0)
+            return false;
+    return !span_starts_with(span_of(device->command_queue), "amq.");
+}
+
 void definitions_add_permissions(struct definitions *definitions, const struct config *device)
 {
     const struct destination *telemetry = &device->destinations[TARGET_TELEMETRY];
-    struct name entry = destination_name(telemetry, ".in");
-    const char *exchanges[3] = {telemetry->scheme == SCHEME_LADDER ? entry.text
-                                                                   : telemetry->exchange};
-    if (telemetry->scheme == SCHEME_LADDER && !telemetry->park)
-        exchanges[1] = telemetry->exchange;
-    const char *keys[4 + CONFIG_MAX_SCHEDULES] = {device->id};
-    size_t key_count = 1;
-    if (!is_under_id(device->default_key, device->id))
-        keys[key_count++] = device->default_key;
-    if (*device->results_key && !is_under_id(device->results_key, device->id))
-        keys[key_count++] = device->results_key;
-    for (const struct schedule *schedule = device->schedules; schedule; schedule = schedule->next)
-        if (!is_under_id(schedule->key, device->id))
-            keys[key_count++] = schedule->key;
+    struct buffer write = {0};
+    if (telemetry->scheme == SCHEME_LADDER) {
+        struct name entry = destination_name(telemetry, ".in");
+        pattern_add_choice(&write, span_of(entry.text), "$");
+        add_topic_permission(definitions, device, entry.text);
+        if (may_check_wait_queues(device))
+            pattern_add_choice(&write, span_of(telemetry->prefix), "\\.wait-[0-9]+$");
+    }
+    if (!destination_parks(telemetry)) {
+        pattern_add_choice(&write, span_of(telemetry->exchange), "$");
+        add_topic_permission(definitions, device, telemetry->exchange);
+    }
+    struct buffer read = {0};
+    pattern_add_choice(&read, span_of(device->command_queue), "$");
 
     struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
     json_text(out, ",\"configure\":\"^$\",\"user\":", device->id);
-    add_pattern(out, ",\"write\":", exchanges, "");
-    add_pattern(out, ",\"read\":", (const char *[]){device->command_queue, NULL}, "");
+    add_pattern(out, ",\"write\":", &write);
+    add_pattern(out, ",\"read\":", &read);
     buffer_add_byte(out, '}');
-    for (const char *const *exchange = exchanges; *exchange; exchange++) {
-        out = begin_item(definitions, DEFINED_TOPIC_PERMISSIONS);
-        json_text(out, ",\"read\":\"^$\",\"user\":", device->id);
-        json_text(out, ",\"exchange\":", *exchange);
-        add_pattern(out, ",\"write\":", keys, "(\\..*)?");
-        buffer_add_byte(out, '}');
-    }
 }
 
 void definitions_finish(struct definitions *definitions, struct buffer *out)
 {
-    static const char *const names[DEFINED_LIST_COUNT] = {"exchanges", "queues", "bindings",
-                                                          "permissions", "topic_permissions"};
-    json_text(out, "{\"vhosts\":[{\"name\":", definitions->vhost);
-    buffer_add_text(out, "}]");
+    static const char *const names[DEFINED_LIST_COUNT] = {
+        [DEFINED_POLICIES] = "policies",       [DEFINED_EXCHANGES] = "exchanges",
+        [DEFINED_QUEUES] = "queues",           [DEFINED_BINDINGS] = "bindings",
+        [DEFINED_PERMISSIONS] = "permissions", [DEFINED_TOPIC_PERMISSIONS] = "topic_permissions",
+    };
+    /* Importing a virtual host that exists resets its description, tags and default queue type. */
+    buffer_add_text(out, "{\"vhosts\":[]");
     for (size_t i = 0; i < DEFINED_LIST_COUNT; i++) {
         buffer_printf(out, ",\n\"%s\":[", names[i]);
         buffer_add(out, buffer_span(&definitions->lists[i]));

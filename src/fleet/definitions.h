@@ -6,6 +6,7 @@
 #include "delay/topology.h"
 
 enum definitions_list {
+    DEFINED_POLICIES,
     DEFINED_EXCHANGES,
     DEFINED_QUEUES,
     DEFINED_BINDINGS,
@@ -21,6 +22,8 @@ struct definitions {
 };
 
 void definitions_add_topology(struct definitions *definitions, const struct topology *topology);
+/* For the queues that `pattern` matches: see fleet/shield.h. */
+void definitions_add_shield(struct definitions *definitions, struct span pattern);
 /* The least that the broker user who has the device's id needs. */
 void definitions_add_permissions(struct definitions *definitions, const struct config *device);
 /* Adds the whole document to `out`, and frees the rest. */

@@ -19,6 +19,7 @@ enum tag {
     TAG_EXIT,
     TAG_TURN,
     TAG_MARK,
+    TAG_DUE,
 };
 
 enum {
@@ -50,6 +51,7 @@ void command_add_head(struct buffer *out, const struct command *command)
     fields_add_number(out, TAG_PAUSE, (uint64_t)command->pause_ms);
     fields_add_number(out, TAG_HOLD, (uint64_t)command->hold_ms);
     fields_add_number(out, TAG_DEADLINE, (uint64_t)command->deadline_ms);
+    fields_add_number(out, TAG_DUE, (uint64_t)command->due_ms);
     fields_add_number(out, TAG_TURN, (uint64_t)command->turn);
     fields_add_end(out);
 }
@@ -79,12 +81,20 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
     command->pause_ms = fields_time_ms(&fields, TAG_PAUSE);
     command->hold_ms = fields_time_ms(&fields, TAG_HOLD);
     command->deadline_ms = fields_time_ms(&fields, TAG_DEADLINE);
+    command->due_ms = fields_time_ms(&fields, TAG_DUE);
     command->outcome = (enum outcome)fields_number(&fields, TAG_OUTCOME, 1);
     command->exit = (int)fields_number(&fields, TAG_EXIT, 2) + COMMAND_NO_EXIT;
     command->turn = fields_time_ms(&fields, TAG_TURN);
     command->mark = fields_number(&fields, TAG_MARK, 8);
     return !fields.is_broken && command->stage <= STAGE_GONE && command->outcome < OUTCOME_COUNT &&
            command->attempts <= COMMAND_MAX_ATTEMPTS;
+}
+
+int64_t command_early_ms(const struct command *command, struct instant arrival)
+{
+    if (command->attempts || !arrival.wall_ms || command->due_ms < arrival.wall_ms)
+        return -1;
+    return command->due_ms - arrival.wall_ms;
 }
 
 bool command_is_only_an_answer(const struct command *command)

@@ -55,6 +55,7 @@ struct command {
     int64_t pause_ms;
     int64_t hold_ms;     /* since 1970; 0 for none */
     int64_t deadline_ms; /* likewise */
+    int64_t due_ms;      /* likewise: the tarry-due of one that is no hold, and may be early */
 
     enum outcome outcome;
     int exit;
@@ -74,6 +75,10 @@ struct command {
 void command_add_head(struct buffer *out, const struct command *command);
 /* The command points into `record`. */
 bool command_decode(struct span record, uint64_t serial, struct command *command);
+
+/* How long before its `due_ms` it arrived, or -1 if it did not, has started, or nobody knows.
+ * `arrival` is its `since`, with the date if that is known by now. */
+int64_t command_early_ms(const struct command *command, struct instant arrival);
 
 /* Whether it is an answer to something that was never taken as a command. */
 bool command_is_only_an_answer(const struct command *command);

@@ -218,7 +218,7 @@ bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcom
     command->stage = STAGE_ENDED;
     command->outcome = outcome;
     command->since = timekeeper_now(inbox->journal.timekeeper);
-    command->pause_ms = command->hold_ms = command->deadline_ms = 0;
+    command->pause_ms = command->hold_ms = command->deadline_ms = command->due_ms = 0;
     command->key = command->sender = (struct span){0};
     if (!inbox_put(inbox, command))
         return false;

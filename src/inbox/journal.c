@@ -31,20 +31,33 @@ static bool go_stale(struct journal *journal, const struct error *error)
     return false;
 }
 
-static int64_t due_of(const struct journal *journal, const struct command *command)
+static int64_t uptime_after(const struct journal *journal, struct instant since, int64_t pause_ms)
 {
+    struct instant now = timekeeper_now(journal->timekeeper);
+    if (since.boot && since.boot == now.boot)
+        return since.uptime_ms + pause_ms;
+    /* All that was overdue at the boot is equally so, and goes by arrival. */
+    int64_t due_ms = now.uptime_ms + pause_ms - timing_elapsed_ms(since, now);
+    return due_ms > 1 ? due_ms : 0;
+}
+
+/* Returns when it is due, by the clock that `*timing` names. */
+static int64_t due_of(const struct journal *journal, const struct command *command,
+                      enum timing *timing)
+{
+    *timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
     if (command->stage > STAGE_ENDED)
         return command->turn;
-    if (command->hold_ms && !command->attempts)
-        return command->hold_ms;
-    struct instant now = timekeeper_now(journal->timekeeper);
     struct instant since = command->since;
-    if (since.boot && since.boot == now.boot)
-        return since.uptime_ms + command->pause_ms;
-    /* All that was overdue at the boot is equally so, and goes by arrival. */
     timekeeper_date(journal->timekeeper, &since);
-    int64_t due_ms = now.uptime_ms + command->pause_ms - timing_elapsed_ms(since, now);
-    return due_ms > 1 ? due_ms : 0;
+    int64_t early_ms = command_early_ms(command, since);
+    bool is_held = command->hold_ms && !command->attempts;
+    if (is_held || (early_ms >= 0 && journal->timekeeper->trusted)) {
+        *timing = TIMED_BY_WALL;
+        return is_held ? command->hold_ms : command->due_ms;
+    }
+    /* After a boot with no clock, one that is known to have come early waits out the difference. */
+    return uptime_after(journal, since, early_ms > 0 ? early_ms : command->pause_ms);
 }
 
 static bool apply(struct journal *journal, const struct command *command, struct log_position place,
@@ -69,9 +82,9 @@ static bool apply(struct journal *journal, const struct command *command, struct
         entry.id_hash = LOW_BITS(catalog_hash(command->id), 14);
         entry.group = LOW_BITS(handler ? handler->group_number : 0, 5);
     }
-    enum timing timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
-    entry.timing = LOW_BITS(command->hold_ms && !command->attempts ? TIMED_BY_WALL : timing, 2);
-    entry.due = LOW_BITS((uint64_t)due_of(journal, command), 43);
+    enum timing timing;
+    entry.due = LOW_BITS((uint64_t)due_of(journal, command, &timing), 43);
+    entry.timing = LOW_BITS(timing, 2);
     entry.attempts = LOW_BITS(command->attempts, 10);
     entry.stage = LOW_BITS(command->stage, 3);
     entry.owes_receipt = command->owes_receipt;

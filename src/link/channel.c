@@ -66,6 +66,9 @@ static void send_declaration(const struct channel *channel, const struct declara
     else if (declaration->kind == BIND_EXCHANGE)
         channel_send(channel, AMQP_EXCHANGE_BIND_METHOD,
                      &(amqp_exchange_bind_t){0, name, source, key, true, arguments});
+    else if (declaration->kind == UNBIND_QUEUE)
+        channel_send(channel, AMQP_QUEUE_UNBIND_METHOD,
+                     &(amqp_queue_unbind_t){0, name, source, key, arguments});
     else
         channel_send(channel, AMQP_QUEUE_BIND_METHOD,
                      &(amqp_queue_bind_t){0, name, source, key, true, arguments});
@@ -73,7 +76,10 @@ static void send_declaration(const struct channel *channel, const struct declara
 
 static void send_at_once(void *context, const struct declaration *declaration)
 {
-    send_declaration(context, declaration, declaration->mode == DECLARE_CHECK);
+    const struct channel *channel = context;
+    bool is_check = declaration->mode == DECLARE_CHECK;
+    if (!is_check || channel->memory.scope <= declaration->scope)
+        send_declaration(channel, declaration, is_check);
 }
 
 struct declarer channel_declarer(struct channel *channel)
@@ -89,6 +95,22 @@ struct pass {
     bool paused;
 };
 
+static bool is_insisting(const struct channel *channel)
+{
+    return channel->insists && channel->may_declare && !channel->has_given_way &&
+           !channel->memory.differs;
+}
+
+/* Whether it takes a check that may find nothing, and whose answer the pass has to wait for. */
+static bool needs_probe(const struct channel *channel, const struct declaration *declaration)
+{
+    if (channel->found_missing)
+        return false;
+    if (declaration->mode == DECLARE_TRY_CHECK)
+        return channel->memory.scope == declaration->scope;
+    return declaration->mode == DECLARE_IF_MISSING && !is_insisting(channel);
+}
+
 static void send_in_turn(void *context, const struct declaration *declaration)
 {
     struct pass *pass = context;
@@ -97,8 +119,7 @@ static void send_in_turn(void *context, const struct declaration *declaration)
         return;
     if (!connection_has_room(channel->connection)) {
         pass->paused = true;
-    } else if (declaration->mode == DECLARE_IF_MISSING && !channel->found_missing &&
-               !channel->insists) {
+    } else if (needs_probe(channel, declaration)) {
         /* The first barrier shows that a 404 is the probe's own. */
         channel_send_barrier(channel);
         send_declaration(channel, declaration, true);
@@ -106,7 +127,8 @@ static void send_in_turn(void *context, const struct declaration *declaration)
         channel->barriers_due = 2;
         channel->is_probing = pass->paused = true;
     } else {
-        send_at_once(channel, declaration);
+        if (declaration->mode != DECLARE_TRY_CHECK)
+            send_at_once(channel, declaration);
         channel->found_missing = false;
         channel->steps_done++;
     }
@@ -116,7 +138,7 @@ static enum thoroughness thoroughness(const struct channel *channel)
 {
     if (!channel->may_declare)
         return TOPOLOGY_CHECK;
-    return channel->must_declare ? TOPOLOGY_DECLARE : TOPOLOGY_REBIND;
+    return channel->memory.has_declared ? TOPOLOGY_REBIND : TOPOLOGY_DECLARE;
 }
 
 static void start_preparing(struct channel *channel)
@@ -143,6 +165,7 @@ void channel_pump(struct channel *channel)
     if (channel->state != CHANNEL_PREPARING || channel->barriers_due)
         return;
     struct pass pass = {.channel = channel};
+    channel->topology.differs = channel->memory.differs;
     topology_walk(&channel->topology, thoroughness(channel),
                   (struct declarer){send_in_turn, &pass});
     if (!pass.paused) {
@@ -160,7 +183,8 @@ static void take_barrier(struct channel *channel)
         channel->steps_done++;
     } else {
         channel->state = CHANNEL_READY;
-        channel->must_declare = channel->insists = false;
+        channel->memory.has_declared = true;
+        channel->has_given_way = false;
         channel->error.code = 0;
     }
 }
@@ -177,29 +201,63 @@ static const char *advice(const struct channel *channel, struct span reason, boo
     return "";
 }
 
+static bool is_about_a_declare(const amqp_channel_close_t *close)
+{
+    amqp_method_number_t method = (amqp_method_number_t)close->class_id << 16 | close->method_id;
+    return method == AMQP_EXCHANGE_DECLARE_METHOD || method == AMQP_QUEUE_DECLARE_METHOD;
+}
+
+/* Returns whether the channel can go on at once in another way, so that the close is no failure. */
+static bool adapt(struct channel *channel, const amqp_channel_close_t *close, bool was_preparing)
+{
+    struct channel_memory *memory = &channel->memory;
+    if (close->reply_code == AMQP_NOT_FOUND) {
+        /* What a check finds missing is declared at once. */
+        bool can_mend = was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
+        memory->has_declared = false;
+        return channel->found_missing || can_mend;
+    }
+    if (!is_about_a_declare(close))
+        return false;
+    if (was_preparing && is_insisting(channel)) {
+        channel->has_given_way = true;
+        memory->differs = close->class_id == AMQP_EXCHANGE_DECLARE_METHOD >> 16;
+        return true;
+    }
+    /* Brokers differ in the permission that a check needs, so a refusal is how to find out. */
+    if (close->reply_code == AMQP_ACCESS_REFUSED && !channel->may_declare &&
+        !channel->topology.is_queue_alone && memory->scope != CHECK_NOTHING) {
+        memory->scope++;
+        return true;
+    }
+    return false;
+}
+
 static enum channel_event take_close(struct channel *channel, const amqp_channel_close_t *close)
 {
     bool was_preparing = channel->state == CHANNEL_PREPARING;
-    bool missing = close->reply_code == AMQP_NOT_FOUND;
-    channel->found_missing = missing && channel->is_probing && channel->barriers_due == 1;
+    channel->found_missing =
+        close->reply_code == AMQP_NOT_FOUND && channel->is_probing && channel->barriers_due == 1;
     channel->state = CHANNEL_CLOSED;
     channel->owes_close_ok = true;
     channel->is_probing = false;
     channel->barriers_due = 0;
-    /* What a check finds missing is declared at once, and is no failure. */
-    bool can_mend = missing && was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
-    channel->must_declare |= missing;
-    bool gives_way = channel->insists;
-    channel->differs |= gives_way;
-    channel->insists = false;
-    if (channel->found_missing || can_mend || gives_way)
+    if (adapt(channel, close, was_preparing))
         return CHANNEL_NO_EVENT;
 
+    /* Giving way has not helped, so the destination's settings were not the cause. */
+    if (channel->has_given_way)
+        channel->has_given_way = channel->memory.differs = false;
+    struct span reason = span_from_amqp(close->reply_text);
     channel->close_code = close->reply_code;
     error_set(&channel->error,
               close->reply_code == AMQP_ACCESS_REFUSED ? EX_NOPERM : EX_UNAVAILABLE,
-              "the broker says: %.*s%s", SPAN_ARGS(span_from_amqp(close->reply_text)),
-              advice(channel, span_from_amqp(close->reply_text), was_preparing));
+              "the broker says: %.*s%s", SPAN_ARGS(reason), advice(channel, reason, was_preparing));
+    /* The broker gives this no code of its own. */
+    if (TARRY_WITH_SMALL_LADDERS && span_find(reason, span_of("queue limit in")))
+        channel->error.cure =
+            "make the ladders smaller, as with resolution = 1s and max_delay = 1d "
+            "in [publish] and [commands], and then run tarry setup --prune";
     backoff_pause(&channel->reopen, clock_uptime_ms(), MINUTE_MS);
     return CHANNEL_LOST;
 }
@@ -242,7 +300,7 @@ void channel_prepare_again(struct channel *channel)
 void channel_repair(struct channel *channel)
 {
     if (channel->state == CHANNEL_READY && channel->may_declare) {
-        channel->must_declare = true;
+        channel->memory.has_declared = false;
         start_preparing(channel);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "base/backoff.h"
 #include "delay/topology.h"
+#include "link/channel_memory.h"
 #include "link/connection.h"
 
 enum channel_state {
@@ -25,14 +26,14 @@ struct channel {
     uint16_t number;
     struct topology topology;
     bool may_declare;
-    bool must_declare; /* cleared once all of the topology has been declared */
-    bool insists;      /* first tries its own settings on what may exist with others */
+    bool insists; /* first tries its own settings on what may exist with others */
     bool confirms;
     uint16_t prefetch;
+    struct channel_memory memory;
 
     enum channel_state state;
     size_t steps_done;
-    bool differs; /* insisting has failed, so something is used as it is */
+    bool has_given_way; /* insisting has failed */
     bool is_probing;
     bool found_missing;
     bool owes_close_ok;
@@ -60,7 +61,8 @@ void channel_send(const struct channel *channel, amqp_method_number_t method, vo
 /* With `prefetch` 0 nothing is acknowledged. */
 void channel_send_consume(const struct channel *channel, const char *queue);
 void channel_send_body(const struct channel *channel, struct span part);
-/* Sends each declaration at once. The owner may ignore any answer but a failure. */
+/* Sends each declaration at once, but for a check that the login may not make. The owner may
+ * ignore any answer but a failure. */
 struct declarer channel_declarer(struct channel *channel);
 /* Asks for an answer that comes after the broker has dealt with all that was sent before. */
 void channel_send_barrier(const struct channel *channel);

@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    /* For all from the name lookup to the login. A cellular link can take most of it. */
+    /* For the name lookup, and for all from the TCP connection to the login. A cellular link can
+     * take most of it. */
     SETUP_TIMEOUT_MS = 30000,
     GOODBYE_TIMEOUT_MS = 300,
     /* Fills a TLS record well, and keeps the buffer small. */
@@ -36,7 +37,6 @@ void connection_start(struct connection *connection, const struct credentials *c
         .credentials = credentials,
         .url = url,
         .amqp = amqp_new_connection(),
-        .started_ms = now_ms,
         .last_heard_ms = now_ms,
         .last_sent_ms = now_ms,
         .has_more_to_read = true,
@@ -44,7 +44,7 @@ void connection_start(struct connection *connection, const struct credentials *c
     frames_open(&connection->frames);
     if (connection->amqp)
         connection->socket =
-            transport_attach(connection->amqp, credentials, url->tls, &connection->error);
+            transport_attach(connection->amqp, credentials, url, &connection->error);
     check(connection, connection->socket ? AMQP_STATUS_OK : AMQP_STATUS_NO_MEMORY);
 }
 
@@ -121,7 +121,7 @@ static void take_own_frame(struct connection *connection, const struct frame *fr
         break;
     case AMQP_CONNECTION_OPEN_OK_METHOD:
         connection->state = CONNECTION_OPEN;
-        connection->started_ms = clock_uptime_ms();
+        connection->opened_ms = clock_uptime_ms();
         break;
     case AMQP_CONNECTION_BLOCKED_METHOD: {
         struct span reason =
@@ -192,26 +192,35 @@ bool connection_read(struct connection *connection, struct frame *frame)
     return false;
 }
 
+static int64_t heartbeat_ms(const struct connection *connection)
+{
+    return login_heartbeat_ms(&connection->credentials->config);
+}
+
 static int64_t deadline_ms(const struct connection *connection)
 {
-    if (connection->state < CONNECTION_OPEN)
-        return connection->started_ms + SETUP_TIMEOUT_MS;
-    return connection->last_heard_ms + 2 * login_heartbeat_ms(connection);
+    if (connection->state >= CONNECTION_OPEN)
+        return connection->last_heard_ms + 2 * heartbeat_ms(connection);
+    /* There, each address has a timeout of its own. */
+    if (transport_stage(connection->socket) == LINK_TCP)
+        return INT64_MAX;
+    return transport_started_ms(connection->socket) + SETUP_TIMEOUT_MS;
 }
 
 static int64_t heartbeat_due_ms(const struct connection *connection)
 {
     if (connection->state != CONNECTION_OPEN || transport_unsent_bytes(connection->socket))
         return INT64_MAX;
-    return connection->last_sent_ms + login_heartbeat_ms(connection) / 2;
+    return connection->last_sent_ms + heartbeat_ms(connection) / 2;
 }
 
-void connection_flush(struct connection *connection)
+static void write_and_check_deadline(struct connection *connection)
 {
-    static const char *const stages[] = {"DNS lookup", "TCP connection", "TLS handshake", "login"};
-    connection->reads_this_turn = 0;
-    if (connection->error.code)
-        return;
+    static const char *const stages[] = {
+        [LINK_DNS] = "DNS lookup",       [LINK_TCP] = "TCP connection",
+        [LINK_PROXY] = "proxy's answer", [LINK_TLS] = "TLS handshake",
+        [LINK_LOGIN] = "login",
+    };
     int64_t now_ms = clock_uptime_ms();
     if (now_ms >= heartbeat_due_ms(connection))
         connection_send_frame(connection, &(amqp_frame_t){.frame_type = AMQP_FRAME_HEARTBEAT});
@@ -225,7 +234,36 @@ void connection_flush(struct connection *connection)
     /* A slow disk may have held up this turn since it last read. */
     else if (!poller_await(amqp_get_sockfd(connection->amqp), POLLIN, 0))
         error_set(&connection->error, EX_UNAVAILABLE, "nothing has come for two heartbeats of %s",
-                  units_format_duration(login_heartbeat_ms(connection)).text);
+                  units_format_duration(heartbeat_ms(connection)).text);
+}
+
+/* An address can take the TCP connection, and have no working broker behind it. */
+static void try_next_address(struct connection *connection)
+{
+    enum link_stage stage = transport_stage(connection->socket);
+    if (stage >= connection->furthest_stage) {
+        connection->furthest_stage = stage;
+        connection->furthest_error = connection->error;
+    }
+    /* A login that is refused would be refused at each. */
+    if (connection->error.code == EX_NOPERM || !transport_try_next_address(connection->socket)) {
+        connection->error = connection->furthest_error;
+        return;
+    }
+    frames_close(&connection->frames);
+    frames_open(&connection->frames);
+    connection->state = CONNECTION_DIALLING;
+    connection->error.code = 0;
+    connection->has_more_to_read = true;
+}
+
+void connection_flush(struct connection *connection)
+{
+    connection->reads_this_turn = 0;
+    if (!connection->error.code)
+        write_and_check_deadline(connection);
+    if (connection->error.code && connection->state < CONNECTION_OPEN && connection->socket)
+        try_next_address(connection);
 }
 
 void connection_watch(const struct connection *connection, struct poller *poller)

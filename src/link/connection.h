@@ -5,6 +5,7 @@
 
 #include "link/credentials.h"
 #include "link/frames.h"
+#include "link/stage.h"
 #include "platform/poller.h"
 
 enum connection_state {
@@ -24,7 +25,11 @@ struct connection {
     struct error error;
     char blocked[64]; /* why the broker takes no messages for now, or empty */
 
-    int64_t started_ms; /* of the attempt, and from the login on, of the connection */
+    /* Of the address that came furthest, among those that have failed. */
+    enum link_stage furthest_stage;
+    struct error furthest_error;
+
+    int64_t opened_ms;
     int64_t last_heard_ms;
     int64_t last_sent_ms;
     unsigned reads_this_turn;

@@ -2,6 +2,7 @@
 
 #include "delay/ladder.h"
 #include "link/table.h"
+#include "platform/clock.h"
 
 #include <string.h>
 
@@ -95,12 +96,41 @@ static void take_content(struct consumer *consumer, const struct frame *frame)
     feed->end(feed->context);
 }
 
-static void take_backlog(struct feed *feed, const amqp_queue_declare_ok_t *queue)
+static void take_backlog(struct feed *feed, uint32_t count)
 {
     /* The broker's count may not yet include what it is taking back from the last subscription. */
-    if (queue->message_count > feed->backlog_count)
-        feed->backlog_count = queue->message_count;
+    if (count > feed->backlog_count)
+        feed->backlog_count = count;
     feed->is_subscribed = true;
+}
+
+static bool checks_for_duplicate(const struct consumer *consumer)
+{
+    return TARRY_WITH_DUPLICATE_ID_CHECK && consumer->duplicate_id &&
+           consumer->channel.memory.scope != CHECK_NOTHING;
+}
+
+static void take_counts(struct consumer *consumer, const amqp_queue_declare_ok_t *queue)
+{
+    /* The first are from just before it subscribed. */
+    uint32_t own_count = consumer->feed->is_subscribed ? 1 : 0;
+    if (!consumer->feed->is_subscribed)
+        take_backlog(consumer->feed, queue->message_count);
+    if (checks_for_duplicate(consumer) &&
+        duplicate_id_take_count(consumer->duplicate_id, clock_uptime_ms(),
+                                queue->consumer_count > own_count))
+        consumer->has_found_duplicate = true;
+}
+
+static void take_delivery(struct consumer *consumer, uint64_t tag, bool is_redelivered,
+                          amqp_bytes_t key)
+{
+    consumer->tag = tag;
+    consumer->is_redelivered = is_redelivered;
+    consumer->key_size = key.len;
+    memcpy(consumer->key, key.bytes, key.len);
+    if (checks_for_duplicate(consumer))
+        duplicate_id_take_delivery(consumer->duplicate_id, clock_uptime_ms());
 }
 
 void consumer_reset(struct consumer *consumer)
@@ -126,13 +156,15 @@ enum channel_event consumer_take(struct consumer *consumer, const struct frame *
 
     if (frame->method == AMQP_BASIC_DELIVER_METHOD) {
         const amqp_basic_deliver_t *deliver = frame->fields;
-        consumer->tag = deliver->delivery_tag;
-        consumer->is_redelivered = deliver->redelivered;
-        consumer->key_size = deliver->routing_key.len;
-        memcpy(consumer->key, deliver->routing_key.bytes, consumer->key_size);
+        take_delivery(consumer, deliver->delivery_tag, deliver->redelivered, deliver->routing_key);
+    } else if (frame->method == AMQP_BASIC_GET_OK_METHOD) {
+        const amqp_basic_get_ok_t *first = frame->fields;
+        take_backlog(consumer->feed, first->message_count + 1);
+        take_delivery(consumer, first->delivery_tag, first->redelivered, first->routing_key);
     } else if (frame->method == AMQP_QUEUE_DECLARE_OK_METHOD) {
-        take_backlog(consumer->feed, frame->fields);
+        take_counts(consumer, frame->fields);
     } else if (frame->method == AMQP_BASIC_CONSUME_OK_METHOD) {
+        take_backlog(consumer->feed, 0);
         consumer->channel.reopen = (struct backoff){0};
     } else if (frame->method == AMQP_BASIC_CANCEL_METHOD) {
         /* Its queue was deleted. Starting again gets that mended, or reported. */
@@ -171,25 +203,54 @@ static void obey_feed(struct consumer *consumer)
     consumer_reset(consumer);
 }
 
+static void ask_for_counts(struct channel *channel)
+{
+    DECLARE(channel_declarer(channel), DECLARE_QUEUE, DECLARE_CHECK, channel->topology.queue,
+            .is_answered = true, .scope = CHECK_OWN);
+}
+
+static void subscribe(struct consumer *consumer)
+{
+    struct channel *channel = &consumer->channel;
+    if (checks_for_duplicate(consumer))
+        duplicate_id_subscribe(consumer->duplicate_id);
+    /* A login that may not check its queue learns the backlog from getting the first of it. */
+    if (channel->memory.scope == CHECK_NOTHING && consumer->duplicate_id)
+        channel_send(channel, AMQP_BASIC_GET_METHOD,
+                     &(amqp_basic_get_t){.queue = amqp_cstring_bytes(channel->topology.queue)});
+    else
+        ask_for_counts(channel);
+    channel_send_consume(channel, channel->topology.queue);
+    consumer->is_consuming = true;
+}
+
+static int64_t count_due_ms(const struct consumer *consumer)
+{
+    return checks_for_duplicate(consumer) ? duplicate_id_due_ms(consumer->duplicate_id) : INT64_MAX;
+}
+
 void consumer_pump(struct consumer *consumer, bool is_wanted)
 {
     struct channel *channel = &consumer->channel;
     channel_pump(channel);
-    if (consumer->is_consuming) {
-        obey_feed(consumer);
-    } else if (channel->state == CHANNEL_READY && is_wanted) {
-        DECLARE(channel_declarer(channel), DECLARE_QUEUE, DECLARE_CHECK, channel->topology.queue,
-                .is_answered = true);
-        channel_send_consume(channel, channel->topology.queue);
-        consumer->is_consuming = true;
+    if (!consumer->is_consuming) {
+        if (channel->state == CHANNEL_READY && is_wanted)
+            subscribe(consumer);
+        return;
     }
+    if (count_due_ms(consumer) != INT64_MAX && clock_uptime_ms() >= count_due_ms(consumer)) {
+        duplicate_id_start_count(consumer->duplicate_id);
+        ask_for_counts(channel);
+    }
+    obey_feed(consumer);
 }
 
 void consumer_watch(const struct consumer *consumer, struct poller *poller)
 {
     const struct feed *feed = consumer->feed;
     channel_watch(&consumer->channel, poller);
-    if (consumer->is_consuming && !connection_is_congested(consumer->channel.connection) &&
-        (feed->acknowledgements.size || feed->wants_redelivery))
-        poller_wake_by(poller, 0);
+    if (!consumer->is_consuming || connection_is_congested(consumer->channel.connection))
+        return;
+    bool has_work = feed->acknowledgements.size || feed->wants_redelivery;
+    poller_wake_by(poller, has_work ? 0 : count_due_ms(consumer));
 }

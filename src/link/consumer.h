@@ -4,12 +4,15 @@
 
 #include "link/channel.h"
 #include "link/delivery.h"
+#include "link/duplicate_id.h"
 
 /* With the channel's `prefetch` 0 nothing is acknowledged. */
 struct consumer {
     struct channel channel;
     struct feed *feed;
+    struct duplicate_id *duplicate_id; /* NULL unless the queue is for this agent alone */
     bool is_consuming;
+    bool has_found_duplicate; /* until the owner has reported it */
 
     /* Of the delivery in hand. */
     uint64_t tag;

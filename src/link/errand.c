@@ -3,7 +3,6 @@
 #include "base/report.h"
 #include "delay/ladder.h"
 #include "link/errand_loop.h"
-#include "link/transport.h"
 
 #include <stdlib.h>
 
@@ -28,7 +27,7 @@ static bool connect_to_any(struct connection *connection, const struct credentia
         error_prefix(error, "cannot connect to %s", url_endpoint(connection->url).text);
         if (i + 1 == urls->count)
             return false;
-        report("%s", error->text);
+        report("%s", error_describe(error).text);
         connection_free(connection);
     }
 }
@@ -60,30 +59,37 @@ const struct url *errand_url(const struct errand *errand)
 
 enum link_stage errand_stage(const struct errand *errand)
 {
-    return errand->connection.socket ? transport_stage(errand->connection.socket) : LINK_DNS;
+    return errand->connection.error.code ? errand->connection.furthest_stage : LINK_LOGIN;
 }
 
 bool errand_declare(struct errand *errand, const struct topology *topology, bool *differs,
                     struct error *error)
 {
     struct channel *channel = &errand->consumer.channel;
-    channel->may_declare = channel->must_declare = channel->insists = true;
-    channel->differs = false;
+    channel->may_declare = channel->insists = true;
+    channel->memory = (struct channel_memory){0};
     bool declared = errand_prepare(errand, channel, topology, error);
-    *differs = channel->differs;
+    *differs = channel->memory.differs;
     return declared;
 }
 
-bool errand_inspect(struct errand *errand, const struct topology *topology, struct error *error)
+bool errand_inspect(struct errand *errand, const struct topology *topology, bool *skips_wait_queues,
+                    struct error *error)
 {
     struct channel *channel = &errand->consumer.channel;
     channel->may_declare = false;
+    channel->memory = (struct channel_memory){0};
     if (!errand_prepare(errand, channel, topology, error))
         return false;
     if (topology->destination->scheme != SCHEME_LADDER || topology->queue)
         return true;
     ladder_check_queues(topology->destination, channel_declarer(channel));
-    return errand_prepare(errand, channel, topology, error);
+    if (!errand_prepare(errand, channel, topology, error))
+        return false;
+    /* For a probe that follows. */
+    errand->sender.memory = channel->memory;
+    *skips_wait_queues = channel->memory.scope > CHECK_WAIT_QUEUES;
+    return true;
 }
 
 bool errand_listen(struct errand *errand, const struct topology *topology,
@@ -91,6 +97,8 @@ bool errand_listen(struct errand *errand, const struct topology *topology,
 {
     struct consumer *consumer = &errand->consumer;
     consumer->channel.may_declare = errand->connection.credentials->config.declare;
+    consumer->channel.insists = destination_parks(topology->destination);
+    consumer->channel.memory.has_declared = true;
     consumer->feed = &listener->feed;
     if (!errand_prepare(errand, &consumer->channel, topology, error))
         return false;

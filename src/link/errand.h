@@ -18,11 +18,22 @@ void errand_close(struct errand *errand);
 const struct url *errand_url(const struct errand *errand);
 enum link_stage errand_stage(const struct errand *errand);
 
-/* `*differs` tells whether something existed with other settings, and is used as it is. */
+/* `*differs` tells whether the destination existed with other settings, and is used as it is. */
 bool errand_declare(struct errand *errand, const struct topology *topology, bool *differs,
                     struct error *error);
-/* Changes nothing, and needs no permission. */
-bool errand_inspect(struct errand *errand, const struct topology *topology, struct error *error);
+/* Changes nothing, and checks as much as the login may. It sets `*skips_wait_queues` for a ladder.
+ */
+bool errand_inspect(struct errand *errand, const struct topology *topology, bool *skips_wait_queues,
+                    struct error *error);
+
+struct pruning {
+    unsigned deleted_count;
+    unsigned kept_count; /* since messages wait in them */
+};
+
+/* Deletes the empty queues that a larger ladder has left under the destination's prefix. */
+bool errand_prune(struct errand *errand, const struct destination *destination,
+                  struct pruning *counts, struct error *error);
 
 struct listener {
     struct feed feed;

@@ -73,3 +73,18 @@ bool errand_prepare(struct errand *errand, struct channel *channel, const struct
             return false;
     return true;
 }
+
+bool errand_count_messages(struct errand *errand, const char *queue, uint32_t *count,
+                           struct error *error)
+{
+    DECLARE(channel_declarer(&errand->consumer.channel), DECLARE_QUEUE, DECLARE_CHECK, queue,
+            .is_answered = true);
+    struct frame frame;
+    while (errand_next(errand, &frame, clock_uptime_ms() + ERRAND_PATIENCE_MS, error)) {
+        if (frame.method == AMQP_QUEUE_DECLARE_OK_METHOD) {
+            *count = ((const amqp_queue_declare_ok_t *)frame.fields)->message_count;
+            return true;
+        }
+    }
+    return false;
+}

@@ -5,6 +5,10 @@
 #include "link/consumer.h"
 #include "link/errand.h"
 
+enum {
+    ERRAND_PATIENCE_MS = 30000,
+};
+
 struct errand {
     struct consumer consumer;
     struct channel sender; /* in use once it has a destination */
@@ -18,5 +22,9 @@ bool errand_next(struct errand *errand, struct frame *frame, int64_t end_ms, str
 /* Gives the channel a topology, and waits until it is ready with it. */
 bool errand_prepare(struct errand *errand, struct channel *channel, const struct topology *topology,
                     struct error *error);
+
+/* Asks, on the consumer's channel, how many messages are ready in a queue. */
+bool errand_count_messages(struct errand *errand, const char *queue, uint32_t *count,
+                           struct error *error);
 
 #endif

@@ -48,13 +48,31 @@ static struct channel new_channel(const struct link *link, uint16_t number, enum
         .number = number,
         .topology = {.destination = &config->destinations[target]},
         .may_declare = config->declare,
-        .must_declare = !link->has_declared[number - 1],
+        .insists = destination_parks(&config->destinations[target]),
+        .memory = link->memories[number - 1],
     };
 }
 
 static bool takes_commands(const struct link *link)
 {
     return link->credentials->config.handlers != NULL;
+}
+
+void link_note_earlier_run(struct link *link)
+{
+    if (TARRY_WITH_DUPLICATE_ID_CHECK)
+        duplicate_id_lose_connection(&link->duplicate_id, clock_uptime_ms(),
+                                     login_heartbeat_ms(&link->credentials->config));
+}
+
+/* The broker logs each check that it refuses, so those are tried again only once a day. */
+static void widen_checks_if_due(struct link *link)
+{
+    if (clock_uptime_ms() < link->widen_checks_ms)
+        return;
+    link->widen_checks_ms = clock_uptime_ms() + DAY_MS;
+    for (size_t i = 0; i < COUNT_OF(link->memories); i++)
+        link->memories[i].scope = CHECK_EVERYTHING;
 }
 
 static void start_attempt(struct link *link)
@@ -65,6 +83,10 @@ static void start_attempt(struct link *link)
         backoff_pause(&link->reconnect, clock_uptime_ms(), MINUTE_MS);
         return;
     }
+    struct error error;
+    if (!credentials_refresh(link->credentials, &error))
+        trouble_log_add(&link->troubles, &error);
+    widen_checks_if_due(link);
     connection_start(&attempt->connection, link->credentials, link_url(link));
     attempt->pace.rate = config->max_rate;
     attempt->confirmed_before = ledger_total(&link->spool->ledger, COUNT_CONFIRMED);
@@ -74,15 +96,18 @@ static void start_attempt(struct link *link)
     channel->topology.keys = config->command_keys;
     channel->prefetch = (uint16_t)(config->shared ? config->concurrency : COMMANDS_AT_ONCE);
     attempt->consumer.feed = link->commands;
+    attempt->consumer.duplicate_id = config->shared ? NULL : &link->duplicate_id;
 }
 
 static void end_attempt(struct link *link)
 {
     struct attempt *attempt = link->attempt;
-    link->has_declared[CONSUMER_CHANNEL - 1] = !attempt->consumer.channel.must_declare;
+    if (attempt->consumer.is_consuming && attempt->connection.state != CONNECTION_CLOSED)
+        link_note_earlier_run(link);
+    link->memories[CONSUMER_CHANNEL - 1] = attempt->consumer.channel.memory;
     for (int target = 0; target < TARGET_COUNT; target++) {
         if (attempt->publishers[target])
-            link->has_declared[target] = !attempt->publishers[target]->channel.must_declare;
+            link->memories[target] = attempt->publishers[target]->channel.memory;
         publisher_close(attempt->publishers[target]);
     }
     consumer_reset(&attempt->consumer);
@@ -101,7 +126,7 @@ static void fail_over(struct link *link)
                  url_endpoint(link_url(link)).text);
     bool has_proved_itself =
         ledger_total(&link->spool->ledger, COUNT_CONFIRMED) > attempt->confirmed_before ||
-        (was_open && connection->last_heard_ms - connection->started_ms >= PROVEN_AFTER_MS);
+        (was_open && connection->last_heard_ms - connection->opened_ms >= PROVEN_AFTER_MS);
     end_attempt(link);
     if (has_proved_itself) {
         link->reconnect = (struct backoff){0};
@@ -113,10 +138,21 @@ static void fail_over(struct link *link)
     link->url_index = (link->url_index + 1) % url_count;
     /* A whole fleet loses its connections in the same moment, so that always takes a pause. */
     if (was_open || ++link->urls_failed >= url_count) {
-
         link->urls_failed = 0;
         backoff_pause(&link->reconnect, clock_uptime_ms(), MINUTE_MS);
     }
+}
+
+static void report_duplicate_id(struct link *link)
+{
+    const struct config *config = &link->credentials->config;
+    struct error error;
+    error_set(&error, EX_CONFIG,
+              "another agent has the id %s, and takes half of the commands in %s", config->id,
+              config->command_queue);
+    error.cure = "give each device an id of its own, or set [commands] shared = yes";
+    trouble_log_add(&link->troubles, &error);
+    link->attempt->consumer.has_found_duplicate = false;
 }
 
 static void dispatch(struct link *link, const struct frame *frame)
@@ -132,6 +168,8 @@ static void dispatch(struct link *link, const struct frame *frame)
             error_prefix(&error, "cannot take commands");
             trouble_log_add(&link->troubles, &error);
         }
+        if (TARRY_WITH_DUPLICATE_ID_CHECK && attempt->consumer.has_found_duplicate)
+            report_duplicate_id(link);
     }
 }
 
@@ -143,9 +181,7 @@ static void pump_publisher(struct link *link, enum target target)
         struct channel channel = new_channel(link, (uint16_t)(target + 1), target);
         /* The consumer's channel declares the same ladder. */
         if (target == TARGET_COMMANDS && takes_commands(link))
-            channel.must_declare = false;
-        channel.insists = channel.may_declare && channel.must_declare &&
-                          destination_parks(channel.topology.destination);
+            channel.memory.has_declared = true;
         *publisher = publisher_open(&channel, link->spool, link->timekeeper, target,
                                     &link->attempt->pace, &link->troubles);
     }
@@ -167,6 +203,20 @@ static void pump_publishers(struct link *link)
     pump_publisher(link, commands_wait ? TARGET_COMMANDS : TARGET_TELEMETRY);
 }
 
+/* Only of what the last connection did not know. */
+static void warn_of_topology(const struct link *link, const struct channel *channel)
+{
+    const struct channel_memory *known = &link->memories[TARGET_TELEMETRY];
+    const struct destination *destination = channel->topology.destination;
+    if (channel->memory.differs && !known->differs)
+        report("warning: the exchange %s exists with other settings, so it parks nothing without "
+               "the policy that tarry setup prints",
+               destination->exchange);
+    if (destination->scheme == SCHEME_LADDER && channel->memory.scope > CHECK_WAIT_QUEUES &&
+        channel->memory.scope != known->scope)
+        report("warning: " CHECK_WAIT_QUEUES_WARNING);
+}
+
 static void announce_changes(struct link *link)
 {
     struct attempt *attempt = link->attempt;
@@ -175,10 +225,8 @@ static void announce_changes(struct link *link)
         (!takes_commands(link) || channel_has_settled(&attempt->consumer.channel))) {
         attempt->is_announced = true;
         report("connected to %s", url_endpoint(link_url(link)).text);
-        if (telemetry->channel.differs && telemetry->channel.state == CHANNEL_READY)
-            report("warning: the exchange %s exists with other settings, so it parks nothing "
-                   "without the policy that tarry setup prints",
-                   telemetry->channel.topology.destination->exchange);
+        if (telemetry->channel.state == CHANNEL_READY)
+            warn_of_topology(link, &telemetry->channel);
     }
     const char *reason = link_blocked_reason(link);
     if (reason && !attempt->is_blocked)
@@ -209,7 +257,7 @@ static void give_up_if_unanswered(struct link *link)
              connection->last_sent_ms > attempt->unanswered_since_ms)
         attempt->unanswered_since_ms = connection->last_sent_ms;
     else if (now_ms - attempt->unanswered_since_ms >
-                 20 * SECOND_MS + 5 * login_heartbeat_ms(connection) &&
+                 20 * SECOND_MS + 5 * login_heartbeat_ms(&link->credentials->config) &&
              !connection->error.code)
         error_set(&connection->error, EX_UNAVAILABLE,
                   "the broker sends heartbeats, but confirms nothing");
@@ -331,7 +379,11 @@ void link_watch(const struct link *link, struct poller *poller)
 void link_close(struct link *link)
 {
     hang_up(link);
-    *link = (struct link){link->credentials, link->spool, link->timekeeper, link->commands,
+    *link = (struct link){link->credentials,
+                          link->spool,
+                          link->timekeeper,
+                          link->commands,
+                          .duplicate_id = link->duplicate_id,
                           .troubles.last = link->troubles.last};
 }
 

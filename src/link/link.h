@@ -5,8 +5,10 @@
 
 #include "base/backoff.h"
 #include "base/trouble_log.h"
+#include "link/channel_memory.h"
 #include "link/credentials.h"
 #include "link/delivery.h"
+#include "link/duplicate_id.h"
 #include "platform/poller.h"
 #include "schedule/uploads.h"
 #include "spool/spool.h"
@@ -16,7 +18,7 @@ struct attempt;
 
 /* Set the first four, and zero the rest. */
 struct link {
-    const struct credentials *credentials;
+    struct credentials *credentials;
     struct spool *spool;
     const struct timekeeper *timekeeper;
     struct feed *commands;
@@ -26,13 +28,18 @@ struct link {
     size_t urls_failed; /* since the last pause */
 
     struct backoff reconnect;
-    bool has_declared[TARGET_COUNT + 1]; /* for each channel */
+    struct channel_memory memories[TARGET_COUNT + 1]; /* for each channel */
+    int64_t widen_checks_ms; /* when to try again the checks that the broker has refused */
+    struct duplicate_id duplicate_id;
     bool is_stopping;
     struct uploads uploads;
     enum reach reach;
     bool has_new_reach;
     struct trouble_log troubles;
 };
+
+/* An earlier run of the agent may have left a connection that the broker still counts. */
+void link_note_earlier_run(struct link *link);
 
 /* A turn of the loop reads, lets the feed's taker sync what has come, and then writes. */
 void link_read(struct link *link);

@@ -19,7 +19,7 @@ static bool offers(const amqp_connection_start_t *start, const char *mechanism)
 static void add_plain_response(struct buffer *out, const struct connection *connection)
 {
     const struct url *url = connection->url;
-    const char *password = url->password ? url->password : connection->credentials->password;
+    const char *password = url->password ? url->password : connection->credentials->password.data;
     buffer_printf(out, "%c%s%c%s", '\0', url->user ? url->user : "guest", '\0',
                   url->user ? password : "guest");
 }
@@ -61,9 +61,9 @@ void login_answer_start(struct connection *connection, const amqp_connection_sta
     buffer_free(&response);
 }
 
-int64_t login_heartbeat_ms(const struct connection *connection)
+int64_t login_heartbeat_ms(const struct config *config)
 {
-    return (connection->credentials->config.heartbeat_ms + 999) / 1000 * 1000;
+    return (config->heartbeat_ms + 999) / 1000 * 1000;
 }
 
 void login_answer_tune(struct connection *connection, const amqp_connection_tune_t *tune)
@@ -77,7 +77,7 @@ void login_answer_tune(struct connection *connection, const amqp_connection_tune
     amqp_connection_tune_ok_t answer = {
         .channel_max = fewer_channels ? tune->channel_max : CHANNEL_MAX,
         .frame_max = FRAME_MAX_BYTES,
-        .heartbeat = (uint16_t)(login_heartbeat_ms(connection) / 1000),
+        .heartbeat = (uint16_t)(login_heartbeat_ms(&connection->credentials->config) / 1000),
     };
     amqp_connection_open_t open = {amqp_cstring_bytes(connection->url->vhost),
                                    amqp_cstring_bytes(""), 0};

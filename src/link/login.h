@@ -8,6 +8,6 @@ void login_answer_start(struct connection *connection, const amqp_connection_sta
 void login_answer_tune(struct connection *connection, const amqp_connection_tune_t *tune);
 
 /* The configured heartbeat, rounded up to AMQP's whole seconds. */
-int64_t login_heartbeat_ms(const struct connection *connection);
+int64_t login_heartbeat_ms(const struct config *config);
 
 #endif

@@ -54,8 +54,13 @@ bool errand_probe(struct errand *errand, struct message *probe, int64_t *measure
      * parked. */
     struct destination watched = *destination;
     watched.park = destination->type == EXCHANGE_FANOUT;
-    bool is_watched =
-        start_watching(errand, &(struct topology){&watched, queue.text, keys, true, true}, error);
+    bool is_watched = start_watching(errand,
+                                     &(struct topology){.destination = &watched,
+                                                        .queue = queue.text,
+                                                        .keys = keys,
+                                                        .temporary = true,
+                                                        .is_queue_alone = true},
+                                     error);
     if (!is_watched && error->code != EX_NOPERM)
         return false;
     if (!errand_prepare(errand, &errand->sender,

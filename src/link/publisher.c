@@ -110,7 +110,8 @@ static void take_return(struct publisher *publisher, const amqp_basic_return_t *
     if (span_is(span_from_amqp(returned->exchange), destination->exchange)) {
         note_refusal(publisher, span_of("no queue is bound for a message's key"));
     } else {
-        note_refusal(publisher, span_of("a binding of the delay scheme is missing"));
+        note_refusal(publisher, span_of("a binding of the delay scheme is missing, or the exchange "
+                                        "parks nothing, until tarry setup is run"));
         if (destination->scheme == SCHEME_LADDER)
             channel_repair(&publisher->channel);
     }

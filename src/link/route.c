@@ -10,6 +10,7 @@ unsigned route_message(struct channel *channel, struct ladder_checks *checks, st
     const struct destination *destination = channel->topology.destination;
     int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
                                                            : timing_broker_wait_ms(message, now);
+    wait_ms = destination_round_delay_ms(destination, wait_ms);
     struct envelope envelope = {destination->exchange, message->key, .now = now};
     struct name entry;
     struct ladder_route route;

@@ -5,6 +5,7 @@
 enum link_stage {
     LINK_DNS,
     LINK_TCP,
+    LINK_PROXY,
     LINK_TLS,
     LINK_LOGIN,
 };

@@ -1,24 +1,31 @@
 #include "link/tls.h"
 
+#include "link/tcp.h"
+#include "link/tls_errors.h"
 #include "link/trust.h"
 
-#include <errno.h>
 #include <mbedtls/ssl.h>
+#include <mbedtls/version.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
+
+/* A server can make an older client that offers both versions use keys with no secret in them
+ * (CVE-2026-115490). The advisory's workaround is to offer one version on each connection. */
+#define MAY_OFFER_BOTH_VERSIONS (MBEDTLS_VERSION_NUMBER >= 0x03060800)
+/* 3.6.6 refuses a TLS 1.2 server that signs with RSA-PSS, although it has offered that. */
+#define HAS_PSS_IN_TLS_1_2 (MBEDTLS_VERSION_NUMBER >= 0x03060700)
 
 struct tls {
     int fd;
+    bool is_fallback;
     bool wants_to_write;
-    bool refused_pss;
+    int last_result;
     size_t unfinished_bytes; /* of a write that had to wait */
-    struct trust trust;      /* its `failure` also takes the socket's */
+    struct error socket_failure;
+    struct trust trust;
     mbedtls_ssl_config config;
     mbedtls_ssl_context context;
 };
 
-/* PSS comes last, so that a TLS 1.2 server that heeds the order does not pick it. */
 #define PLAIN_SIGNATURES                                                                           \
     MBEDTLS_TLS1_3_SIG_ECDSA_SECP256R1_SHA256, MBEDTLS_TLS1_3_SIG_ECDSA_SECP384R1_SHA384,          \
         MBEDTLS_TLS1_3_SIG_ECDSA_SECP521R1_SHA512, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA256,            \
@@ -33,55 +40,39 @@ static const uint16_t all_signatures[] = {
     MBEDTLS_TLS1_3_SIG_NONE,
 };
 
-static ssize_t socket_result(ssize_t count, struct error *error)
-{
-    if (count > 0)
-        return count;
-    if (count < 0 && errno == EAGAIN)
-        return 0;
-    error_set(error, EX_UNAVAILABLE, "%s", count ? strerror(errno) : "the broker has hung up");
-    return -1;
-}
-
-ssize_t plain_read(int fd, void *bytes, size_t size, struct error *error)
-{
-    return socket_result(recv(fd, bytes, size, 0), error);
-}
-
-ssize_t plain_write(int fd, struct span bytes, struct error *error)
-{
-    ssize_t count = send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    /* A broker that has hung up may have said why. Reading finds that, and then the end. */
-    if (count < 0 && (errno == EPIPE || errno == ECONNRESET))
-        return (ssize_t)bytes.size;
-    return socket_result(count, error);
-}
-
 static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    ssize_t count = plain_read(tls->fd, bytes, size, &tls->trust.failure);
+    ssize_t count = tcp_read(tls->fd, bytes, size, &tls->socket_failure);
     return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_READ;
 }
 
 static int send_record_bytes(void *context, const unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    struct error failure;
-    ssize_t count = plain_write(tls->fd, (struct span){(const char *)bytes, size}, &failure);
-    /* The alert after a refused certificate may fail too, and must not hide the reason. */
-    if (count < 0 && !tls->trust.failure.code)
-        tls->trust.failure = failure;
+    ssize_t count =
+        tcp_write(tls->fd, (struct span){(const char *)bytes, size}, &tls->socket_failure);
     return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_WRITE;
 }
 
+static void choose_offer(struct tls *tls)
+{
+    bool offers_pss = !tls->is_fallback || HAS_PSS_IN_TLS_1_2;
+    mbedtls_ssl_conf_sig_algs(&tls->config, offers_pss ? all_signatures : plain_signatures);
+    if (tls->is_fallback)
+        mbedtls_ssl_conf_max_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_2);
+    else if (!MAY_OFFER_BOTH_VERSIONS)
+        mbedtls_ssl_conf_min_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_3);
+}
+
 struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
-                     bool offers_pss)
+                     bool is_fallback)
 {
     struct tls *tls = calloc(1, sizeof *tls);
     if (!tls)
         return NULL;
     tls->fd = fd;
+    tls->is_fallback = is_fallback;
     tls->trust = (struct trust){.ca_file = credentials->config.ca_file, .host = host};
     mbedtls_ssl_config_init(&tls->config);
     mbedtls_ssl_init(&tls->context);
@@ -90,7 +81,7 @@ struct tls *tls_open(int fd, const struct credentials *credentials, const char *
         mbedtls_ssl_config_defaults(&tls->config, MBEDTLS_SSL_IS_CLIENT,
                                     MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT) == 0;
     mbedtls_ssl_conf_authmode(&tls->config, MBEDTLS_SSL_VERIFY_REQUIRED);
-    mbedtls_ssl_conf_sig_algs(&tls->config, offers_pss ? all_signatures : plain_signatures);
+    choose_offer(tls);
     mbedtls_ssl_conf_ca_cb(&tls->config, trust_find_issuers, &tls->trust);
     mbedtls_ssl_conf_verify(&tls->config, trust_verify, &tls->trust);
     if (!ready || !credentials_equip(credentials, &tls->config) ||
@@ -114,29 +105,6 @@ void tls_close(struct tls *tls, bool politely)
     free(tls);
 }
 
-static const char *explain_alert(const struct tls *tls)
-{
-    /* Mbed TLS 3.6 has no call for this. The alert is still in its input buffer. */
-    switch (tls->context.MBEDTLS_PRIVATE(in_msg)[1]) {
-    case MBEDTLS_SSL_ALERT_MSG_CERT_REQUIRED:
-        return "the broker wants a client certificate: set cert_file and key_file";
-    case MBEDTLS_SSL_ALERT_MSG_UNKNOWN_CA:
-        return "the broker does not trust the CA of the client certificate";
-    case MBEDTLS_SSL_ALERT_MSG_CERT_EXPIRED:
-        return "the broker says that the client certificate has expired";
-    case MBEDTLS_SSL_ALERT_MSG_BAD_CERT:
-    case MBEDTLS_SSL_ALERT_MSG_UNSUPPORTED_CERT:
-    case MBEDTLS_SSL_ALERT_MSG_CERT_REVOKED:
-    case MBEDTLS_SSL_ALERT_MSG_CERT_UNKNOWN:
-        return "the broker refuses the client certificate";
-    case MBEDTLS_SSL_ALERT_MSG_PROTOCOL_VERSION:
-        return "the broker speaks neither TLS 1.2 nor TLS 1.3";
-    default:
-        return "the broker refuses the TLS handshake: it may want a client certificate, or share "
-               "no cipher with tarry";
-    }
-}
-
 /* Turns Mbed TLS's result into a count, 0 for a wait, or -1. */
 static ssize_t interpret(struct tls *tls, int result, struct error *error)
 {
@@ -146,34 +114,33 @@ static ssize_t interpret(struct tls *tls, int result, struct error *error)
     if (result == MBEDTLS_ERR_SSL_WANT_READ || result == MBEDTLS_ERR_SSL_WANT_WRITE)
         return 0;
 
-    if (tls->trust.failure.code)
-        *error = tls->trust.failure;
-    else if (result == 0 || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY)
-        error_set(error, EX_UNAVAILABLE, "the broker has hung up");
-    else if (result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE)
-        error_set(error, EX_UNAVAILABLE, "%s", explain_alert(tls));
-    else if (result == MBEDTLS_ERR_SSL_INVALID_RECORD)
-        error_set(error, EX_PROTOCOL, "the answer is not TLS: is this a port for amqp://?");
-    else if (result == MBEDTLS_ERR_SSL_BAD_CERTIFICATE)
-        error_set(error, EX_UNAVAILABLE, "the broker's certificate is not made for a TLS server");
+    tls->last_result = result;
+    /* The alert after a refused certificate may fail too, and must not hide the reason. */
+    if (tls->socket_failure.code && !tls->trust.failure.code)
+        *error = tls->socket_failure;
     else
-        error_set(error, EX_UNAVAILABLE, "TLS has failed, with Mbed TLS error -0x%04X",
-                  (unsigned)-result);
+        tls_errors_explain(&tls->context, result, &tls->trust, error);
     return -1;
 }
 
 enum progress tls_handshake(struct tls *tls, struct error *error)
 {
     int result = mbedtls_ssl_handshake(&tls->context);
-    tls->refused_pss = result == MBEDTLS_ERR_SSL_ILLEGAL_PARAMETER &&
-                       mbedtls_ssl_get_version_number(&tls->context) == MBEDTLS_SSL_VERSION_TLS1_2;
     ssize_t count = interpret(tls, result ? result : 1, error);
     return count > 0 ? PROGRESS_DONE : count ? PROGRESS_FAILED : PROGRESS_WAITING;
 }
 
-bool tls_refused_pss(const struct tls *tls)
+bool tls_may_fall_back(const struct tls *tls)
 {
-    return tls->refused_pss;
+    /* Old servers refuse TLS 1.3 in many ways, but all before they have answered the hello. */
+    return !MAY_OFFER_BOTH_VERSIONS && !tls->is_fallback &&
+           tls_errors_came_at_hello(&tls->context) &&
+           tls->last_result != MBEDTLS_ERR_SSL_INVALID_RECORD;
+}
+
+bool tls_version_was_refused(const struct tls *tls)
+{
+    return tls_errors_is_about_version(&tls->context, tls->last_result);
 }
 
 bool tls_wants_to_write(const struct tls *tls)

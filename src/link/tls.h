@@ -11,15 +11,16 @@ struct tls;
 
 /* `credentials` and `host` must outlive it. NULL if there is no memory. */
 struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
-                     bool offers_pss);
+                     bool is_fallback);
 /* Says goodbye if the socket takes that at once. */
 void tls_close(struct tls *tls, bool politely);
 
 enum progress tls_handshake(struct tls *tls, struct error *error);
-/* Mbed TLS 3.6.6 offers RSA-PSS, which TLS 1.3 needs, and then refuses a TLS 1.2 server that picks
- * it. After that, a handshake without the offer works. It still offers TLS 1.3, so an attacker
- * cannot use this to force a downgrade. See Mbed TLS's issue 10668. */
-bool tls_refused_pss(const struct tls *tls);
+/* After a failed handshake: whether a new connection with `is_fallback` may work. With Mbed TLS
+ * before 3.6.8 the first offers only TLS 1.3, and the fallback only TLS 1.2. */
+bool tls_may_fall_back(const struct tls *tls);
+/* Likewise: whether the broker has said that it lacks the version that was offered. */
+bool tls_version_was_refused(const struct tls *tls);
 /* Whether the last call stopped because the socket was full. */
 bool tls_wants_to_write(const struct tls *tls);
 
@@ -27,9 +28,5 @@ bool tls_wants_to_write(const struct tls *tls);
  * next one must start with the same bytes. */
 ssize_t tls_read(struct tls *tls, void *bytes, size_t size, struct error *error);
 ssize_t tls_write(struct tls *tls, struct span bytes, struct error *error);
-
-/* The same for plain text. */
-ssize_t plain_read(int fd, void *bytes, size_t size, struct error *error);
-ssize_t plain_write(int fd, struct span bytes, struct error *error);
 
 #endif

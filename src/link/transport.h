@@ -18,7 +18,7 @@ enum {
 
 /* The connection owns the socket. Its failures are explained in `*error`. NULL with no memory. */
 amqp_socket_t *transport_attach(amqp_connection_state_t state,
-                                const struct credentials *credentials, bool use_tls,
+                                const struct credentials *credentials, const struct url *url,
                                 struct error *error);
 
 ssize_t transport_receive(amqp_socket_t *socket, void *bytes, size_t size);
@@ -27,5 +27,9 @@ ssize_t transport_flush(amqp_socket_t *socket);
 size_t transport_unsent_bytes(const amqp_socket_t *socket);
 void transport_watch(const amqp_socket_t *socket, struct poller *poller);
 enum link_stage transport_stage(const amqp_socket_t *socket);
+/* The uptime at which the name lookup began, or else the TCP connection was made. */
+int64_t transport_started_ms(const amqp_socket_t *socket);
+/* Closes it, so that opening goes on with the host's next address. False if there is none. */
+bool transport_try_next_address(amqp_socket_t *socket);
 
 #endif

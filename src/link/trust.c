@@ -1,97 +1,31 @@
 #include "link/trust.h"
 
-#include "base/buffer.h"
-#include "platform/clock.h"
-#include "platform/file.h"
+#include "link/ca_file.h"
 
 #include <arpa/inet.h>
-#include <mbedtls/base64.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
-
-enum {
-    MAX_PEM_BYTES = 16 * 1024,
-};
-
-struct scan {
-    int fd;
-    struct buffer text;
-    struct buffer der;
-    bool failed;
-};
-
-static const char *find(const struct buffer *text, size_t from, const char *mark)
+static bool add_certificate(mbedtls_x509_crt *list, struct span der)
 {
-    return text->data ? span_find(span_after(buffer_span(text), from), span_of(mark)) : NULL;
-}
-
-static bool decode(struct scan *scan, char *start, const char *end)
-{
-    /* Mbed TLS takes no indentation. */
-    size_t size = 0;
-    for (const char *at = start; at < end; at++)
-        if (*at > ' ')
-            start[size++] = *at;
-    buffer_clear(&scan->der);
-    char *room = buffer_room(&scan->der, size);
-    return room && mbedtls_base64_decode((unsigned char *)room, size, &scan->der.size,
-                                         (const unsigned char *)start, size) == 0;
-}
-
-/* Puts the file's next certificate in `scan->der`. */
-static bool next_certificate(struct scan *scan)
-{
-    for (;;) {
-        const char *begin = find(&scan->text, 0, PEM_BEGIN);
-        size_t start = begin ? (size_t)(begin - scan->text.data) + strlen(PEM_BEGIN) : 0;
-        const char *end = begin ? find(&scan->text, start, PEM_END) : NULL;
-        if (end) {
-            bool decoded = decode(scan, scan->text.data + start, end);
-            buffer_drop_front(&scan->text, (size_t)(end - scan->text.data));
-            if (decoded)
-                return true;
-            continue;
-        }
-        if (scan->text.size > (begin ? MAX_PEM_BYTES : strlen(PEM_BEGIN)))
-            buffer_drop_front(&scan->text, scan->text.size - strlen(PEM_BEGIN));
-        ssize_t got = file_read_some(scan->fd, 2048, &scan->text);
-        scan->failed = got < 0;
-        if (got <= 0)
-            return false;
-    }
-}
-
-/* Parses into `found` the certificates that contain `wanted`, or the first if that is empty. */
-static bool collect(const char *ca_file, const mbedtls_x509_buf *wanted, mbedtls_x509_crt *found,
-                    struct error *error)
-{
-    struct scan scan = {.fd = file_open(ca_file)};
-    while (scan.fd >= 0 && (wanted->len || !found->version) && next_certificate(&scan))
-        if (!wanted->len ||
-            span_find(buffer_span(&scan.der), (struct span){(const char *)wanted->p, wanted->len}))
-            (void)mbedtls_x509_crt_parse_der(found, (unsigned char *)scan.der.data, scan.der.size);
-    bool read = (scan.fd >= 0 && !scan.failed) ||
-                FAIL_ERRNO(error, EX_CONFIG, "cannot read ca_file %s", ca_file);
-    file_close(&scan.fd);
-    buffer_free(&scan.text);
-    buffer_free(&scan.der);
-    return read;
+    return mbedtls_x509_crt_parse_der(list, (const unsigned char *)der.data, der.size) == 0;
 }
 
 bool trust_check_file(const char *ca_file, struct error *error)
 {
+    struct ca_file file;
     mbedtls_x509_crt first;
+    ca_file_open(&file, ca_file);
     mbedtls_x509_crt_init(&first);
-    bool usable = collect(ca_file, &(mbedtls_x509_buf){0}, &first, error) &&
-                  (first.version ||
-                   FAIL(error, EX_CONFIG,
-                        "ca_file %s holds no RSA or ECDSA certificate in PEM form", ca_file));
+    bool is_usable = false;
+    for (struct span der; !is_usable && ca_file_next(&file, NULL, &der);)
+        is_usable = add_certificate(&first, der);
     mbedtls_x509_crt_free(&first);
-    return usable;
+    if (!ca_file_close(&file, error))
+        return false;
+    if (!is_usable)
+        certificate_errors_explain_file(ca_file, error);
+    return is_usable;
 }
 
 int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x509_crt **issuers)
@@ -101,7 +35,11 @@ int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x50
     mbedtls_x509_crt *found = calloc(1, sizeof *found);
     if (!found)
         return MBEDTLS_ERR_X509_ALLOC_FAILED;
-    collect(trust->ca_file, &child->issuer_raw, found, &trust->failure);
+    struct ca_file file;
+    ca_file_open(&file, trust->ca_file);
+    for (struct span der; ca_file_next(&file, &child->issuer, &der);)
+        add_certificate(found, der);
+    ca_file_close(&file, &trust->failure);
     if (!found->version) {
         mbedtls_x509_crt_free(found);
         free(found);
@@ -114,12 +52,13 @@ int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x50
 /* With the issuer callback, Mbed TLS forgets that a certificate in the file is trusted itself. */
 static bool is_pinned(struct trust *trust, const mbedtls_x509_crt *certificate)
 {
-    mbedtls_x509_crt found;
-    mbedtls_x509_crt_init(&found);
-    collect(trust->ca_file, &certificate->raw, &found, &trust->failure);
-    bool pinned = found.raw.len == certificate->raw.len;
-    mbedtls_x509_crt_free(&found);
-    return pinned;
+    const struct span wanted = {(const char *)certificate->raw.p, certificate->raw.len};
+    struct ca_file file;
+    ca_file_open(&file, trust->ca_file);
+    bool is_found = false;
+    for (struct span der; !is_found && ca_file_next(&file, NULL, &der);)
+        is_found = span_equals(der, wanted);
+    return ca_file_close(&file, &trust->failure) && is_found;
 }
 
 /* Returns the size of the address that `host` spells, or 0. */
@@ -140,6 +79,8 @@ const char *trust_server_name(const char *host)
     return parse_address(host, address) ? NULL : host;
 }
 
+/* Mbed TLS would send an address as SNI, which forbids that. It would also match it with a CN or a
+ * wildcard, where only an entry of the type IP may count. */
 static bool names_address(const mbedtls_x509_crt *certificate, const char *host)
 {
     unsigned char address[16];
@@ -152,40 +93,6 @@ static bool names_address(const mbedtls_x509_crt *certificate, const char *host)
     return false;
 }
 
-static void explain_dates(struct trust *trust, const char *which, const char *verdict,
-                          const mbedtls_x509_time *date)
-{
-    time_t now = (time_t)(clock_wall_ms() / 1000);
-    struct tm today = {0};
-    gmtime_r(&now, &today);
-    error_set(&trust->failure, EX_UNAVAILABLE,
-              "%s %s %04d-%02d-%02d, and this device's clock says %04d-%02d-%02d", which, verdict,
-              date->year, date->mon, date->day, today.tm_year + 1900, today.tm_mon + 1,
-              today.tm_mday);
-}
-
-static void explain(struct trust *trust, const mbedtls_x509_crt *certificate, int depth,
-                    uint32_t flags)
-{
-    const char *which =
-        depth ? "a CA certificate in the broker's chain" : "the broker's certificate";
-    struct error *failure = &trust->failure;
-    if (flags & (MBEDTLS_X509_BADCERT_BAD_MD | MBEDTLS_X509_BADCERT_BAD_KEY))
-        error_set(failure, EX_UNAVAILABLE, "%s has a weak key or signature", which);
-    else if (flags & MBEDTLS_X509_BADCERT_NOT_TRUSTED)
-        error_set(failure, EX_UNAVAILABLE,
-                  "the broker's certificate is not trusted: no CA in %s signed it", trust->ca_file);
-    else if (flags & MBEDTLS_X509_BADCERT_CN_MISMATCH)
-        error_set(failure, EX_UNAVAILABLE, "%s is for another host name than %s", which,
-                  trust->host);
-    else if (flags & MBEDTLS_X509_BADCERT_EXPIRED)
-        explain_dates(trust, which, "expired on", &certificate->valid_to);
-    else if (flags & MBEDTLS_X509_BADCERT_FUTURE)
-        explain_dates(trust, which, "is not yet valid: it starts on", &certificate->valid_from);
-    else
-        error_set(failure, EX_UNAVAILABLE, "%s is not made for a TLS server", which);
-}
-
 int trust_verify(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *flags)
 {
     struct trust *trust = context;
@@ -193,7 +100,13 @@ int trust_verify(void *context, mbedtls_x509_crt *certificate, int depth, uint32
         *flags &= ~(uint32_t)MBEDTLS_X509_BADCERT_NOT_TRUSTED;
     if (depth == 0 && !trust_server_name(trust->host) && !names_address(certificate, trust->host))
         *flags |= MBEDTLS_X509_BADCERT_CN_MISMATCH;
-    if (*flags && !trust->failure.code)
-        explain(trust, certificate, depth, *flags);
+
+    /* The calls go from the top of the chain down, and only the last has all that was sent. */
+    if (*flags && !trust->refusal.flags)
+        trust->refusal = (struct certificate_refusal){
+            .certificate = certificate, .depth = depth, .flags = *flags};
+    if (depth == 0 && trust->refusal.flags && !trust->failure.code)
+        certificate_errors_explain_refusal(&trust->refusal, certificate, trust->ca_file,
+                                           trust->host, &trust->failure);
     return 0;
 }

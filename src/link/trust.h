@@ -1,16 +1,15 @@
-/* Decides whether the broker's certificate is trusted. The CA file is searched at each handshake,
- * one certificate at a time, so that a system's whole bundle costs no RAM. */
+/* Decides whether the broker's certificate is trusted. Mbed TLS builds and verifies the chain and
+ * matches the name. This gives it the CAs, which are read from their file at each handshake. */
 #ifndef TARRY_LINK_TRUST_H
 #define TARRY_LINK_TRUST_H
 
-#include "base/error.h"
-
-#include <mbedtls/x509_crt.h>
+#include "link/certificate_errors.h"
 
 /* The state of one handshake's verification. */
 struct trust {
     const char *ca_file;
     const char *host;
+    struct certificate_refusal refusal; /* the highest in the chain; no flags if there is none */
     struct error failure;
 };
 

@@ -5,9 +5,9 @@
 
 enum {
     WINDOW = 64,
-    PATIENCE_MS = 30000,
-    /* For the broker to take back what was delivered and not moved. */
+    /* For the broker to apply the acknowledgements, and take back what was not moved. */
     SETTLE_MS = 500,
+    MOST_COUNTS = 10,
 };
 
 struct move {
@@ -130,20 +130,24 @@ static bool take(struct mover *mover, const struct frame *frame, struct error *e
 
 static bool next_frame(struct errand *errand, struct frame *frame, struct error *error)
 {
-    return errand_next(errand, frame, clock_uptime_ms() + PATIENCE_MS, error);
+    return errand_next(errand, frame, clock_uptime_ms() + ERRAND_PATIENCE_MS, error);
 }
 
-static bool measure(struct errand *errand, const char *queue, uint32_t *count, struct error *error)
+/* Until two counts agree, since a busy broker's lags behind. */
+static bool count_when_settled(struct errand *errand, const char *queue, uint32_t *count,
+                               struct error *error)
 {
-    DECLARE(channel_declarer(&errand->consumer.channel), DECLARE_QUEUE, DECLARE_CHECK, queue,
-            .is_answered = true);
-    for (struct frame frame; next_frame(errand, &frame, error);) {
-        if (frame.method == AMQP_QUEUE_DECLARE_OK_METHOD) {
-            *count = ((const amqp_queue_declare_ok_t *)frame.fields)->message_count;
-            return true;
-        }
+    uint32_t previous = UINT32_MAX;
+    for (int i = 0; i < MOST_COUNTS; i++) {
+        if (i)
+            poller_await(-1, 0, SETTLE_MS);
+        if (!errand_count_messages(errand, queue, count, error))
+            return false;
+        if (*count == previous)
+            break;
+        previous = *count;
     }
-    return false;
+    return true;
 }
 
 bool errand_unpark(struct errand *errand, const struct destination *destination,
@@ -155,7 +159,7 @@ bool errand_unpark(struct errand *errand, const struct destination *destination,
     taker->prefetch = WINDOW;
     if (!errand_prepare(errand, taker, &topology, error) ||
         !errand_prepare(errand, &errand->sender, &topology, error) ||
-        !measure(errand, queue.text, &counts->found_count, error))
+        !errand_count_messages(errand, queue.text, &counts->found_count, error))
         return false;
     if (!counts->found_count)
         return true;
@@ -168,11 +172,13 @@ bool errand_unpark(struct errand *errand, const struct destination *destination,
         if (!next_frame(errand, &frame, error) || !take(&mover, &frame, error))
             return false;
 
+    /* A busy quorum queue puts acknowledgements off, and loses them if their channel closes. */
+    if (!count_when_settled(errand, queue.text, &counts->parked_count, error))
+        return false;
     channel_restart(taker);
     if (!errand_prepare(errand, taker, &topology, error))
         return false;
-    poller_await(-1, 0, SETTLE_MS);
-    if (!measure(errand, queue.text, &counts->parked_count, error))
+    if (!count_when_settled(errand, queue.text, &counts->parked_count, error))
         return false;
     return !mover.left_count ||
            FAIL(error, EX_DATAERR, "%u have properties too large to read", mover.left_count);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool file_exists(const char *path)
@@ -17,6 +18,20 @@ bool file_is_forbidden(const char *path)
 int file_open(const char *path)
 {
     return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool file_is_special(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
+int file_open_regular(const char *path)
+{
+    if (!file_is_special(path))
+        return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    errno = FILE_NOT_REGULAR;
+    return -1;
 }
 
 ssize_t file_read_some(int fd, size_t count, struct buffer *out)

@@ -4,12 +4,18 @@
 
 #include "base/buffer.h"
 
+#include <errno.h>
 #include <sys/types.h>
 
 bool file_exists(const char *path);
 /* Whether this user lacks the permission to read it. */
 bool file_is_forbidden(const char *path);
 int file_open(const char *path);
+/* Never waits. It fails with FILE_NOT_REGULAR for a pipe, a device or a folder. */
+int file_open_regular(const char *path);
+#define FILE_NOT_REGULAR ESPIPE
+/* Whether it exists, and is no regular file. */
+bool file_is_special(const char *path);
 
 /* Adds up to `count` bytes to `out` with one read. Returns how many: 0 at the end, or -1. */
 ssize_t file_read_some(int fd, size_t count, struct buffer *out);

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    POLLER_MAX_FDS = 144,
+    POLLER_MAX_FDS = 160,
 };
 
 struct poller {

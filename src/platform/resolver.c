@@ -11,6 +11,28 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Takes the next address of one family off `*list`, if there is one. */
+static void add_next(struct resolution *answer, const struct addrinfo **list, int family)
+{
+    while (*list && (*list)->ai_family != family)
+        *list = (*list)->ai_next;
+    if (!*list || answer->count == RESOLVER_MAX_ADDRESSES)
+        return;
+    memcpy(&answer->addresses[answer->count++], (*list)->ai_addr, (*list)->ai_addrlen);
+    *list = (*list)->ai_next;
+}
+
+/* One family is often broken as a whole, and must not keep the other waiting. */
+static void add_in_turns(struct resolution *answer, const struct addrinfo *found)
+{
+    const struct addrinfo *preferred = found;
+    const struct addrinfo *other = found;
+    while ((preferred || other) && answer->count < RESOLVER_MAX_ADDRESSES) {
+        add_next(answer, &preferred, found->ai_family);
+        add_next(answer, &other, found->ai_family == AF_INET ? AF_INET6 : AF_INET);
+    }
+}
+
 static _Noreturn void look_up(const char *host, uint16_t port, int answer_fd)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -23,8 +45,7 @@ static _Noreturn void look_up(const char *host, uint16_t port, int answer_fd)
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
     struct resolution answer = {.failure = getaddrinfo(host, service, &hints, &found)};
-    for (struct addrinfo *at = found; at && answer.count < RESOLVER_MAX_ADDRESSES; at = at->ai_next)
-        memcpy(&answer.addresses[answer.count++], at->ai_addr, at->ai_addrlen);
+    add_in_turns(&answer, found);
     send(answer_fd, &answer, sizeof answer, MSG_NOSIGNAL);
     _exit(0);
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 enum {
-    RESOLVER_MAX_ADDRESSES = 8,
+    RESOLVER_MAX_ADDRESSES = 48, /* as many as musl gives */
 };
 
 union address {
@@ -19,7 +19,7 @@ union address {
 struct resolution {
     int failure; /* for gai_strerror(); 0 on success */
     unsigned count;
-    union address addresses[RESOLVER_MAX_ADDRESSES];
+    union address addresses[RESOLVER_MAX_ADDRESSES]; /* IPv6 and IPv4 take turns */
 };
 
 /* Returns a descriptor that is readable once the answer is there, or -1. Close it to give up.

@@ -27,3 +27,12 @@ int signals_next(int fd)
     struct signalfd_siginfo received;
     return read(fd, &received, sizeof received) > 0 ? (int)received.ssi_signo : 0;
 }
+
+void signals_end_program(bool at_once)
+{
+    sigset_t stopping;
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGTERM);
+    sigaddset(&stopping, SIGINT);
+    sigprocmask(at_once ? SIG_UNBLOCK : SIG_BLOCK, &stopping, NULL);
+}

@@ -14,6 +14,7 @@ enum flight_state {
     FLIGHT_CONFIRMED,
     FLIGHT_REFUSED,
     FLIGHT_DEFERRED, /* goes to the end of its own lane */
+    FLIGHT_TOO_FAR,  /* likewise, since it is not due within the longest delay */
     FLIGHT_EXPIRED,
     FLIGHT_CANCELLED,
     FLIGHT_DAMAGED,
@@ -23,6 +24,9 @@ enum {
     NO_LANE = LANE_COUNT,
     /* A round gives up after so many: each costs airtime and a write to flash. */
     REFUSALS_IN_A_ROUND = 16,
+    /* Behind a long delay, each message costs a sync, and so fewer are settled at once. */
+    LONG_DELAYS_WINDOW = 32,
+    SKIPS_IN_A_TURN = 512,
 };
 
 void outbox_open(struct outbox *outbox, struct spool *spool, const struct timekeeper *timekeeper,
@@ -103,13 +107,50 @@ static bool goes_alone(const struct outbox *outbox, unsigned lane)
     return outbox->alone_count || (is_retry(lane) && !outbox->retries_succeed);
 }
 
+static bool has_long_delays(const struct outbox *outbox, unsigned lane)
+{
+    return TARRY_WITH_SMALL_LADDERS && outbox->long_delay_lanes >> lane & 1 &&
+           long_delays_are_there(&outbox->long_delays[lane]);
+}
+
+static bool is_behind_long_delay(const struct outbox *outbox, unsigned lane, uint64_t index)
+{
+    return has_long_delays(outbox, lane) && long_delays_block(&outbox->long_delays[lane], index);
+}
+
+static int64_t pass_due_ms(const struct outbox *outbox, unsigned lane)
+{
+    const struct long_delays *long_delays = &outbox->long_delays[lane];
+    if (!has_long_delays(outbox, lane) || (!long_delays->has_reached_end && is_ready(outbox, lane)))
+        return INT64_MAX;
+    return long_delays_next_pass_ms(long_delays, outbox->longest_delay_ms,
+                                    outbox->timekeeper->trusted);
+}
+
+static bool must_wait_for_answers(const struct outbox *outbox, unsigned lane)
+{
+    if (goes_alone(outbox, lane) || outbox->last_went_alone)
+        return true;
+    if (!has_long_delays(outbox, lane))
+        return false;
+    /* A pass starts only once nothing of its lane is on its way. */
+    return outbox->count >= LONG_DELAYS_WINDOW || pass_due_ms(outbox, lane) <= clock_uptime_ms();
+}
+
 static unsigned choose_lane(const struct outbox *outbox)
 {
     unsigned urgency = outbox->count < OUTBOX_WINDOW ? outbox_urgency(outbox) : OUTBOX_IDLE;
     unsigned lane = urgency == OUTBOX_IDLE ? NO_LANE : urgency % LANE_COUNT;
-    bool must_wait =
-        lane != NO_LANE && outbox->count && (goes_alone(outbox, lane) || outbox->last_went_alone);
+    bool must_wait = lane != NO_LANE && outbox->count && must_wait_for_answers(outbox, lane);
     return must_wait ? NO_LANE : lane;
+}
+
+static bool has_flight_in(const struct outbox *outbox, unsigned lane)
+{
+    for (size_t place = 0; place < outbox->count; place++)
+        if (outbox->flights[(outbox->first + place) % OUTBOX_WINDOW].lane == lane)
+            return true;
+    return false;
 }
 
 static bool has_detour(const struct outbox *outbox, unsigned lane)
@@ -133,9 +174,12 @@ int64_t outbox_due_ms(const struct outbox *outbox)
     int64_t due_ms = outbox->stalled_lanes ? outbox->stall.due_ms : INT64_MAX;
     if (count_retries(outbox) && setbacks->retry.due_ms < due_ms)
         due_ms = setbacks->retry.due_ms;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
         if (detour_is_done(outbox, lane) && setbacks->detour_pause.due_ms < due_ms)
             due_ms = setbacks->detour_pause.due_ms;
+        if (pass_due_ms(outbox, lane) < due_ms && !has_flight_in(outbox, lane))
+            due_ms = pass_due_ms(outbox, lane);
+    }
     return due_ms;
 }
 
@@ -153,6 +197,24 @@ static void end_detours_if_due(struct outbox *outbox, int64_t now_ms)
             setbacks->detours[lane].kept.index = 0;
             outbox_rewind(outbox);
         }
+    }
+}
+
+static void start_passes_if_due(struct outbox *outbox, int64_t now_ms)
+{
+    for (unsigned lane = 0; outbox->long_delay_lanes >> lane; lane++) {
+        if (!has_long_delays(outbox, lane))
+            continue;
+        const struct log *log = log_of(outbox, lane);
+        if (!is_ready(outbox, lane))
+            long_delays_reach_end(&outbox->long_delays[lane]);
+        if (now_ms < pass_due_ms(outbox, lane) || has_flight_in(outbox, lane))
+            continue;
+        long_delays_start_pass(&outbox->long_delays[lane], log->synced.position.index);
+        /* A detour cannot end while a skipped message is in its way. */
+        outbox->setbacks->detours[lane].kept.index = 0;
+        log_reader_rest(&outbox->readers[lane]);
+        outbox->readers[lane] = log_reader_at(log->cursor);
     }
 }
 
@@ -195,9 +257,33 @@ static enum flight_state judge(const struct outbox *outbox, const struct message
         return FLIGHT_DEFERRED;
     if (timing_has_expired(message, now))
         return FLIGHT_EXPIRED;
-    /* A time that was given before the clock could show how far off it is. */
-    return timing_broker_wait_ms(message, now) > outbox->longest_delay_ms ? FLIGHT_REFUSED
-                                                                          : FLIGHT_SENT;
+    if (timing_broker_wait_ms(message, now) <= outbox->longest_delay_ms)
+        return FLIGHT_SENT;
+    /* Without max_delay, this is a time that was given before the clock could show how far off. */
+    return TARRY_WITH_SMALL_LADDERS ? FLIGHT_TOO_FAR : FLIGHT_REFUSED;
+}
+
+/* Returns whether the record that was just read stays where it is, and needs no flight. */
+static bool skip(struct outbox *outbox, unsigned lane, enum flight_state state,
+                 const struct message *message, struct instant now)
+{
+    struct long_delays *long_delays = &outbox->long_delays[lane];
+    uint64_t index = outbox->readers[lane].position.index - 1;
+    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + outbox->record.size;
+    if (TARRY_WITH_SMALL_LADDERS && state == FLIGHT_TOO_FAR) {
+        int64_t excess_ms = timing_broker_wait_ms(message, now) - outbox->longest_delay_ms;
+        outbox->long_delay_lanes |= 1U << lane;
+        if (long_delays_meet(long_delays, index, excess_ms, now))
+            return false;
+        long_delays_skip(long_delays, index, size_bytes);
+        return true;
+    }
+    /* These two are counted when the cursor passes them. */
+    if ((state != FLIGHT_CANCELLED && state != FLIGHT_DAMAGED) ||
+        !is_behind_long_delay(outbox, lane, index))
+        return false;
+    long_delays_count_struck(long_delays, size_bytes);
+    return true;
 }
 
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
@@ -207,8 +293,10 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
         outbox->stalled_lanes = 0;
     end_detours_if_due(outbox, now.uptime_ms);
     start_round_if_due(outbox, now.uptime_ms);
+    start_passes_if_due(outbox, now.uptime_ms);
 
-    for (unsigned lane; (lane = choose_lane(outbox)) != NO_LANE;) {
+    unsigned skip_count = 0;
+    for (unsigned lane; skip_count < SKIPS_IN_A_TURN && (lane = choose_lane(outbox)) != NO_LANE;) {
         struct log_reader *reader = &outbox->readers[lane];
         struct error error;
         uint64_t seq = 0;
@@ -222,6 +310,10 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
         enum flight_state state = intact                 ? judge(outbox, message, now)
                                   : result == LOG_STRUCK ? FLIGHT_CANCELLED
                                                          : FLIGHT_DAMAGED;
+        if (skip(outbox, lane, state, message, now)) {
+            skip_count++;
+            continue;
+        }
         *flight_at(outbox, outbox->count++) = (struct flight){
             .after = reader->position,
             .size_bytes = (uint32_t)outbox->record.size,
@@ -286,7 +378,14 @@ void outbox_doubt(struct outbox *outbox, unsigned label)
 
 bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index)
 {
-    return index < outbox->readers[lane].position.index;
+    if (!is_behind_long_delay(outbox, lane, index))
+        return index < outbox->readers[lane].position.index;
+    for (size_t place = 0; place < outbox->count; place++) {
+        const struct flight *flight = &outbox->flights[(outbox->first + place) % OUTBOX_WINDOW];
+        if (flight->lane == lane && flight->after.index - 1 == index)
+            return true;
+    }
+    return false;
 }
 
 bool outbox_awaits_answers(const struct outbox *outbox)
@@ -330,11 +429,11 @@ static void count_loss(struct outbox *outbox, const struct log *log, uint64_t co
     ledger_count(&outbox->spool->ledger, COUNT_DAMAGED, count - log->struck_count);
 }
 
-static void release(struct outbox *outbox, const struct flight *flight)
+static void count_outcome(struct outbox *outbox, const struct flight *flight)
 {
     struct log *log = log_of(outbox, flight->lane);
     struct ledger *ledger = &outbox->spool->ledger;
-    struct detour *detour = &outbox->setbacks->detours[flight->lane];
+    const struct detour *detour = &outbox->setbacks->detours[flight->lane];
     if (flight->state == FLIGHT_DAMAGED) {
         count_loss(outbox, log,
                    flight->after.index -
@@ -349,6 +448,41 @@ static void release(struct outbox *outbox, const struct flight *flight)
         if (is_retry(flight->lane) && !confirmed)
             outbox->rounds[flight->lane / LANE_CLASS_COUNT].refusals++;
     }
+}
+
+/* Returns whether the flight is one that the cursor may not pass, and has been dealt with. */
+static bool release_in_place(struct outbox *outbox, const struct flight *flight)
+{
+    struct long_delays *long_delays = &outbox->long_delays[flight->lane];
+    struct log_position place = log_reader_place(flight->after, flight->size_bytes);
+    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + flight->size_bytes;
+    if (!has_long_delays(outbox, flight->lane))
+        return false;
+    if (!flight->stays && !long_delays_block(long_delays, place.index))
+        return false;
+    if (flight->state == FLIGHT_CANCELLED || flight->state == FLIGHT_DAMAGED)
+        return true;
+
+    struct error error;
+    count_outcome(outbox, flight);
+    if (flight->stays) {
+        long_delays_leave(long_delays, place.index, size_bytes);
+    } else if (log_strike(log_of(outbox, flight->lane), place, &error)) {
+        long_delays_count_struck(long_delays, size_bytes);
+    } else {
+        report_change(&outbox->spool->trouble, &error);
+        long_delays_leave(long_delays, place.index, size_bytes);
+    }
+    return true;
+}
+
+static void release(struct outbox *outbox, const struct flight *flight)
+{
+    struct log *log = log_of(outbox, flight->lane);
+    struct detour *detour = &outbox->setbacks->detours[flight->lane];
+    if (release_in_place(outbox, flight))
+        return;
+    count_outcome(outbox, flight);
     if (flight->stays)
         detour->kept = flight->after;
     if (has_detour(outbox, flight->lane))
@@ -359,7 +493,8 @@ static void release(struct outbox *outbox, const struct flight *flight)
 
 static bool must_move(const struct outbox *outbox, const struct flight *flight)
 {
-    return (flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED) &&
+    return (flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED ||
+            flight->state == FLIGHT_TOO_FAR) &&
            is_in_spool(outbox, flight);
 }
 
@@ -407,7 +542,9 @@ void outbox_blame(struct outbox *outbox)
 void outbox_rewind(struct outbox *outbox)
 {
     outbox->first = outbox->count = 0;
+    outbox->long_delay_lanes = 0;
     for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+        outbox->long_delays[lane] = (struct long_delays){0};
         log_reader_rest(&outbox->readers[lane]);
         outbox->readers[lane] =
             log_reader_at(has_detour(outbox, lane) ? outbox->setbacks->detours[lane].passed

@@ -5,6 +5,7 @@
 #define TARRY_SPOOL_OUTBOX_H
 
 #include "base/backoff.h"
+#include "spool/long_delays.h"
 #include "spool/spool.h"
 #include "spool/timekeeper.h"
 #include "store/log_reader.h"
@@ -44,6 +45,8 @@ struct outbox {
     /* The uptime at which the message last read was due, as a guess for the next. */
     int64_t dues_ms[LANE_COUNT];
     struct buffer record;
+    struct long_delays long_delays[LANE_COUNT];
+    uint32_t long_delay_lanes; /* a bit for each lane that may have some */
 
     struct setbacks *setbacks;
     struct round rounds[PRIORITY_COUNT];

@@ -32,7 +32,7 @@ def test_a_command_waits_for_a_device_that_has_never_connected(bare_backend, adm
     roster = b"\xef\xbb\xbf# north field\r\npump-1\r\n\r\n  pump-2\t; spare\r\npump-3"
     for _ in range(2):
         output = administrator.succeed("setup", "--devices", write_roster(administrator, roster))
-        assert output.splitlines()[2:] == [f"queue commands.pump-{n} is ready" for n in "123"]
+        assert output.splitlines()[2:5] == [f"queue commands.pump-{n} is ready" for n in "123"]
     office = Office(bare_backend, "pump-2")
     sent = office.send(b"hello", delay_ms=20)
     bare_backend.add_user("pump-2")
@@ -82,11 +82,20 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
     own, other = fleet
     others_readings = bare_backend.subscribe(f"{other}.#")
     login = f"{own}:secret@"
+    wait_queue = "telemetry.delay.wait-1000"
     attempts = [
         lambda channel: channel.basic_get(f"commands.{other}"),
         lambda channel: channel.basic_get("commands.delay.parked"),
         lambda channel: channel.basic_get("commands.delay.wait-1000"),
         lambda channel: channel.queue_purge(f"commands.{other}"),
+        # It has write permission on the wait queues, so that it may check them.
+        lambda channel: channel.basic_get(wait_queue),
+        lambda channel: channel.queue_purge(wait_queue),
+        lambda channel: channel.queue_delete(wait_queue),
+        lambda channel: channel.queue_bind(wait_queue, "commands", "#"),
+        lambda channel: channel.queue_unbind(wait_queue, "telemetry.delay.level-3", "",
+                                             {"x-match": "all", "delay-3": 1}),
+        lambda channel: channel.basic_publish("", wait_queue, b""),
         lambda channel: channel.queue_bind(f"commands.{own}", "commands", other),
         lambda channel: channel.queue_declare("mine", durable=True),
         lambda channel: channel.basic_publish("", f"commands.{other}", b""),
@@ -94,7 +103,7 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
         lambda channel, exchange=exchange, key=key: channel.basic_publish(exchange, key, b"")
         for key in [other, f"{other}.result"]
         for exchange in ["commands", "commands.delay.in", "commands.delay.out", "telemetry",
-                         "telemetry.delay.in", "telemetry.delay.level-0"]
+                         "telemetry.delay.in", "telemetry.delay.level-0", "telemetry.delay.parked"]
     ]
     for attempt in attempts:
         with bare_backend.channel(login) as channel:
@@ -119,3 +128,10 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
 def test_no_device_can_have_a_queue_of_the_ladder(offline):
     roster = write_roster(offline, b"delay.parked\n")
     assert "ladder's own" in offline.fail(78, "setup", "--devices", roster, "--print")
+
+
+def test_a_queue_named_as_an_exchange_gets_no_write_permission_on_wait_queues(offline):
+    """Together, the two permissions would let a device bind a wait queue to that exchange."""
+    offline.configure("commands", shared="yes", queue="commands", keys="work")
+    definitions = offline.succeed("setup", "--devices", write_roster(offline, b"a\n"), "--print")
+    assert json.loads(definitions)["permissions"][0]["write"] == r"^telemetry\.delay\.in$"

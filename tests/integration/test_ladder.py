@@ -126,7 +126,35 @@ def test_40_unroutable_messages_block_no_level(bare_backend, pioneer, park):
     assert [arrival.id for arrival in subscription.wait(1)] == [wanted]
     if park == "yes":
         wait_until(lambda: bare_backend.depth("telemetry.delay.parked") == 80, "parking")
-    wait_until(lambda: bare_backend.depth("telemetry.delay.drain") == 0, "an empty drain")
+    else:
+        wait_until(lambda: bare_backend.depth("telemetry.delay.discard") == 0, "an empty queue")
+
+
+def test_no_queue_takes_a_copy_of_every_message_where_the_destination_parks(backend):
+    for target in ["telemetry", "commands"]:
+        assert {name for name in backend.bound_queues(f"{target}.delay.out")
+                if ".listen-" not in name} == set()
+
+
+@pytest.mark.parametrize("made", ["before the ladder", "anew in an outage"])
+def test_unroutable_messages_block_no_level_with_a_destination_that_parks_nothing(
+        bare_backend, pioneer, make_proxy, made):
+    link = make_proxy(bare_backend.broker.tls_port)
+    bare_backend.adopt(pioneer, port=link.port)
+    if made == "anew in an outage":
+        pioneer.connect()
+        link.refuse()
+        pioneer.wait_for(connected=False)
+    with bare_backend.channel() as channel:
+        channel.exchange_delete("telemetry")
+        channel.exchange_declare("telemetry", "topic", durable=True)
+    link.listen() if pioneer.agent else pioneer.start()
+    pioneer.wait_for_log("parks nothing without the policy")
+    subscription = bare_backend.subscribe("wanted")
+    pioneer.send_lines(range(80), "-d", "1.5s", "-k", "unwanted")
+    time.sleep(2)
+    wanted = pioneer.send("-d", "1.5s", "-k", "wanted", "valid")
+    assert [arrival.id for arrival in subscription.wait(1)] == [wanted]
 
 
 def test_declare_no_needs_setup_and_then_only_write_on_the_entry(bare_backend, pioneer,

@@ -8,11 +8,8 @@ import pytest
 from prometheus_client import parser
 
 from certificates import issue
+from device import check_verdicts
 from waiting import wait_until
-
-
-def verdicts(output):
-    return {line[9:23].strip(): line[:8].strip() for line in output.splitlines() if line[8] == " "}
 
 
 def failure(device):
@@ -30,7 +27,7 @@ def test_check_makes_a_delayed_round_trip_with_a_marked_probe(pioneer, bare_back
     pioneer.connect()
     consumer = bare_backend.subscribe(f"{pioneer.id}.probe")
     output = pioneer.succeed("check")
-    assert list(verdicts(output).items()) == [(step, "ok") for step in [
+    assert list(check_verdicts(output).items()) == [(step, "ok") for step in [
         "configuration", "spool", "agent", "clock", "DNS", "TCP", "TLS", "login", "topology",
         "round trip"]]
     [probe] = consumer.wait(1)
@@ -71,7 +68,7 @@ def test_root_runs_no_agent_on_the_services_state_folder(device):
     device.state.mkdir()
     os.chown(device.state, 65534, 65534)
     assert "run the agent as that user" in device.fail(77, "run") and not device.stored()
-    assert verdicts(device.succeed("check"))["spool"] == "warning"
+    assert check_verdicts(device.succeed("check"))["spool"] == "warning"
 
 
 def test_check_blames_a_clock_in_1970(device, set_clock):
@@ -81,13 +78,15 @@ def test_check_blames_a_clock_in_1970(device, set_clock):
 
 def test_check_skips_what_a_device_may_not_do_and_finds_a_missing_queue(pioneer, bare_backend):
     pioneer.succeed("setup")
-    bare_backend.add_user(pioneer.id, configure="^$", write=r"^telemetry\.delay\.in$", read="^$")
+    bare_backend.add_user(pioneer.id, configure="^$", read="^$",
+                          write=r"^telemetry\.delay\.(in|wait-[0-9]+)$")
     bare_backend.adopt(pioneer, login=f"{pioneer.id}:secret@").configure("broker", declare="no")
-    found = verdicts(pioneer.succeed("check"))
+    found = check_verdicts(pioneer.succeed("check"))
     assert (found["agent"], found["topology"], found["round trip"]) == ("warning", "ok", "skipped")
     bare_backend.permit(pioneer.id, configure="^$", write="^$", read="^$")
     assert failure(pioneer) == (
         "round trip", "cure: give the login the permissions that tarry setup --print lists")
+    bare_backend.permit(pioneer.id, configure="^$", write=r"^telemetry\.delay\.", read="^$")
     bare_backend.broker.api("DELETE", "queues", bare_backend.vhost, "telemetry.delay.wait-7000000")
     assert failure(pioneer) == ("topology", "cure: have an administrator run tarry setup")
 

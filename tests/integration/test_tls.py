@@ -1,3 +1,4 @@
+import socket
 import ssl
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from backend import Backend
 from broker import has_ipv6
 from certificates import LOOPBACK, issue
 from proxy import server_context
+from waiting import PATIENCE_S, PROMPT_S
 
 VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
 
@@ -20,16 +22,6 @@ def assert_round_trip(device, telemetry):
 @pytest.fixture
 def ca(backend):
     return backend.broker.ca
-
-
-@pytest.fixture
-def serve(backend, device, make_proxy):
-    """Puts OpenSSL with any certificate in front of the broker."""
-    def start(identity, version=None, host="localhost", **options):
-        proxy = make_proxy(backend.broker.port, server_context(identity, version, **options))
-        device.configure("broker", url=backend.url(host=host, port=proxy.port))
-        return proxy
-    return start
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST", "127.0.0.1", "[::1]"])
@@ -78,13 +70,55 @@ def test_chains_with_an_intermediate(device, telemetry, serve, tmp_path, version
     assert proxy.handshakes == [version.name.replace("_", ".")]
 
 
-@pytest.mark.parametrize("server_chooses, dials", [(False, 1), (True, 2)])
-def test_a_tls_1_2_server_that_likes_rsa_pss(device, serve, ca, tmp_path, server_chooses, dials):
+@pytest.mark.parametrize("server_chooses", [False, True])
+def test_a_tls_1_2_server_that_likes_rsa_pss(device, serve, ca, tmp_path, server_chooses):
     proxy = serve(issue(tmp_path, "leaf", ca, hosts=LOOPBACK, key_kind="rsa2048"), VERSIONS[0])
     if not server_chooses:
         proxy.tls.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
     device.connect()
-    assert len(proxy.accepted_at) <= dials and device.status()["last_error"] is None
+    # The first connection may offer only TLS 1.3.
+    assert len(proxy.accepted_at) <= 2 and device.status()["last_error"] is None
+
+
+def record(kind, payload):
+    return bytes([kind, 3, 3]) + len(payload).to_bytes(2, "big") + payload
+
+
+def test_a_hello_that_confuses_the_two_versions_is_refused(backend, device):
+    """CVE-2026-115490: the version 3.4 in the old field, and no supported_versions."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE_S)
+        backend.adopt(device, host="127.0.0.1", port=listener.getsockname()[1]).start()
+        with listener.accept()[0] as client:
+            hello = client.recv(4096)
+            session = hello[43:44 + hello[43]]
+            body = b"\3\4" + bytes(range(32)) + session + b"\x13\x03\0"
+            client.sendall(record(22, b"\2" + len(body).to_bytes(3, "big") + body))
+            # A client that has accepted it waits for the certificate, and says nothing.
+            client.settimeout(PROMPT_S)
+            assert client.recv(1) == bytes([21])
+
+
+@pytest.mark.parametrize("host, server_name, sent", [
+    ("127.0.0.1", "mq.example", "mq.example"), ("localhost", "MQ.Example", "mq.example"),
+    ("localhost", "192.0.2.7", None),
+])
+def test_server_name_is_verified_and_sent_in_place_of_the_host(device, telemetry, serve, ca,
+                                                               tmp_path, host, server_name, sent):
+    proxy = serve(issue(tmp_path, "leaf", ca, hosts=["mq.example", "192.0.2.7"]), host=host)
+    names = []
+    proxy.tls.sni_callback = lambda _socket, name, _context: names.append(name)
+    assert "set [broker] server_name" in device.fail(69, "setup")
+    device.configure("broker", server_name=server_name)
+    assert_round_trip(device, telemetry)
+    assert names[-1] == sent
+
+
+def test_with_server_name_the_host_no_longer_counts(device):
+    device.configure("broker", server_name="mq.example")
+    assert "for another host name than mq.example" in device.fail(69, "setup")
+    device.configure("broker", server_name="mq.example:5671")
+    assert "server_name: it is a host name alone" in device.fail(78, "setup")
 
 
 @pytest.mark.parametrize("host, name", [("localhost", "localhost"), ("127.0.0.1", None)])

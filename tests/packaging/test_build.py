@@ -50,9 +50,9 @@ def test_each_board_delivers_over_tls_and_runs_a_command(root, backend, make_dev
     assert_does_the_main_job(backend, device)
 
 
-def configure_from_archives(root, build, toolchain, rabbitmq_archive):
+def configure_from_archives(root, build, toolchain, rabbitmq_archive, *more_options):
     archives = root / "build/downloads/sources/archives"
-    options = []
+    options = list(more_options)
     for name, pattern in [("MBEDTLS", "mbedtls_*.orig.tar.*[z2]"), ("MUSL", "musl_*.orig.tar.gz"),
                           ("INIH", "libinih_*.orig.tar.gz"), ("RABBITMQ", None)]:
         archive = next(archives.glob(pattern)) if pattern else rabbitmq_archive
@@ -83,6 +83,27 @@ def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitm
     (tmp_path / "prefix/etc/tarry/tarry.conf").write_text("the device's own")
     output_of("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
     assert (tmp_path / "prefix/etc/tarry/tarry.conf").read_text() == "the device's own"
+
+
+def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
+        root, tmp_path, rabbitmq_archive, backend, make_device):
+    features = re.findall(r"option\((TARRY_WITH_\w+)", (root / "CMakeLists.txt").read_text())
+    result = configure_from_archives(root, tmp_path / "build", "toolchains/host.cmake",
+                                     rabbitmq_archive, "-DTARRY_WERROR=ON",
+                                     *(f"-D{feature}=OFF" for feature in features))
+    assert result.returncode == 0, result.stderr
+    output_of("cmake", "--build", tmp_path / "build", "--parallel", "2", "--target", "tarry")
+    binary = tmp_path / "build/tarry"
+    assert [text for text in [b"CONNECT ", b"another agent has the id", b"out of order",
+                              b"unused queues"] if text in binary.read_bytes()] == []
+    device = make_device([binary])
+    assert_does_the_main_job(backend, device)
+    assert "--prune: this build of tarry leaves" in device.fail(64, "setup", "--prune")
+    for section, key, value in [("broker", "proxy", "http://127.0.0.1:1"),
+                                ("publish", "max_delay", "1d"), ("commands", "resolution", "1s")]:
+        device.configure(section, **{key: value})
+        assert f"{key}: this build of tarry leaves" in device.fail(78, "status")
+        device.configure(section, **{key: None})
 
 
 def test_a_plain_cmake_takes_a_toolchain_file_and_archives(root, tmp_path, rabbitmq_archive):

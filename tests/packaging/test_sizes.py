@@ -4,7 +4,7 @@ import re
 import pytest
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 256, "armv6": 384, "armv5": 384, "aarch64": 376, "host": 352}
+BUDGETS_KIB = {"armv7": 280, "armv6": 420, "armv5": 420, "aarch64": 411, "host": 385}
 
 
 @pytest.mark.parametrize("family", BUDGETS_KIB)

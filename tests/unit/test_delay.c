@@ -5,7 +5,8 @@
 #include "support/fake_machine.h"
 #include "support/testing.h"
 
-static const struct destination destination = {"plant", "P", .park = true};
+static const struct destination destination = {"plant", "P", .park = true, .resolution_ms = 1,
+                                               .max_delay_ms = MESSAGE_MAX_DELAY_MS};
 
 static void add_wait(void *context, const struct declaration *declaration)
 {
@@ -35,6 +36,71 @@ TEST(the_waits_of_a_route_add_up_to_its_delay)
         assert_int_equal(total_ms, delay_ms);
     }
     assert_int_equal(ladder_route(-5).digit_count, 0);
+}
+
+struct waits {
+    size_t count;
+    int64_t durations_ms[10 * LADDER_LEVELS];
+};
+
+static void collect_wait(void *context, const struct declaration *declaration)
+{
+    struct waits *waits = context;
+    add_wait(&waits->durations_ms[waits->count], declaration);
+    waits->count += waits->durations_ms[waits->count] != 0;
+}
+
+static bool has_wait(const struct waits *waits, int64_t wait_ms)
+{
+    for (size_t i = 0; i < waits->count; i++)
+        if (waits->durations_ms[i] == wait_ms)
+            return true;
+    return false;
+}
+
+static struct waits waits_of(const struct destination *small)
+{
+    struct waits waits = {0};
+    ladder_declare(small, false, (struct declarer){collect_wait, &waits});
+    return waits;
+}
+
+TEST(a_small_ladder_has_a_queue_for_each_digit_of_each_delay_that_it_takes)
+{
+    for (int i = 0; i < 300; i++) {
+        static const int64_t units_ms[] = {1, 10, 50, 125, SECOND_MS, MINUTE_MS};
+        struct destination small = destination;
+        small.resolution_ms = units_ms[chance(COUNT_OF(units_ms))] * (1 + chance(12));
+        small.max_delay_ms = small.resolution_ms + any_delay_ms() / 2;
+        struct waits waits = waits_of(&small);
+        for (int j = 0; j < 100; j++) {
+            int64_t delay_ms = 1 + any_delay_ms() % destination_longest_delay_ms(&small);
+            int64_t rounded_ms = destination_round_delay_ms(&small, delay_ms);
+            assert_in_range(rounded_ms, delay_ms, delay_ms + small.resolution_ms - 1);
+            assert_true(rounded_ms <= small.max_delay_ms);
+            for (int64_t unit_ms = 1; unit_ms <= rounded_ms; unit_ms *= 10) {
+                int64_t wait_ms = rounded_ms / unit_ms % 10 * unit_ms;
+                assert_true(!wait_ms || has_wait(&waits, wait_ms));
+            }
+        }
+    }
+}
+
+static size_t count_waits(int64_t resolution_ms, int64_t max_delay_ms)
+{
+    struct destination small = destination;
+    small.resolution_ms = resolution_ms;
+    small.max_delay_ms = max_delay_ms;
+    return waits_of(&small).count;
+}
+
+TEST(ladders_have_the_sizes_that_the_manual_gives)
+{
+    assert_int_equal(count_waits(1, MESSAGE_MAX_DELAY_MS), 102);
+    assert_int_equal(count_waits(SECOND_MS, DAY_MS), 44);
+    assert_int_equal(count_waits(SECOND_MS, HOUR_MS), 30);
+    assert_int_equal(count_waits(10 * SECOND_MS, HOUR_MS), 21);
+    assert_int_equal(count_waits(SECOND_MS, MINUTE_MS), 15);
 }
 
 static int64_t wait_after(int64_t delay_ms, int64_t elapsed_ms)
@@ -76,7 +142,7 @@ TEST(a_day_of_backlog_needs_few_queues)
 static bool takes(const char *binding, const char *key)
 {
     char *keys[] = {(char *)binding, NULL};
-    return topology_takes_key(&(struct topology){&destination, "queue", keys, false, false},
+    return topology_takes_key(&(struct topology){&destination, "queue", .keys = keys},
                               span_of(key));
 }
 
@@ -92,6 +158,8 @@ SUITE(test_delay)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_waits_of_a_route_add_up_to_its_delay),
+        cmocka_unit_test(a_small_ladder_has_a_queue_for_each_digit_of_each_delay_that_it_takes),
+        cmocka_unit_test(ladders_have_the_sizes_that_the_manual_gives),
         cmocka_unit_test(a_fresh_message_uses_the_queue_of_other_producers),
         cmocka_unit_test(a_rounded_wait_is_never_short_and_not_much_too_long),
         cmocka_unit_test(a_day_of_backlog_needs_few_queues),

@@ -25,6 +25,13 @@ static const struct subject spool = {
     rig_restart, rig_reboot,
     rig_drain,   40,
     15000,       {".log", "cursor", "telemetry-", "spool", ".tmp", "drop"}};
+static const struct subject long_delays = {.reset = rig_reset_with_max_delay,
+                                           .do_anything = rig_do_anything,
+                                           .restart = rig_restart,
+                                           .reboot = rig_reboot,
+                                           .drain = rig_drain,
+                                           .actions_in_a_run = 90,
+                                           .usual_cuts = 4000};
 /* Only the inbox's folder is made in the root. */
 static const struct subject inbox = {office_reset,  office_do_anything,    office_restart,
                                      office_reboot, office_drain,          150,
@@ -131,6 +138,8 @@ SUITE(test_power)
         ON(spool, no_cut_breaks_a_promise),
         ON(spool, the_test_fails_without_any_one_kind_of_sync),
         ON(spool, a_failure_of_any_step_and_then_a_cut_lose_nothing),
+        ON(long_delays, no_cut_breaks_a_promise),
+        ON(long_delays, a_failure_of_any_step_and_then_a_cut_lose_nothing),
         ON(inbox, no_cut_breaks_a_promise),
         ON(inbox, the_test_fails_without_any_one_kind_of_sync),
         ON(inbox, a_failure_of_any_step_and_then_a_cut_lose_nothing),

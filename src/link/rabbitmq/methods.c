@@ -1,5 +1,5 @@
 /* Takes the place of rabbitmq-c's amqp_framing.c, and compiles that with only the methods that
- * tarry uses. The linker cannot leave the other 50 out, since they are cases of two switches. */
+ * tarry uses. The linker cannot leave the others out, since they are cases of two switches. */
 #include <rabbitmq-c/amqp.h>
 #include <rabbitmq-c/framing.h>
 
@@ -33,6 +33,7 @@ int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amq
         DECODES(AMQP_CHANNEL_CLOSE_METHOD);
         DECODES(AMQP_QUEUE_DECLARE_OK_METHOD);
         DECODES(AMQP_BASIC_DELIVER_METHOD);
+        DECODES(AMQP_BASIC_GET_OK_METHOD);
         DECODES(AMQP_BASIC_RETURN_METHOD);
         DECODES(AMQP_BASIC_ACK_METHOD);
         DECODES(AMQP_BASIC_NACK_METHOD);
@@ -58,8 +59,11 @@ int amqp_encode_method(amqp_method_number_t methodNumber, void *decoded, amqp_by
         ENCODES(AMQP_EXCHANGE_BIND_METHOD);
         ENCODES(AMQP_QUEUE_DECLARE_METHOD);
         ENCODES(AMQP_QUEUE_BIND_METHOD);
+        ENCODES(AMQP_QUEUE_UNBIND_METHOD);
+        ENCODES(AMQP_QUEUE_DELETE_METHOD);
         ENCODES(AMQP_BASIC_QOS_METHOD);
         ENCODES(AMQP_BASIC_CONSUME_METHOD);
+        ENCODES(AMQP_BASIC_GET_METHOD);
         ENCODES(AMQP_BASIC_PUBLISH_METHOD);
         ENCODES(AMQP_BASIC_ACK_METHOD);
     default:

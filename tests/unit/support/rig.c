@@ -1,6 +1,7 @@
 #include "support/rig.h"
 
 #include "agent/inquiry.h"
+#include "delay/timing.h"
 #include "message/request.h"
 #include "support/fake_machine.h"
 #include "support/sim_disk.h"
@@ -28,7 +29,9 @@ static void make(struct numbered *made, unsigned number)
     };
     for (size_t i = 0; i < made->message.body.size; i++)
         made->body[i] = (char)(mixed + i * number);
-    if (rig.is_uniform)
+    if (rig.longest_delay_ms)
+        made->message.delay_ms = number ? 1 + mixed % 20000 : 59000;
+    if (rig.is_uniform || rig.longest_delay_ms)
         return;
     made->message.target = mixed % 11 ? TARGET_TELEMETRY : TARGET_COMMANDS;
     made->message.priority = mixed % 13 ? PRIORITY_NORMAL : PRIORITY_HIGH;
@@ -58,8 +61,11 @@ void rig_start(void)
     rig.timekeeper = timekeeper_start(&rig.spool.ledger);
     rig.importer = (struct importer){&rig.config, &rig.spool, &rig.state, -1, .has_work = true};
     memset(rig.outboxes, 0, sizeof rig.outboxes);
-    for (enum target target = 0; target < TARGET_COUNT; target++)
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
         outbox_open(&rig.outboxes[target], &rig.spool, &rig.timekeeper, target);
+        if (rig.longest_delay_ms)
+            rig.outboxes[target].longest_delay_ms = rig.longest_delay_ms;
+    }
 }
 
 void rig_stop(void)
@@ -101,6 +107,13 @@ void rig_reset(uint64_t seed, int64_t max_size_bytes)
     disk_close(&root);
     disk.steps = 0;
     rig_start();
+}
+
+void rig_reset_with_max_delay(uint64_t seed, int64_t max_size_bytes)
+{
+    rig_reset(seed, max_size_bytes);
+    rig.longest_delay_ms = 4000;
+    rig_restart();
 }
 
 unsigned rig_send(unsigned count)
@@ -173,6 +186,9 @@ void rig_publish(enum target target, unsigned count, unsigned refused_percent)
     while (count-- && !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message)) {
         struct fate *fate = identify(&message);
         rig_require(fate != NULL, "a message appears that was not sent");
+        rig_require(timing_remaining_ms(&message, timekeeper_now(&rig.timekeeper)) <=
+                        outbox->longest_delay_ms,
+                    "a message is sent with more delay than the broker can do");
         bool taken = chance(100) >= refused_percent && !(fate && fate->is_unroutable);
         if (fate) {
             rig_require(!fate->is_cancelled, "a cancelled message is sent");

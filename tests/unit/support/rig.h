@@ -22,7 +22,8 @@ struct fate {
 
 struct rig {
     struct config config;
-    bool is_uniform; /* every message goes to one lane */
+    bool is_uniform;          /* every message goes to one lane */
+    int64_t longest_delay_ms; /* that the broker can do. If it is set, delays are up to 20 s */
     struct state_dir state;
     struct spool spool;
     struct timekeeper timekeeper;
@@ -43,6 +44,8 @@ void rig_require(bool holds, const char *violation);
 
 /* Starts an agent on an empty disk. */
 void rig_reset(uint64_t seed, int64_t max_size_bytes);
+/* The same, for a broker that can delay by 4 s at most. */
+void rig_reset_with_max_delay(uint64_t seed, int64_t max_size_bytes);
 /* Ends the agent as SIGKILL would, and starts another. */
 void rig_restart(void);
 void rig_reboot(void);

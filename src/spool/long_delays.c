@@ -1,0 +1,90 @@
+#include "spool/long_delays.h"
+
+#include "config/units.h"
+
+/* A step of the wall clock changes when a message with a time of day comes within reach. */
+#define LONGEST_PAUSE_MS HOUR_MS
+
+enum {
+    /* A message may be sent at any time in its last `longest_delay_ms`. Passes are this share of
+     * that apart, so that each sends many. */
+    PAUSE_SHARE = 4,
+    /* Skipped messages are moved once struck records take this share of their room. */
+    WASTE_SHARE = 4,
+    LEAST_WASTE_BYTES = 4096,
+};
+
+bool long_delays_meet(struct long_delays *lane, uint64_t index, int64_t excess_ms,
+                      struct instant now)
+{
+    int64_t within_reach_ms = now.uptime_ms + excess_ms;
+    if (!lane->within_reach_ms) {
+        lane->first_met_ms = now.uptime_ms;
+        lane->had_clock = now.wall_ms != 0;
+    }
+    if (!lane->within_reach_ms || within_reach_ms < lane->within_reach_ms)
+        lane->within_reach_ms = within_reach_ms;
+    return index < lane->move_below && !lane->could_not_move;
+}
+
+void long_delays_skip(struct long_delays *lane, uint64_t index, uint64_t size_bytes)
+{
+    if (!long_delays_block(lane, index))
+        lane->first_index = index;
+    lane->has_skipped = true;
+    lane->skipped_bytes += size_bytes;
+}
+
+void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes)
+{
+    long_delays_skip(lane, index, size_bytes);
+    lane->could_not_move = true;
+}
+
+void long_delays_count_struck(struct long_delays *lane, uint64_t size_bytes)
+{
+    lane->struck_bytes += size_bytes;
+}
+
+void long_delays_reach_end(struct long_delays *lane)
+{
+    lane->has_reached_end = true;
+}
+
+bool long_delays_are_there(const struct long_delays *lane)
+{
+    return lane->has_skipped || lane->move_below;
+}
+
+bool long_delays_block(const struct long_delays *lane, uint64_t index)
+{
+    return lane->has_skipped && lane->first_index <= index;
+}
+
+static bool is_wasteful(const struct long_delays *lane)
+{
+    return lane->struck_bytes >= LEAST_WASTE_BYTES &&
+           lane->struck_bytes > lane->skipped_bytes / WASTE_SHARE;
+}
+
+int64_t long_delays_next_pass_ms(const struct long_delays *lane, int64_t longest_delay_ms,
+                                 bool has_clock)
+{
+    if (!lane->has_skipped)
+        return INT64_MAX;
+    /* With the date known, more of a delay from before the boot is known to have passed. */
+    if (lane->within_reach_ms && has_clock && !lane->had_clock)
+        return 0;
+    if (is_wasteful(lane) && !lane->could_not_move)
+        return 0;
+    int64_t due_ms = lane->first_met_ms + longest_delay_ms / PAUSE_SHARE;
+    if (due_ms < lane->within_reach_ms)
+        due_ms = lane->within_reach_ms;
+    int64_t latest_ms = lane->first_met_ms + LONGEST_PAUSE_MS;
+    return due_ms < latest_ms ? due_ms : latest_ms;
+}
+
+void long_delays_start_pass(struct long_delays *lane, uint64_t end_index)
+{
+    *lane = (struct long_delays){.move_below = is_wasteful(lane) ? end_index : 0};
+}

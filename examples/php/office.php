@@ -36,11 +36,10 @@ if ($action === 'cancel') {
     [, , , $type, $body, $delay] = $argv;
     $id = bin2hex(random_bytes(16));
     $properties += ['message_id' => $id, 'type' => $type];
-    $headers = [];
+    // As text, which also works where PHP's integers have 32 bits.
+    $headers = ['tarry-due' => sprintf('%.0f', ceil(microtime(true) * 1000) + $delay)];
     if ($action === 'hold') {
-        // As text, which also works where PHP's integers have 32 bits.
-        $due = sprintf('%.0f', ceil(microtime(true) * 1000) + $delay);
-        $headers = ['tarry-hold' => 1, 'tarry-due' => $due];
+        $headers['tarry-hold'] = 1;
     } else {
         foreach (array_reverse(str_split($delay)) as $level => $digit) {
             $headers["delay-$level"] = (int) $digit;

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 import uuid
 from typing import Any
 
@@ -38,7 +39,9 @@ class Office:
         """The broker does the waiting: one header for each decimal digit of the delay."""
         command_id = command_id or uuid.uuid4().hex
         digits = {f"delay-{level}": int(digit) for level, digit in enumerate(str(delay_ms)[::-1])}
-        self.publish(body, digits, type=kind, message_id=command_id)
+        # With this the device waits too, should a policy of the broker's cut the delay short.
+        due = {"tarry-due": time.time_ns() // 1_000_000 + delay_ms}
+        self.publish(body, digits | due, type=kind, message_id=command_id)
         return command_id
 
     def hold(self, kind: str, body: str, due_ms: int, deadline_ms: int) -> str:

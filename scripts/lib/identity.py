@@ -53,6 +53,7 @@ def make_identity(options: argparse.Namespace, config: bytes) -> tuple[dict[str,
         lines.append(f"url = {quoted('url', options.url)}".encode())
     else:
         lines += setting("url").findall(config)
+    lines += setting("proxy").findall(config)
     files = {}
     for flag, (key, name) in FILES.items():
         if path := getattr(options, flag):
@@ -62,7 +63,10 @@ def make_identity(options: argparse.Namespace, config: bytes) -> tuple[dict[str,
             raise Refusal(f"{options.config} sets {key}; give --{flag.replace('_', '-')}, "
                           "so that the file is copied")
     files["device.conf"] = b"\n".join([*lines, b""])
-    return files, setting("url").sub(b"; The url is in the included file.", config)
+    # Either can hold a password.
+    for key in ["url", "proxy"]:
+        config = setting(key).sub(f"; The {key} is in the included file.".encode(), config)
+    return files, config
 
 
 def check(checker: Path, config: bytes, files: dict[str, bytes], folder: Path, name: str) -> None:

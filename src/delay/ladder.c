@@ -111,8 +111,8 @@ static void bind_exit(const struct destination *destination, bool differs, struc
     DECLARE(declarer, BIND_EXCHANGE, .name = destination->exchange, .source = exit.text);
 }
 
-/* Version 0.1.0 discards through a queue of length 0, which refuses every message under a policy
- * of reject-publish. Its agents check that the queue exists, so it does, with no binding. */
+/* The first release discards through a queue of length 0, which refuses every message under a
+ * policy of reject-publish. Its agents check that the queue exists, so it does, with no binding. */
 static void retire_drain(const struct destination *destination, struct declarer declarer)
 {
     struct name exit = level_name(destination, -1);

@@ -11,14 +11,14 @@ from waiting import wait_until
 pytestmark = pytest.mark.once
 # The board's address for this machine's loopback.
 HOST = "10.0.2.2"
-CHRONY = (f"chronyd -u root 'server {HOST} port {{port}} iburst minpoll 0 maxpoll 0' 'makestep 1 3' "
-          "'cmdport 0' 'pidfile /run/chronyd.pid'")
+CHRONY = (f"chronyd -u root 'server {HOST} port {{port}} iburst minpoll 0 maxpoll 0' "
+          "'makestep 1 3' 'cmdport 0' 'pidfile /run/chronyd.pid'")
+TIMESYNCD = "mount -t tmpfs none /var/lib/systemd; /sbin/systemd-timesyncd 2>/run/log &"
 SERVICES = {
     "BusyBox": ("ntpd", f"/sbin/ntpd -p {HOST}:{{port}}"),
     "chrony": ("usr/sbin/chronyd", CHRONY),
     "chrony with rtcsync": ("usr/sbin/chronyd", CHRONY + " rtcsync"),
-    "systemd-timesyncd": ("lib/systemd/systemd-timesyncd",
-                          "mount -t tmpfs none /var/lib/systemd; /sbin/systemd-timesyncd 2>/run/log &"),
+    "systemd-timesyncd": ("lib/systemd/systemd-timesyncd", TIMESYNCD),
 }
 
 

@@ -62,7 +62,8 @@ def test_its_own_lost_connection_is_no_clash(backend, device, link, monkeypatch,
 
     def count_consumers():
         with backend.channel() as channel:
-            return channel.queue_declare(f"commands.{device.id}", passive=True).method.consumer_count
+            answer = channel.queue_declare(f"commands.{device.id}", passive=True)
+            return answer.method.consumer_count
     wait_until(lambda: count_consumers() == 1, "the subscription")
     if upset == "the link is lost":
         link.cut()

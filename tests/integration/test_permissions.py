@@ -26,7 +26,8 @@ class NeedsConfigure:
         self.unsent += data
         out = bytearray()
         while len(self.unsent) >= 8:
-            size = 8 + (0 if self.unsent[:4] == b"AMQP" else int.from_bytes(self.unsent[3:7], "big"))
+            is_greeting = self.unsent[:4] == b"AMQP"
+            size = 8 if is_greeting else 8 + int.from_bytes(self.unsent[3:7], "big")
             if len(self.unsent) < size:
                 break
             frame, self.unsent = self.unsent[:size], self.unsent[size:]
@@ -43,10 +44,11 @@ class NeedsConfigure:
 def prepare(bare_backend, make_device, make_proxy):
     def make(case):
         administrator, device = bare_backend.adopt(make_device()), make_device()
-        (administrator.folder / "devices").write_text(device.id)
+        devices = administrator.folder / "devices"
+        devices.write_text(device.id)
         bare_backend.broker.api("PUT", "users", device.id, password="secret", tags="")
         bare_backend.import_definitions(
-            administrator.succeed("setup", "--devices", administrator.folder / "devices", "--print"))
+            administrator.succeed("setup", "--devices", devices, "--print"))
         if case == "first release":
             bare_backend.permit(device.id, "^$", r"^telemetry\.delay\.in$",
                                 f"^{re.escape('commands.' + device.id)}$")

@@ -22,7 +22,8 @@ def bench(root, offline):
     folder = offline.folder
     system = System(root / "build/downloads/virt", folder)
     issue(folder, "pump-7", issue(folder, "ca", is_ca=True))
-    (folder / "fleet.conf").write_bytes(b"\xef\xbb\xbf[broker]\r\n URL = amqps://u:secret@b\r\n")
+    (folder / "fleet.conf").write_bytes(b"\xef\xbb\xbf[broker]\r\n URL = amqps://u:secret@b\r\n"
+                                        b"proxy = http://u:secret@p:3128\r\n")
     return folder, system
 
 
@@ -57,6 +58,7 @@ def test_an_ordinary_user_provisions_a_systemd_image_and_keys_are_the_agents_alo
     assert b"Type=notify" in copy.read("/etc/systemd/system/multi-user.target.wants/tarry.service")
     assert b"tarry:x:899:899" in copy.read("/etc/passwd")
     assert b"secret" not in copy.read("/etc/tarry/tarry.conf")
+    assert b"proxy = http://u:secret@p:3128" in copy.read("/etc/tarry/identity/device.conf")
     for name in ["key.pem", "device.conf"]:
         facts = " ".join(copy.describe(f"/etc/tarry/identity/{name}").split())
         assert "Mode: 0400" in facts and "User: 899 Group: 899" in facts

@@ -126,10 +126,11 @@ def test_every_key_is_read_and_means_the_same(compare):
         definitions = json.loads(device.succeed("setup", "--print"))
         device.start()
         status = device.status()
-        return ([status["id"], status["spool"]["max_bytes"], status["inbox"]["max_bytes"],
-                 status["commands"]["queue"], list(status["schedules"]), status["clock"]["trusted"]],
-                {json.dumps(each) for kind in ["exchanges", "queues"] for each in definitions[kind]},
-                set(definitions))
+        settings = [status["id"], status["spool"]["max_bytes"], status["inbox"]["max_bytes"],
+                    status["commands"]["queue"], list(status["schedules"]),
+                    status["clock"]["trusted"]]
+        declared = {json.dumps(each) for each in definitions["exchanges"] + definitions["queues"]}
+        return settings, declared, set(definitions)
     before, now = compare(read)
     assert before[0] == now[0] and before[1] <= now[1] and before[2] <= now[2]
 

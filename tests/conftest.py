@@ -114,8 +114,9 @@ def office(backend, device):
 @pytest.fixture
 def set_clock(device):
     """Gives the device a fake wall clock."""
-    def set_to(offset_s=0, synchronised=True):
-        (device.folder / "new").write_text(f"{offset_s} {synchronised:d}")
+    def set_to(offset_s=0, synchronised=True, kernel_state=None):
+        usual_state = "0 1000 1000 0" if synchronised else "64 16000000 16000000 0"
+        (device.folder / "new").write_text(f"{offset_s} {kernel_state or usual_state}")
         (device.folder / "new").replace(device.folder / "clock")
     device.tarry = [*device.tarry[:-1], f"{device.tarry[-1]}-fake-clock"]
     device.environment["FAKE_CLOCK"] = str(device.folder / "clock")

@@ -107,7 +107,7 @@ void listing_add_command(struct buffer *out, bool as_text, struct command *comma
     struct instant now = timekeeper_now(timekeeper);
     timekeeper_date(timekeeper, &command->since);
     bool is_held = command->hold_ms && (!command->attempts || command->stage != STAGE_WAITING);
-    if (now.wall_ms && command_early_ms(command, command->since) >= 0) {
+    if (command_waits_for_due(command, command->since, now)) {
         command->hold_ms = command->due_ms;
         is_held = true;
     }

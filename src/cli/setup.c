@@ -50,9 +50,10 @@ static bool prune(struct setup *setup, struct error *error)
             return false;
         buffer_printf(&setup->out, "deleted %u unused queues of the ladder %s\n",
                       counts.deleted_count, destination->prefix);
-        if (counts.kept_count)
-            buffer_printf(&setup->out, "  %u more still hold messages, and are kept.\n",
-                          counts.kept_count);
+        if (counts.is_unfinished)
+            buffer_add_text(&setup->out,
+                            "  Messages wait on it, so the levels below them are kept. "
+                            "Run this again once they have arrived.\n");
         if (!cli_print(&setup->out, error))
             return false;
     }

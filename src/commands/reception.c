@@ -7,6 +7,11 @@
 #include "config/units.h"
 #include "platform/clock.h"
 
+enum {
+    /* On a shared queue, a command that waits keeps a place from all the others. */
+    SHARED_WAIT_MS = 5 * MINUTE_MS,
+};
+
 struct claim {
     uint64_t tag;
     uint64_t serial; /* of a command that has to end first, or 0 */
@@ -40,6 +45,9 @@ static struct command describe(const struct reception *reception, const struct d
         command.hold_ms = delivery->due_ms;
     else if (admission_is_a_time(delivery->due_ms) && delivery->due_ms >= command.since.wall_ms)
         command.due_ms = delivery->due_ms;
+    if (command.is_shared && command_early_ms(&command, command.since) > SHARED_WAIT_MS)
+        command.reason =
+            span_of("it has come over 5m before its tarry-due, and a shared queue takes no holds");
     if (delivery->deadline_ms != DELIVERY_ABSENT)
         command.deadline_ms = delivery->deadline_ms;
     return command;
@@ -62,7 +70,7 @@ static void begin(void *context, const struct delivery *delivery)
         command.id = span_of(made.text);
     }
     int64_t early_ms = command_early_ms(&command, command.since);
-    if (early_ms >= SECOND_MS)
+    if (early_ms >= SECOND_MS && !command.reason.size)
         report("command %.*s has come %s before its tarry-due, and waits until then",
                SPAN_ARGS(command.id), units_format_roughly(early_ms).text);
     reception->tag = delivery->tag;

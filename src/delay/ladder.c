@@ -66,7 +66,7 @@ static bool has_wait_queue(const struct destination *destination, int level, int
            timing_round_up_ms(wait_ms(level, digit), step_ms) < wait_ms(level, digit + 1);
 }
 
-static int top_digit(int level)
+int ladder_top_digit(int level)
 {
     return level == TOP_LEVEL ? TOP_DIGIT : 9;
 }
@@ -116,11 +116,11 @@ static void bind_exit(const struct destination *destination, bool differs, struc
 static void retire_drain(const struct destination *destination, struct declarer declarer)
 {
     struct name exit = level_name(destination, -1);
-    struct name drain = destination_name(destination, ".drain");
-    if (is_full_size(destination))
-        DECLARE(declarer, DECLARE_QUEUE, .name = drain.text,
+    struct ladder_queue drain = ladder_drain_queue(destination);
+    if (drain.is_used)
+        DECLARE(declarer, DECLARE_QUEUE, .name = drain.name.text,
                 .arguments = {{"x-queue-type", .text = "quorum"}, {"x-max-length", .number = 0}});
-    DECLARE(declarer, UNBIND_QUEUE, .name = drain.text, .source = exit.text);
+    DECLARE(declarer, UNBIND_QUEUE, .name = drain.name.text, .source = exit.text);
 }
 
 static void declare_bottom(const struct destination *destination, bool differs,
@@ -156,7 +156,7 @@ static void declare_level(const struct destination *destination, int level,
     struct name below = level_name(destination, level - 1);
     DECLARE(declarer, DECLARE_EXCHANGE, .name = exchange.text, .type = EXCHANGE_HEADERS,
             .arguments = {{"alternate-exchange", .text = below.text}});
-    for (int digit = 1; digit <= top_digit(level); digit++) {
+    for (int digit = 1; digit <= ladder_top_digit(level); digit++) {
         if (!has_wait_queue(destination, level, digit))
             continue;
         struct name queue = wait_name(destination, level, digit);
@@ -255,20 +255,21 @@ void ladder_check_queues(const struct destination *destination, struct declarer 
 {
     for (int level = 0; level < LADDER_LEVELS; level++) {
         check(declarer, DECLARE_EXCHANGE, level_name(destination, level), CHECK_EVERYTHING);
-        for (int digit = 1; digit <= top_digit(level); digit++)
+        for (int digit = 1; digit <= ladder_top_digit(level); digit++)
             if (has_wait_queue(destination, level, digit))
                 check(declarer, DECLARE_QUEUE, wait_name(destination, level, digit),
                       CHECK_WAIT_QUEUES);
     }
 }
 
-void ladder_list_unused_queues(const struct destination *destination, struct declarer declarer)
+struct ladder_queue ladder_wait_queue(const struct destination *destination, int level, int digit)
 {
-    if (!is_full_size(destination))
-        check(declarer, DECLARE_QUEUE, destination_name(destination, ".drain"), CHECK_EVERYTHING);
-    for (int level = 0; level < LADDER_LEVELS; level++)
-        for (int digit = 1; digit <= top_digit(level); digit++)
-            if (!has_wait_queue(destination, level, digit))
-                check(declarer, DECLARE_QUEUE, wait_name(destination, level, digit),
-                      CHECK_EVERYTHING);
+    return (struct ladder_queue){.name = wait_name(destination, level, digit),
+                                 .is_used = has_wait_queue(destination, level, digit)};
+}
+
+struct ladder_queue ladder_drain_queue(const struct destination *destination)
+{
+    return (struct ladder_queue){.name = destination_name(destination, ".drain"),
+                                 .is_used = is_full_size(destination)};
 }

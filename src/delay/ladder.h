@@ -38,7 +38,16 @@ void ladder_check_route(const struct destination *destination, const struct ladd
 
 /* Every level, and every wait queue. */
 void ladder_check_queues(const struct destination *destination, struct declarer declarer);
-/* A check for each queue that a full ladder has, and that this one does without. */
-void ladder_list_unused_queues(const struct destination *destination, struct declarer declarer);
+
+/* A queue of the full ladder. A smaller one may do without it. */
+struct ladder_queue {
+    struct name name;
+    bool is_used;
+};
+
+/* A level has a wait queue for each digit from 1 to this. */
+int ladder_top_digit(int level);
+struct ladder_queue ladder_wait_queue(const struct destination *destination, int level, int digit);
+struct ladder_queue ladder_drain_queue(const struct destination *destination);
 
 #endif

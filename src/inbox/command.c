@@ -97,6 +97,15 @@ int64_t command_early_ms(const struct command *command, struct instant arrival)
     return command->due_ms - arrival.wall_ms;
 }
 
+bool command_waits_for_due(const struct command *command, struct instant arrival,
+                           struct instant now)
+{
+    if (!now.wall_ms || command->attempts)
+        return false;
+    /* Those that came early go on by that clock once they are due, and so keep their order. */
+    return command->due_ms > now.wall_ms || command_early_ms(command, arrival) >= 0;
+}
+
 bool command_is_only_an_answer(const struct command *command)
 {
     return command->outcome == OUTCOME_REFUSED || command->outcome == OUTCOME_TOO_LATE;

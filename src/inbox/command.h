@@ -79,6 +79,9 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
 /* How long before its `due_ms` it arrived, or -1 if it did not, has started, or nobody knows.
  * `arrival` is its `since`, with the date if that is known by now. */
 int64_t command_early_ms(const struct command *command, struct instant arrival);
+/* Whether it waits for its `due_ms` by the wall clock. `now` has a date if that is trusted. */
+bool command_waits_for_due(const struct command *command, struct instant arrival,
+                           struct instant now);
 
 /* Whether it is an answer to something that was never taken as a command. */
 bool command_is_only_an_answer(const struct command *command);

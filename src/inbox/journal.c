@@ -52,7 +52,7 @@ static int64_t due_of(const struct journal *journal, const struct command *comma
     timekeeper_date(journal->timekeeper, &since);
     int64_t early_ms = command_early_ms(command, since);
     bool is_held = command->hold_ms && !command->attempts;
-    if (is_held || (early_ms >= 0 && journal->timekeeper->trusted)) {
+    if (is_held || command_waits_for_due(command, since, timekeeper_now(journal->timekeeper))) {
         *timing = TIMED_BY_WALL;
         return is_held ? command->hold_ms : command->due_ms;
     }
@@ -232,6 +232,6 @@ bool journal_compact(struct journal *journal)
         error_set(&error, EX_IOERR, "cannot read inbox");
         return go_stale(journal, &error);
     }
-    log_shed(log);
+    log_shed(log, 0);
     return log_save(log, 0, &error) || go_stale(journal, &error);
 }

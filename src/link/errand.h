@@ -28,10 +28,11 @@ bool errand_inspect(struct errand *errand, const struct topology *topology, bool
 
 struct pruning {
     unsigned deleted_count;
-    unsigned kept_count; /* since messages wait in them */
+    bool is_unfinished; /* messages on the ladder may need the rest */
 };
 
-/* Deletes the empty queues that a larger ladder has left under the destination's prefix. */
+/* Deletes the queues that a larger ladder has left under the destination's prefix, but none that a
+ * message on the ladder may still have to pass. */
 bool errand_prune(struct errand *errand, const struct destination *destination,
                   struct pruning *counts, struct error *error);
 

@@ -10,6 +10,8 @@
 enum {
     /* The kernel's `maxerror` while nothing has synchronised the clock. */
     UNKNOWN_ERROR_US = 16000000,
+    /* The reference ntpd starts by writing the same 16 s, but as microseconds. */
+    NTPD_UNKNOWN_ERROR_US = 16,
 };
 
 static int64_t read_ms(clockid_t clock)
@@ -37,12 +39,12 @@ bool clock_is_synchronised(void)
     /* systemd-timesyncd, ntpd, and chrony with rtcsync clear this flag. */
     if (!(state.status & STA_UNSYNC))
         return true;
-    /* Without rtcsync, chrony leaves it set, and only gives a bound on the error. */
-    if (state.maxerror < UNKNOWN_ERROR_US)
-        return true;
-    /* BusyBox's ntpd gives no bound, so the kernel sets the flag again within a second. What lasts
-     * is the offset that it has measured, which the kernel goes on correcting. */
-    return (state.status & STA_PLL) && state.offset != 0;
+    /* BusyBox's ntpd clears it too, but gives no bound on the error, so the kernel sets it again
+     * within a second. What lasts is the measured offset, which the kernel goes on correcting. */
+    if (state.status & STA_PLL)
+        return state.offset != 0;
+    /* Without rtcsync, chrony leaves the flag set, and only gives that bound. */
+    return state.maxerror < UNKNOWN_ERROR_US && state.esterror != NTPD_UNKNOWN_ERROR_US;
 }
 
 uint64_t clock_boot_id(void)

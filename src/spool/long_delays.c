@@ -12,6 +12,8 @@ enum {
     /* Skipped messages are moved once struck records take this share of their room. */
     WASTE_SHARE = 4,
     LEAST_WASTE_BYTES = 4096,
+    /* A pass sends again each refused message that had to stay. */
+    LEAST_RETRY_PAUSE_MS = 5000,
 };
 
 bool long_delays_meet(struct long_delays *lane, uint64_t index, int64_t excess_ms,
@@ -35,9 +37,12 @@ void long_delays_skip(struct long_delays *lane, uint64_t index, uint64_t size_by
     lane->skipped_bytes += size_bytes;
 }
 
-void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes)
+void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes,
+                       int64_t now_ms)
 {
     long_delays_skip(lane, index, size_bytes);
+    if (!lane->first_met_ms)
+        lane->first_met_ms = now_ms;
     lane->could_not_move = true;
 }
 
@@ -49,6 +54,12 @@ void long_delays_count_struck(struct long_delays *lane, uint64_t size_bytes)
 void long_delays_reach_end(struct long_delays *lane)
 {
     lane->has_reached_end = true;
+}
+
+void long_delays_follow_cursor(struct long_delays *lane, uint64_t cursor_index)
+{
+    if (cursor_index >= lane->move_below)
+        lane->move_below = 0;
 }
 
 bool long_delays_are_there(const struct long_delays *lane)
@@ -77,7 +88,10 @@ int64_t long_delays_next_pass_ms(const struct long_delays *lane, int64_t longest
         return 0;
     if (is_wasteful(lane) && !lane->could_not_move)
         return 0;
-    int64_t due_ms = lane->first_met_ms + longest_delay_ms / PAUSE_SHARE;
+    int64_t pause_ms = longest_delay_ms / PAUSE_SHARE;
+    if (lane->could_not_move && pause_ms < LEAST_RETRY_PAUSE_MS)
+        pause_ms = LEAST_RETRY_PAUSE_MS;
+    int64_t due_ms = lane->first_met_ms + pause_ms;
     if (due_ms < lane->within_reach_ms)
         due_ms = lane->within_reach_ms;
     int64_t latest_ms = lane->first_met_ms + LONGEST_PAUSE_MS;

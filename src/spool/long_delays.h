@@ -29,9 +29,11 @@ bool long_delays_meet(struct long_delays *lane, uint64_t index, int64_t excess_m
 /* The record stays where it is. */
 void long_delays_skip(struct long_delays *lane, uint64_t index, uint64_t size_bytes);
 /* The same for one that could not be moved, or not be struck out. */
-void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes);
+void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes,
+                       int64_t now_ms);
 void long_delays_count_struck(struct long_delays *lane, uint64_t size_bytes);
 void long_delays_reach_end(struct long_delays *lane);
+void long_delays_follow_cursor(struct long_delays *lane, uint64_t cursor_index);
 
 /* Whether this pass skips or moves messages. */
 bool long_delays_are_there(const struct long_delays *lane);

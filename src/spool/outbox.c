@@ -206,6 +206,7 @@ static void start_passes_if_due(struct outbox *outbox, int64_t now_ms)
         if (!has_long_delays(outbox, lane))
             continue;
         const struct log *log = log_of(outbox, lane);
+        long_delays_follow_cursor(&outbox->long_delays[lane], log->cursor.index);
         if (!is_ready(outbox, lane))
             long_delays_reach_end(&outbox->long_delays[lane]);
         if (now_ms < pass_due_ms(outbox, lane) || has_flight_in(outbox, lane))
@@ -466,12 +467,12 @@ static bool release_in_place(struct outbox *outbox, const struct flight *flight)
     struct error error;
     count_outcome(outbox, flight);
     if (flight->stays) {
-        long_delays_leave(long_delays, place.index, size_bytes);
+        long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
     } else if (log_strike(log_of(outbox, flight->lane), place, &error)) {
         long_delays_count_struck(long_delays, size_bytes);
     } else {
         report_change(&outbox->spool->trouble, &error);
-        long_delays_leave(long_delays, place.index, size_bytes);
+        long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
     }
     return true;
 }

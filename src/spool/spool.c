@@ -221,6 +221,40 @@ static struct log *find_victim(struct spool *spool, unsigned top_rank)
     return NULL;
 }
 
+/* Of the lane's oldest segment. Those have been sent or cancelled, and only reading finds them. */
+static uint64_t count_struck_to_shed(struct log *lane)
+{
+    if (!lane->struck_count)
+        return 0;
+    uint32_t oldest = log_next_to_shed(lane);
+    struct log_reader reader = log_reader_at(lane->cursor);
+    struct buffer record = {0};
+    struct error unused;
+    uint64_t seq;
+    uint64_t count = 0;
+    enum log_result result;
+    do {
+        uint64_t index = reader.position.index;
+        result = log_read(&reader, lane, &record, &seq, &unused);
+        /* What log_cut() has thrown away is a gap, and counts as struck out. */
+        if (result == LOG_GAP || (result == LOG_STRUCK && reader.position.segment == oldest))
+            count += reader.position.index - index;
+    } while (result < LOG_END && reader.position.segment == oldest);
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    return result != LOG_FAILED && count < lane->struck_count ? count : lane->struck_count;
+}
+
+/* Returns whether the lane had one. */
+static bool drop_oldest_segment(struct spool *spool, struct log *lane)
+{
+    uint64_t struck_count = count_struck_to_shed(lane);
+    uint64_t count = log_shed(lane, struck_count);
+    if (count > struck_count)
+        ledger_count(&spool->ledger, COUNT_OVERFLOW, count - struck_count);
+    return count > 0;
+}
+
 uint64_t spool_hard_limit(uint64_t max_size_bytes)
 {
     return max_size_bytes - BOOKKEEPING_BYTES;
@@ -246,10 +280,8 @@ static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_b
             bool may_drop =
                 spool->drops_oldest && spool->drop_folder_bytes + size_bytes <= limit_bytes;
             struct log *victim = may_drop ? find_victim(spool, top_rank) : NULL;
-            uint64_t dropped = victim ? log_shed(victim) : 0;
-            if (!dropped)
+            if (!victim || !drop_oldest_segment(spool, victim))
                 return spool_refuse_as_full(spool->max_size_bytes, error);
-            ledger_count(&spool->ledger, COUNT_OVERFLOW, dropped);
             spool->sweep_due_ms = 0;
             error_set(error, EX_TEMPFAIL, "the spool is full: dropping the oldest messages");
             report_change(&spool->overflow, error);

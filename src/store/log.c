@@ -384,17 +384,18 @@ uint32_t log_next_to_shed(const struct log *log)
     return log->folder >= 0 && find_oldest(log, found) ? found[0].number : 0;
 }
 
-uint64_t log_shed(struct log *log)
+uint64_t log_shed(struct log *log, uint64_t struck_count)
 {
     uint64_t first = log->cursor.index;
     struct segment found[2];
     sync_batch(log);
-    if (find_oldest(log, found))
-        log_release(log,
-                    found[1].number
-                        ? (struct log_position){found[1].first_index, found[1].number, 0}
-                        : log->synced.position,
-                    true);
+    if (!find_oldest(log, found))
+        return 0;
+    log->struck_count -= struck_count;
+    log_release(log,
+                found[1].number ? (struct log_position){found[1].first_index, found[1].number, 0}
+                                : log->synced.position,
+                false);
     return log->cursor.index - first;
 }
 

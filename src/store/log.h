@@ -72,8 +72,9 @@ bool log_fetch(const struct log *log, struct log_position place, struct segment_
 bool log_strike(struct log *log, struct log_position place, struct error *error);
 /* The number of the oldest segment that has records, or 0. */
 uint32_t log_next_to_shed(const struct log *log);
-/* Releases that segment, and returns how many records it had. */
-uint64_t log_shed(struct log *log);
+/* Releases that segment, of which `struck_count` records are struck out. Returns how many records
+ * it had in all. */
+uint64_t log_shed(struct log *log, uint64_t struck_count);
 
 /* Throws away all from `position` on, and counts it as struck out. Nothing may await a commit. */
 bool log_cut(struct log *log, struct log_position position);

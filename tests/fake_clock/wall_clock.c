@@ -1,5 +1,5 @@
 /* Wraps the C library's wall clock. The file $FAKE_CLOCK holds the seconds to add to it, and then
- * 1 if the kernel is to call it synchronised. */
+ * what adjtimex() is to give: the status, maxerror, esterror and offset. */
 #include "platform/file.h"
 
 #include <stdlib.h>
@@ -26,21 +26,24 @@ extern int real_timerfd_settime(int fd, int flags, const struct itimerspec *time
 int fake_timerfd_settime(int fd, int flags, const struct itimerspec *time, struct itimerspec *old)
     NAMED("__wrap_", "timerfd_settime", "__timerfd_settime64");
 
-static int64_t read_offset_s(bool *is_synchronised)
+static int64_t read_offset_s(struct timex *state)
 {
     struct buffer text = {0};
     if (!file_read(getenv("FAKE_CLOCK"), 100, &text))
         abort();
     char *rest;
     int64_t offset_s = strtoll(text.data, &rest, 10);
-    *is_synchronised = strtol(rest, NULL, 10) != 0;
+    state->status = (int)strtol(rest, &rest, 10);
+    state->maxerror = strtol(rest, &rest, 10);
+    state->esterror = strtol(rest, &rest, 10);
+    state->offset = strtol(rest, &rest, 10);
     buffer_free(&text);
     return offset_s;
 }
 
 int fake_clock_gettime(clockid_t clock, struct timespec *time)
 {
-    bool unused;
+    struct timex unused;
     int64_t offset_s = clock == CLOCK_REALTIME ? read_offset_s(&unused) : 0;
     int result = real_clock_gettime(clock, time);
     time->tv_sec += offset_s;
@@ -58,16 +61,13 @@ time_t fake_time(time_t *out)
 
 int fake_adjtimex(struct timex *state)
 {
-    bool is_synchronised;
-    read_offset_s(&is_synchronised);
-    state->status = is_synchronised ? 0 : STA_UNSYNC;
-    state->maxerror = is_synchronised ? 1000 : 16000000;
-    return is_synchronised ? TIME_OK : TIME_ERROR;
+    read_offset_s(state);
+    return state->status & STA_UNSYNC ? TIME_ERROR : TIME_OK;
 }
 
 int fake_timerfd_settime(int fd, int flags, const struct itimerspec *time, struct itimerspec *old)
 {
-    bool unused;
+    struct timex unused;
     struct itimerspec real = *time;
     real.it_value.tv_sec -= read_offset_s(&unused);
     return real_timerfd_settime(fd, flags, &real, old);

@@ -121,7 +121,8 @@ def verdicts(device, serve, tmp_path):
         chain, trusted = shape(Maker(tmp_path))
         (tmp_path / "chain").write_text("".join(each.pem for each in chain))
         (tmp_path / "trusted").write_text(trusted)
-        device.configure("broker", ca_file=tmp_path / "trusted", server_name=name)
+        device.configure("broker", ca_file=tmp_path / "trusted",
+                         server_name=None if name == "localhost" else name)
         for version in [ssl.TLSVersion.TLSv1_3, ssl.TLSVersion.TLSv1_2]:
             server = serve(Certificate(tmp_path / "chain", chain[0].key_file), version)
             result = device.run("check")

@@ -85,3 +85,12 @@ def test_clock_trusted_asks_nobody(device, set_clock):
     device.configure("agent", clock="trusted")
     device.start()
     assert device.status()["clock"]["trusted"]
+
+
+@pytest.mark.parametrize("kernel_state", ["64 387516 16 0", "65 387516 16 0"])
+def test_an_ntpd_that_has_heard_no_server_does_not_make_the_clock_trusted(device, set_clock,
+                                                                          kernel_state):
+    """The reference ntpd starts with small error bounds, with or without STA_PLL."""
+    set_clock(kernel_state=kernel_state)
+    device.start()
+    assert not device.status()["clock"]["trusted"]

@@ -70,13 +70,14 @@ def test_the_error_names_the_cure_and_the_cure_works(bare_backend, pioneer):
     assert_delays_work(bare_backend, pioneer)
 
 
-def test_prune_keeps_a_queue_that_holds_messages(bare_backend, pioneer):
+def test_prune_keeps_the_queues_that_a_message_has_yet_to_pass(bare_backend, pioneer):
     pioneer.connect()
-    pioneer.send("-d", "2500000s", "waits in wait-2000000000")
+    pioneer.send("-d", "2550000s", "waits in wait-2000000000, and then in wait-500000000")
     pioneer.wait_for(pending=0)
     pioneer.stop()
-    output = shrink(pioneer).succeed("setup", "--prune")
-    assert "deleted 58 unused queues" in output and "1 more still hold messages" in output
+    before = wait_queues(bare_backend)
+    assert "Run this again once they have arrived" in shrink(pioneer).succeed("setup", "--prune")
+    assert wait_queues(bare_backend) == [each for each in before if each < 10**9] + [2 * 10**9]
     assert bare_backend.depth("telemetry.delay.wait-2000000000") == 1
 
 

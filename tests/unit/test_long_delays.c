@@ -73,6 +73,38 @@ TEST(a_full_spool_and_refusals_lose_none_and_it_drains)
     }
 }
 
+TEST(a_refused_message_that_has_no_room_to_move_is_not_sent_in_a_tight_loop)
+{
+    rig_reset_with_max_delay(4, 32 * KIB);
+    while (rig_send(1))
+        continue;
+    /* Nothing can move in a spool that is over its cap. */
+    rig.config.max_size_bytes = 16 * KIB;
+    spool_configure(&rig.spool, &rig.config);
+    rig.fates[1].is_unroutable = true;
+    rig_wait(20000);
+    run_for(1000, 0);
+    rig_cancel(0);
+    run_for(MINUTE_MS, 0);
+    assert_in_range(rig.fates[1].publishes, 1, 15);
+}
+
+TEST(drop_oldest_does_not_count_what_was_sent_from_behind_a_long_delay)
+{
+    rig_reset_with_max_delay(5, 64 * KIB);
+    rig.config.when_full = WHEN_FULL_DROP_OLDEST;
+    spool_configure(&rig.spool, &rig.config);
+    while (rig.sent_count < 100)
+        rig_send(10);
+    rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, 0);
+    assert_in_range(rig_total(COUNT_CONFIRMED), 10, 32);
+    while (rig.sent_count < 1000)
+        rig_send(10);
+    assert_int_equal(rig_total(COUNT_CONFIRMED) + rig_total(COUNT_OVERFLOW) +
+                         spool_count(&rig.spool, TARGET_TELEMETRY),
+                     1000);
+}
+
 TEST(a_wait_of_days_writes_nothing_and_wakes_hourly)
 {
     rig_reset_with_max_delay(3, MIB);
@@ -90,6 +122,8 @@ SUITE(test_long_delays)
         cmocka_unit_test(each_is_sent_once_and_before_it_is_due_in_whatever_order_they_came),
         cmocka_unit_test(a_distant_message_does_not_pin_the_room_of_those_behind_it),
         cmocka_unit_test(a_full_spool_and_refusals_lose_none_and_it_drains),
+        cmocka_unit_test(a_refused_message_that_has_no_room_to_move_is_not_sent_in_a_tight_loop),
+        cmocka_unit_test(drop_oldest_does_not_count_what_was_sent_from_behind_a_long_delay),
         cmocka_unit_test(a_wait_of_days_writes_nothing_and_wakes_hourly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

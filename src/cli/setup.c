@@ -165,7 +165,8 @@ static bool declare(struct setup *setup, const struct credentials *credentials, 
         return false;
     if (!add_all(setup, &credentials->config, error))
         return false;
-    buffer_add_text(&setup->out, "To keep the broker's other policies off these queues, run:\n");
+    buffer_add_text(&setup->out, "A policy for all queues can make messages early, or lose them. "
+                                 "To shield these queues, run:\n");
     buffer_add(&setup->out, buffer_span(&setup->policies));
     setup->out.failed |= setup->policies.failed;
     return cli_print(&setup->out, error);

@@ -13,6 +13,7 @@ struct channel_memory {
 
 #define CHECK_WAIT_QUEUES_WARNING                                                                  \
     "the broker does not let this login check wait queues, so one that is deleted makes "          \
-    "messages early; import the permissions that tarry setup --devices FILE --print writes"
+    "messages early; import the permissions that tarry setup --devices FILE --print writes, and "  \
+    "upgrade a RabbitMQ 4.2.6 or 4.3.0"
 
 #endif

@@ -19,6 +19,7 @@ void desk_close(struct desk *desk)
 
 void desk_step(struct desk *desk)
 {
+    inbox_follow_clock(&desk->inbox);
     runner_step(&desk->runner);
     results_step(&desk->results);
 }

@@ -63,6 +63,12 @@ void inbox_reconsider(struct inbox *inbox)
     replay(inbox);
 }
 
+void inbox_follow_clock(struct inbox *inbox)
+{
+    if (inbox_works(inbox) && inbox->clock_was_trusted != inbox->journal.timekeeper->trusted)
+        replay(inbox);
+}
+
 bool inbox_works(const struct inbox *inbox)
 {
     return !inbox->journal.is_stale;
@@ -94,10 +100,7 @@ int64_t inbox_tend(struct inbox *inbox)
     struct journal *journal = &inbox->journal;
     int64_t now_ms = clock_uptime_ms();
     buffer_clear(&inbox->record);
-    /* With the date known, more of a pause from before the boot is known to have passed. */
-    if (inbox->is_pausing
-            ? now_ms >= inbox->pause.due_ms
-            : inbox_works(inbox) && inbox->clock_was_trusted != journal->timekeeper->trusted)
+    if (inbox->is_pausing && now_ms >= inbox->pause.due_ms)
         replay(inbox);
     if (inbox_works(inbox) && is_untidy(inbox) && frees_a_segment(journal))
         return now_ms;

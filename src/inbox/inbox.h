@@ -27,6 +27,9 @@ bool inbox_open(struct inbox *inbox, int folder, const struct timekeeper *timeke
 void inbox_close(struct inbox *inbox);
 /* After a change of the configuration. */
 void inbox_reconsider(struct inbox *inbox);
+/* Times the commands anew once the clock is trusted. The date shows which of them are early, and
+ * how much of a pause from before the boot has passed, so call it before choosing one to start. */
+void inbox_follow_clock(struct inbox *inbox);
 /* Recovers from a failure and frees space, and returns when that will next be due. */
 int64_t inbox_tend(struct inbox *inbox);
 bool inbox_works(const struct inbox *inbox);

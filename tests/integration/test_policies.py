@@ -151,19 +151,22 @@ def test_an_early_command_waits_once_the_clock_is_trusted_and_not_before(device,
     assert office.result(office.send())["status"] == "done" and office.statuses(early) == []
 
 
-def test_a_command_from_a_boot_with_no_date_waits_for_its_time_in_the_next(device, office, mounts):
+@pytest.mark.parametrize("reboots", [False, True])
+def test_a_command_that_waited_for_the_clock_then_waits_for_its_time(device, office, mounts,
+                                                                     reboots):
     device.configure("agent", clock="file:set")
     device.add_handler("default", "true")
     device.connect()
     early = office.send(headers={"tarry-due": now_ms() + 3600_000,
                                  "tarry-deadline": now_ms() + 7200_000})
     device.wait_for_commands(waiting=1)
-    device.stop()
-
-    (device.folder / "boot_id").write_text("11111111-2222-3333-4444-555555555555\n")
-    mounts.run("mount", "--bind", device.folder / "boot_id", "/proc/sys/kernel/random/boot_id")
+    if reboots:
+        device.stop()
+        (device.folder / "boot_id").write_text("11111111-2222-3333-4444-555555555555\n")
+        mounts.run("mount", "--bind", device.folder / "boot_id", "/proc/sys/kernel/random/boot_id")
     (device.folder / "set").touch()
-    device.connect(wrapper=mounts.wrapper)
+    if reboots:
+        device.connect(wrapper=mounts.wrapper)
     assert office.result(office.send())["status"] == "done"
     assert [(row["id"], row["state"]) for row in device.list()] == [(early, "held")]
 

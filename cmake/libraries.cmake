@@ -12,6 +12,12 @@ target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_SOURCE_DIR}/include)
 target_compile_definitions(mbedtls PUBLIC
   MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h"
   MBEDTLS_PSA_CRYPTO_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_psa_config.h")
+# When Mbed TLS cannot read a server's signature, it goes on to refuse an empty certificate. On the
+# way it compares no bytes at a null pointer, which is harmless but would stop a sanitized build.
+if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
+  set_source_files_properties(${mbedtls_SOURCE_DIR}/library/x509_crt.c
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=nonnull-attribute)
+endif()
 
 set(rabbitmq_sources api connection mem socket table tcp_socket time)
 list(TRANSFORM rabbitmq_sources REPLACE ".+" "${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_\\0.c")

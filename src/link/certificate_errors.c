@@ -103,8 +103,8 @@ void certificate_errors_explain_file(const char *ca_file, struct error *error)
                 ca_file);
     else
         EXPLAIN(error,
-                "save it as ASCII text with BEGIN CERTIFICATE lines; openssl x509 -inform DER "
-                "converts a .cer file, and openssl pkcs7 -print_certs a .p7b",
+                "save it as ASCII text with BEGIN CERTIFICATE lines; a binary .cer file or a .p7b "
+                "has to be converted to that",
                 "ca_file %s holds no RSA or ECDSA certificate in PEM form", ca_file);
     ca_file_close(&file, error);
     error->code = EX_CONFIG;

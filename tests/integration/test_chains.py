@@ -126,6 +126,7 @@ def verdicts(device, serve, tmp_path):
         for version in [ssl.TLSVersion.TLSv1_3, ssl.TLSVersion.TLSv1_2]:
             server = serve(Certificate(tmp_path / "chain", chain[0].key_file), version)
             result = device.run("check")
+            assert (result.returncode != 0) == ("FAILED" in result.stdout), result.stderr
             yield (openssl_connects(server.port, tmp_path / "trusted", name),
                    result.stdout.partition("FAILED")[2].replace("\ncure: ", "; ") or None)
     return judge

@@ -25,7 +25,8 @@ def hold_many(backend, device, count):
             channel.basic_publish("commands", KEY, bytes(200), pika.BasicProperties(
                 message_id=f"{number:036}",
                 headers={"tarry-hold": 1, "tarry-due": now_ms() + 86_400_000}))
-    device.wait_for_commands(held=held + count, unreported=0)
+        # A busy quorum queue drops what it has not confirmed when the channel closes.
+        device.wait_for_commands(held=held + count, unreported=0)
     device.wait_for(pending=0)
 
 

@@ -98,7 +98,8 @@ def test_the_default_inbox_takes_10000_holds(backend, device):
             channel.basic_publish("commands", device.id, bytes(200), pika.BasicProperties(
                 message_id=f"{number:036}",
                 headers={"tarry-hold": 1, "tarry-due": now_ms() + 3_600_000}))
-    device.wait_for_commands(held=10000)
+        # A busy quorum queue drops what it has not confirmed when the channel closes.
+        device.wait_for_commands(held=10000)
     device.kill()
     device.start()
     assert len(device.list()) == 10000

@@ -9,10 +9,12 @@ PROMPT_S = 4
 
 def wait_until(condition, what, timeout_s=PATIENCE_S):
     """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + timeout_s
+    start_s = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.03)
+        waited_s = time.monotonic() - start_s
+        assert waited_s < timeout_s, f"gave up waiting for {what}"
+        # Most conditions start a process, so a long wait would take the CPU from other tests.
+        time.sleep(0.03 if waited_s < 2 else 0.15)
     return result
 
 

@@ -6,10 +6,8 @@ import statistics
 import subprocess
 import time
 
-import pika
-
 from lab import KEY, resident_kib
-from office import Office
+from office import Office, hold_many
 from waiting import now_ms, wait_until
 
 TIMED_COUNT = 100
@@ -17,16 +15,9 @@ GAP_MS = 200
 STAMP = ["date", "+%s%N"]
 
 
-def hold_many(backend, device, count):
-    held = device.status()["commands"]["held"]
-    with backend.open() as connection:
-        channel = connection.channel()
-        for number in range(held, held + count):
-            channel.basic_publish("commands", KEY, bytes(200), pika.BasicProperties(
-                message_id=f"{number:036}",
-                headers={"tarry-hold": 1, "tarry-due": now_ms() + 86_400_000}))
-        # A busy quorum queue drops what it has not confirmed when the channel closes.
-        device.wait_for_commands(held=held + count, unreported=0)
+def hold_and_report(backend, device, count):
+    hold_many(backend, device, count, 86_400_000)
+    device.wait_for_commands(unreported=0)
     device.wait_for(pending=0)
 
 
@@ -63,9 +54,9 @@ def holds(lab):
     device.configure("broker", declare="yes")
     device.configure("command default", exec=" ".join(STAMP))
     device.connect()
-    hold_many(backend, device, 1)
+    hold_and_report(backend, device, 1)
     before_kib = resident_kib(device.agent)
-    hold_many(backend, device, 10000)
+    hold_and_report(backend, device, 10000)
     lab.show("more memory for 10,000 held commands", "KiB",
              tarry=resident_kib(device.agent) - before_kib)
     held_ms = held_lateness_ms(lab.broker, backend, device)

@@ -2,8 +2,7 @@
 
 import time
 
-import pika
-
+from office import hold_many
 from waiting import now_ms
 
 RECORD = "echo $TARRY_ID $(date +%s%3N) >>runs"
@@ -92,14 +91,7 @@ def test_the_default_inbox_takes_10000_holds(backend, device):
     device.add_handler("default", RECORD)
     device.configure("commands", results="")
     device.connect()
-    with backend.open() as connection:
-        channel = connection.channel()
-        for number in range(10000):
-            channel.basic_publish("commands", device.id, bytes(200), pika.BasicProperties(
-                message_id=f"{number:036}",
-                headers={"tarry-hold": 1, "tarry-due": now_ms() + 3_600_000}))
-        # A busy quorum queue drops what it has not confirmed when the channel closes.
-        device.wait_for_commands(held=10000)
+    hold_many(backend, device, 10000, 3_600_000)
     device.kill()
     device.start()
     assert len(device.list()) == 10000

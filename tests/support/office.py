@@ -3,6 +3,8 @@
 import json
 import secrets
 
+import pika
+
 from waiting import now_ms, wait_until
 
 RECEIPTS = {"held", "remembered", "too-late"}
@@ -45,3 +47,17 @@ class Office:
             if answer["id"] == id and answer["status"] not in RECEIPTS
         ], f"the result of {id}")
         return result
+
+
+def hold_many(backend, device, count, after_ms):
+    """In one burst, with no wait for confirms. Returns once all are held."""
+    status = device.status()
+    held = status["commands"]["held"]
+    with backend.open() as connection:
+        channel = connection.channel()
+        for number in range(held, held + count):
+            channel.basic_publish("commands", status["id"], bytes(200), pika.BasicProperties(
+                message_id=f"{number:036}",
+                headers={"tarry-hold": 1, "tarry-due": now_ms() + after_ms}))
+        # A busy quorum queue drops what it has not confirmed when the channel closes.
+        device.wait_for_commands(held=held + count)

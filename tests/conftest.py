@@ -62,7 +62,8 @@ def shared_backend(broker, tarry):
 
 @pytest.fixture
 def backend(shared_backend):
-    """A virtual host that has its ladders already. Tests keep apart by their devices' ids."""
+    """A virtual host that has its ladders already. Tests keep apart by their devices' ids, so one
+    that changes a ladder, as a released agent does, or counts queues, needs `bare_backend`."""
     yield shared_backend
     shared_backend.unsubscribe()
 

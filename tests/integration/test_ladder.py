@@ -10,8 +10,11 @@ import pytest
 from waiting import now_ms, wait_until
 
 
-def test_300_random_delays_are_never_early_and_add_no_queue(backend, device, telemetry):
+def test_300_random_delays_are_never_early_and_add_no_queue(bare_backend, pioneer):
+    backend, device = bare_backend, pioneer
+    device.succeed("setup")
     device.connect()
+    telemetry = backend.subscribe("#")
     queues = backend.queues()
     chance = random.Random(2)
     sent = {}
@@ -130,10 +133,10 @@ def test_40_unroutable_messages_block_no_level(bare_backend, pioneer, park):
         wait_until(lambda: bare_backend.depth("telemetry.delay.discard") == 0, "an empty queue")
 
 
-def test_no_queue_takes_a_copy_of_every_message_where_the_destination_parks(backend):
+def test_no_queue_takes_a_copy_of_every_message_where_the_destination_parks(bare_backend, pioneer):
+    pioneer.succeed("setup")
     for target in ["telemetry", "commands"]:
-        assert {name for name in backend.bound_queues(f"{target}.delay.out")
-                if ".listen-" not in name} == set()
+        assert bare_backend.bound_queues(f"{target}.delay.out") == set()
 
 
 @pytest.mark.parametrize("made", ["before the ladder", "anew in an outage"])

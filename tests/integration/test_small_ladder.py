@@ -81,14 +81,16 @@ def test_prune_keeps_the_queues_that_a_message_has_yet_to_pass(bare_backend, pio
     assert bare_backend.depth("telemetry.delay.wait-2000000000") == 1
 
 
-def test_a_small_and_a_full_ladder_share_a_prefix(backend, device, telemetry):
-    queues = backend.queues()
-    shrink(device, "250ms", "1h").connect()
-    device.send("-d", "1010ms", "x")
-    [arrival] = telemetry.wait(1)
+def test_a_small_and_a_full_ladder_share_a_prefix(bare_backend, pioneer):
+    pioneer.succeed("setup")
+    readings = bare_backend.subscribe("#")
+    queues = bare_backend.queues()
+    shrink(pioneer, "250ms", "1h").connect()
+    pioneer.send("-d", "1010ms", "x")
+    [arrival] = readings.wait(1)
     waits = [int(death["queue"].rpartition("-")[2]) for death in arrival.headers["x-death"]]
     assert sum(waits) % 250 == 0 and arrival.at_ms >= arrival.headers["tarry-due"]
-    assert backend.queues() == queues
+    assert bare_backend.queues() == queues
 
 
 @pytest.mark.parametrize("scheme", ["ladder", "queues"])

@@ -164,10 +164,13 @@ def describe(arrival):
     return fields(properties)
 
 
-def test_json_metrics_check_and_the_wire_format(compare, backend):
+def test_json_metrics_check_and_the_wire_format(compare, bare_backend):
+    backend = bare_backend
+
     def observe(device):
         backend.adopt(device).add_handler("default", "echo out; exit 3", retries=0)
         device.configure("schedule health", every="1h", status="yes")
+        device.succeed("setup")
         messages = backend.subscribe(f"{device.id}.#")
         office = Office(backend, device.id)
         device.connect()

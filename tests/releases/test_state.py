@@ -103,11 +103,13 @@ def test_a_backlog_in_every_kind_of_lane(bare_backend, pioneer, versions, make_p
         assert len(set(numbers)) == len(numbers)
 
 
-def test_holds_retries_remembered_ids_and_cancels(backend, device, versions):
+def test_holds_retries_remembered_ids_and_cancels(bare_backend, pioneer, versions):
+    backend, device = bare_backend, pioneer
     device.tarry = versions[0]
     device.add_handler("default", RECORD)
     device.add_handler("broken", "exit 7", retries=0)
     device.add_handler("flaky", f"[ -e mended ] && {RECORD}", retry_delay="8s")
+    device.succeed("setup")
     device.connect()
     office = Office(backend, device.id)
     done, failed, retried = office.send(), office.send(type="broken"), office.send(type="flaky")

@@ -7,6 +7,8 @@ import pytest
 from backend import Backend
 from waiting import PROMPT_S, wait_until
 
+FORWARDS_THROUGH_ELECTIONS = (3, 12, 5)
+
 
 @pytest.fixture
 def own_backend(make_broker):
@@ -60,6 +62,7 @@ def test_a_broker_that_is_killed_with_messages_on_the_ladder(own_backend, make_d
 
 
 def test_a_cluster_with_one_node_killed(make_broker, make_device):
+    """On an older broker no message may move during the elections: see docs/promises.md."""
     first = make_broker()
     nodes = [first, make_broker(peer=first), make_broker(peer=first)]
     for node in nodes:
@@ -71,10 +74,14 @@ def test_a_cluster_with_one_node_killed(make_broker, make_device):
     device.configure("broker", url=" ".join(backend.url(port=node.tls_port) for node in nodes))
     device.connect()
     subscription = backend.subscribe("#", **{"x-queue-type": "quorum"})
-    sent = device.send_lines(range(200), "-d", "5s")
+    must_wait = first.version < FORWARDS_THROUGH_ELECTIONS
+    sent = device.send_lines(range(200), "-d", "35s" if must_wait else "5s")
     device.wait_for(pending=0)
+    assert first.node in backend.leaders()
 
     first.kill()
+    if must_wait:
+        wait_until(lambda: first.node not in backend.leaders(), "new leaders")
     sent += device.send_lines(range(200), "-d", "2s")
     device.wait_for(connected=True, broker=f"localhost:{nodes[1].tls_port}")
     subscription.wait_for_ids(sent, timeout_s=120)

@@ -141,6 +141,11 @@ class Backend:
     def queues(self):
         return {queue["name"] for queue in self.broker.api("GET", "queues", self.vhost)}
 
+    def leaders(self):
+        """As the broker has recorded them for senders, which can lag behind an election."""
+        queues = f'rabbit_amqqueue:list(<<"{self.vhost}">>)'
+        return self.broker.control("eval", f"[amqqueue:qnode(Q) || Q <- {queues}].")
+
     def unsubscribe(self):
         while self.subscriptions:
             self.subscriptions.pop().close()

@@ -10,8 +10,8 @@ file(GLOB mbedtls_sources ${mbedtls_SOURCE_DIR}/library/*.c)
 tarry_dependency(mbedtls ${mbedtls_sources})
 target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_SOURCE_DIR}/include)
 target_compile_definitions(mbedtls PUBLIC
-  MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_config.h"
-  MBEDTLS_PSA_CRYPTO_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/link/mbedtls_psa_config.h")
+  MBEDTLS_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/net/mbedtls_config.h"
+  MBEDTLS_PSA_CRYPTO_CONFIG_FILE="${PROJECT_SOURCE_DIR}/src/net/mbedtls_psa_config.h")
 # When Mbed TLS cannot read a server's signature, it goes on to refuse an empty certificate. On the
 # way it compares no bytes at a null pointer, which is harmless but would stop a sanitized build.
 if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
@@ -21,14 +21,14 @@ endif()
 
 set(rabbitmq_sources api connection mem socket table tcp_socket time)
 list(TRANSFORM rabbitmq_sources REPLACE ".+" "${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_\\0.c")
-tarry_dependency(rabbitmq ${rabbitmq_sources} src/link/rabbitmq/methods.c)
+tarry_dependency(rabbitmq ${rabbitmq_sources} src/amqp/rabbitmq/methods.c)
 include(GenerateExportHeader)
 generate_export_header(rabbitmq BASE_NAME AMQP STATIC_DEFINE AMQP_STATIC
                        EXPORT_FILE_NAME generated/rabbitmq-c/export.h)
 target_include_directories(rabbitmq SYSTEM PUBLIC ${rabbitmq_SOURCE_DIR}/include
   ${rabbitmq_SOURCE_DIR}/librabbitmq ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # The page size is also the largest frame that the library encodes. Its input buffer is idle,
-# because link/frames.c does the reading.
+# because amqp/frames.c does the reading.
 target_compile_definitions(rabbitmq PUBLIC AMQP_STATIC PRIVATE HAVE_POLL AMQ_PLATFORM="Linux"
   AMQP_INITIAL_FRAME_POOL_PAGE_SIZE=8192 AMQP_INITIAL_INBOUND_SOCK_BUFFER_SIZE=8)
 

@@ -1,11 +1,9 @@
 #include "agent/agent.h"
 
-#include "agent/importer.h"
-#include "agent/intake.h"
-#include "agent/status.h"
-#include "base/report.h"
-#include "commands/desk.h"
-#include "link/link.h"
+#include "commands/command_service.h"
+#include "control/local_server.h"
+#include "control/status.h"
+#include "drop/importer.h"
 #include "platform/alarm.h"
 #include "platform/clock.h"
 #include "platform/file.h"
@@ -13,8 +11,10 @@
 #include "platform/process.h"
 #include "platform/signals.h"
 #include "platform/supervisor.h"
+#include "runtime/report.h"
 #include "schedule/scheduler.h"
-#include "spool/sweep.h"
+#include "spool/expiry.h"
+#include "uplink/uplink.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -33,7 +33,7 @@ struct agent {
     struct state_dir state;
     struct timekeeper timekeeper;
     struct importer importer;
-    struct link link;
+    struct uplink link;
     struct scheduler scheduler;
     struct inquiry inquiry;
     struct supervisor supervisor;
@@ -41,9 +41,9 @@ struct agent {
     int alarm;
     int64_t stop_by_ms; /* 0 until it is told to stop */
     bool starts_again;
-    struct intake intake;
+    struct local_server intake;
     struct spool spool;
-    struct desk desk;
+    struct command_service desk;
 };
 
 static bool same_text(const char *left, const char *right)
@@ -55,7 +55,7 @@ static bool can_replace(const struct config *old, const struct config *new, stru
 {
     return (same_text(old->state_dir, new->state_dir) && same_text(old->socket, new->socket) &&
             same_text(old->group, new->group)) ||
-           FAIL(error, EX_CONFIG, "a change of state_dir, socket or group takes a restart");
+           FAIL(error, ERROR_CONFIG, "a change of state_dir, socket or group takes a restart");
 }
 
 static void reload(struct agent *agent)
@@ -70,7 +70,7 @@ static void reload(struct agent *agent)
         agent->link.troubles.last = error;
         return;
     }
-    link_close(&agent->link);
+    uplink_close(&agent->link);
     scheduler_configure(&agent->scheduler, &fresh.config);
     credentials_free(&agent->credentials);
     agent->credentials = fresh;
@@ -82,7 +82,7 @@ static void reload(struct agent *agent)
 static void begin_stopping(struct agent *agent)
 {
     agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
-    intake_close(&agent->intake);
+    local_server_close(&agent->intake);
     runner_stop(&agent->desk.runner);
     scheduler_close(&agent->scheduler);
     agent->link.is_stopping = true;
@@ -115,7 +115,7 @@ static void take_signals(struct agent *agent)
 
 static void start_again_if_state_is_gone(struct agent *agent)
 {
-    if (agent->stop_by_ms || !agent->spool.trouble.code || !folder_is_removed(agent->state.spool))
+    if (agent->stop_by_ms || !agent->spool.trouble.kind || !folder_is_removed(agent->state.spool))
         return;
     report("the spool's folder has been removed; starting again with an empty one");
     agent->starts_again = true;
@@ -124,13 +124,13 @@ static void start_again_if_state_is_gone(struct agent *agent)
 
 static bool has_stopped(const struct agent *agent)
 {
-    bool busy = link_awaits_confirms(&agent->link) || agent->desk.runner.job_count;
+    bool busy = uplink_awaits_confirms(&agent->link) || agent->desk.runner.job_count;
     return agent->stop_by_ms && (!busy || clock_uptime_ms() >= agent->stop_by_ms);
 }
 
-static bool link_takes_messages(const struct link *link)
+static bool uplink_takes_messages(const struct uplink *link)
 {
-    return link_is_connected(link) || link_awaits_confirms(link);
+    return uplink_is_connected(link) || uplink_awaits_confirms(link);
 }
 
 static bool awaits_clock(struct agent *agent)
@@ -138,7 +138,7 @@ static bool awaits_clock(struct agent *agent)
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
     return !agent->timekeeper.trusted && (inbox_count_awaiting_clock(&agent->desk.inbox) ||
                                           scheduler_needs_clock(&agent->scheduler) ||
-                                          agent->credentials.config.upload_windows.count ||
+                                          agent->credentials.config.upload.windows.count ||
                                           spool_count(&agent->spool, TARGET_TELEMETRY) ||
                                           spool_count(&agent->spool, TARGET_COMMANDS));
 }
@@ -148,7 +148,7 @@ static void set_alarm(struct agent *agent, struct poller *poller)
 {
     int64_t window_ms = agent->link.uploads.window_change_ms;
     int64_t schedule_ms = scheduler_watch(&agent->scheduler, poller);
-    int64_t due_ms = desk_watch(&agent->desk, poller);
+    int64_t due_ms = command_service_watch(&agent->desk, poller);
     if (schedule_ms < due_ms)
         due_ms = schedule_ms;
     if (window_ms && window_ms < due_ms)
@@ -165,19 +165,19 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     poller_reset(poller);
     poller_watch(poller, agent->signals, POLLIN);
     set_alarm(agent, poller);
-    if (!link_takes_messages(&agent->link))
+    if (!uplink_takes_messages(&agent->link))
         poller_wake_by(poller, agent->spool.sweep_due_ms);
     poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
-    poller_wake_by(poller, supervisor_reassure(&agent->supervisor, now_ms));
+    poller_wake_by(poller, supervisor_ping_watchdog(&agent->supervisor, now_ms));
     if (awaits_clock(agent))
         poller_wake_by(poller, now_ms + CLOCK_POLL_MS);
     if (agent->stop_by_ms) {
         poller_wake_by(poller, agent->stop_by_ms);
     } else {
         importer_watch(&agent->importer, poller);
-        intake_watch(&agent->intake, poller);
+        local_server_watch(&agent->intake, poller);
     }
-    link_watch(&agent->link, poller);
+    uplink_watch(&agent->link, poller);
     poller_sleep(poller);
 }
 
@@ -192,20 +192,20 @@ static void take_turn(struct agent *agent, const struct poller *poller)
         agent->link.reconnect = (struct backoff){0};
         agent->spool.sweep_due_ms = 0;
     }
-    if (link_takes_messages(&agent->link))
+    if (uplink_takes_messages(&agent->link))
         agent->spool.sweep_due_ms = 0;
     else
         sweep_expired(&agent->spool, &agent->timekeeper);
 
     if (!agent->stop_by_ms) {
         importer_step(&agent->importer, poller);
-        intake_step(&agent->intake, poller);
+        local_server_step(&agent->intake, poller);
         scheduler_step(&agent->scheduler);
     }
-    link_read(&agent->link);
-    reception_settle(&agent->desk.reception);
-    link_write(&agent->link);
-    desk_step(&agent->desk);
+    uplink_read(&agent->link);
+    command_receiver_settle(&agent->desk.receiver);
+    uplink_write(&agent->link);
+    command_service_step(&agent->desk);
     start_again_if_state_is_gone(agent);
 }
 
@@ -217,9 +217,9 @@ static void describe_status(void *inquiry, struct buffer *out)
 static bool serve(struct agent *agent, struct error *error)
 {
     const struct config *config = &agent->credentials.config;
-    agent->timekeeper = timekeeper_start(&agent->spool.ledger);
-    agent->link = (struct link){&agent->credentials, &agent->spool, &agent->timekeeper,
-                                .commands = &agent->desk.reception.feed};
+    agent->timekeeper = timekeeper_start(&agent->spool.counters);
+    agent->link = (struct uplink){&agent->credentials, &agent->spool, &agent->timekeeper,
+                                  .commands = &agent->desk.receiver.feed};
     agent->inquiry = (struct inquiry){config,
                                       &agent->spool,
                                       &agent->desk.inbox,
@@ -229,19 +229,19 @@ static bool serve(struct agent *agent, struct error *error)
                                       &agent->scheduler};
     agent->scheduler = (struct scheduler){config,          &agent->spool,   &agent->timekeeper,
                                           describe_status, &agent->inquiry, NULL};
-    agent->intake = (struct intake){config,           &agent->spool,   &agent->timekeeper,
-                                    &agent->importer, &agent->inquiry, .listener = -1};
+    agent->intake = (struct local_server){config,           &agent->spool,   &agent->timekeeper,
+                                          &agent->importer, &agent->inquiry, .listener = -1};
     agent->importer.watch = -1;
-    bool started = desk_open(&agent->desk, agent->state.root, config, &agent->spool,
-                             &agent->timekeeper, error) &&
+    bool started = command_service_open(&agent->desk, agent->state.root, config, &agent->spool,
+                                        &agent->timekeeper, error) &&
                    importer_open(&agent->importer, config, &agent->spool, &agent->state, error) &&
-                   intake_open(&agent->intake, agent->state.group, error);
+                   local_server_open(&agent->intake, agent->state.group, error);
     if (started) {
         /* Makes the ledger's files while there is room for them. */
-        if (!agent->spool.ledger.checkpoint.generation)
+        if (!agent->spool.counters.checkpoint.generation)
             spool_save(&agent->spool);
         else
-            link_note_earlier_run(&agent->link);
+            uplink_note_earlier_run(&agent->link);
         if (folder_is_in_ram(agent->state.root))
             report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
         report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool",
@@ -255,14 +255,14 @@ static bool serve(struct agent *agent, struct error *error)
             sleep_until_due(agent, &poller);
             take_turn(agent, &poller);
         }
-        reception_settle(&agent->desk.reception);
-        link_close(&agent->link);
+        command_receiver_settle(&agent->desk.receiver);
+        uplink_close(&agent->link);
         spool_save(&agent->spool);
         inbox_save(&agent->desk.inbox);
         report("stopped");
     }
     importer_close(&agent->importer);
-    desk_close(&agent->desk);
+    command_service_close(&agent->desk);
     return started;
 }
 
@@ -299,7 +299,7 @@ bool agent_run(const char *config_path, struct error *error)
     agent->signals = signals_open();
     agent->alarm = alarm_open();
     bool ran = ((agent->signals >= 0 && agent->alarm >= 0) ||
-                FAIL_ERRNO(error, EX_OSERR, "cannot watch for signals and timers")) &&
+                FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers")) &&
                load_credentials(agent, config_path, error) && open_state_and_serve(agent, error);
     while (ran && agent->starts_again)
         ran = open_state_and_serve(agent, error);

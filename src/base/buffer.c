@@ -26,6 +26,16 @@ char *buffer_room(struct buffer *buffer, size_t count)
     return buffer->data + buffer->size;
 }
 
+void buffer_use_room(struct buffer *buffer, size_t count)
+{
+    buffer->size += count;
+}
+
+void buffer_fail(struct buffer *buffer)
+{
+    buffer->failed = true;
+}
+
 void buffer_add(struct buffer *buffer, struct span bytes)
 {
     char *room = buffer_room(buffer, bytes.size);
@@ -65,6 +75,11 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 struct span buffer_span(const struct buffer *buffer)
 {
     return (struct span){buffer->data, buffer->size};
+}
+
+void buffer_keep_front(struct buffer *buffer, size_t count)
+{
+    buffer->size = count;
 }
 
 void buffer_drop_front(struct buffer *buffer, size_t count)

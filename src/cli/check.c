@@ -1,11 +1,11 @@
+#include "amqp/channel_memory.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/cli.h"
-#include "cli/cures.h"
-#include "cli/policies.h"
-#include "client/inquirer.h"
-#include "config/units.h"
-#include "link/channel_memory.h"
-#include "link/errand.h"
+#include "control/query_client.h"
+#include "office/errand.h"
+#include "office/hints.h"
+#include "office/policies.h"
 #include "platform/clock.h"
 #include "platform/folder.h"
 #include "platform/process.h"
@@ -51,7 +51,7 @@ static bool check_configuration(struct checkup *checkup, const char *path, struc
     struct config *config = &checkup->credentials.config;
     if (!credentials_load(&checkup->credentials, path, error))
         return false;
-    const struct handler *handler = config->handlers;
+    const struct handler *handler = config->commands.handlers;
     while (handler && process_may_start(handler->exec[0]))
         handler = handler->next;
     return pass(checkup,
@@ -64,7 +64,7 @@ static bool check_disk(const struct config *config, const char **warning, struct
     struct state_dir state;
     bool works = state_dir_open(&state, config, STATE_FOR_SENDER, error) &&
                  (read_fault_probe(state.drop) ||
-                  FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", config->state_dir));
+                  FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", config->state_dir));
     if (folder_is_in_ram(state.root))
         *warning = "state_dir is in RAM, so a power cut loses the backlog";
     else if (folder_is_not_roots(state.root))
@@ -80,16 +80,16 @@ static bool check_spool_and_agent(struct checkup *checkup, struct error *error)
     if (!check_disk(config, &disk_warning, error))
         return false;
 
-    struct inquirer inquirer;
+    struct query_client client;
     struct request request = {.kind = REQUEST_CHECK};
     struct buffer answer = {0};
-    bool works = inquirer_open(&inquirer, config, STATE_FOR_READING, error) &&
-                 inquirer_ask(&inquirer, &request, &answer, NULL, error);
-    const char *warning = inquirer.socket < 0 ? "not running, so nothing is sent" : NULL;
-    if (span_find(buffer_span(&answer), span_of(INQUIRY_SCHEDULE_FAILING)))
+    bool works = query_client_open(&client, config, STATE_FOR_READING, error) &&
+                 query_client_ask(&client, &request, &answer, NULL, error);
+    const char *warning = client.socket < 0 ? "not running, so nothing is sent" : NULL;
+    if (span_find(buffer_span(&answer), span_of(QUERY_SCHEDULE_FAILING)))
         warning = "a schedule is failing: see tarry status";
-    checkup->clock_is_trusted = span_starts_with(buffer_span(&answer), INQUIRY_CLOCK_TRUSTED);
-    inquirer_close(&inquirer);
+    checkup->clock_is_trusted = span_starts_with(buffer_span(&answer), QUERY_CLOCK_TRUSTED);
+    query_client_close(&client);
     buffer_free(&answer);
     return works && pass(checkup, disk_warning, config->state_dir) &&
            pass(checkup, warning, "running");
@@ -99,7 +99,7 @@ static bool check_clock(struct checkup *checkup, struct error *error)
 {
     struct quantity_text now = units_format_time(clock_wall_ms());
     if (clock_wall_ms() < EARLIEST_MS)
-        return FAIL(error, EX_UNAVAILABLE, "it says %s", now.text);
+        return FAIL(error, ERROR_UNAVAILABLE, "it says %s", now.text);
     return pass(checkup,
                 checkup->clock_is_trusted ? NULL
                                           : "not trusted, so all that is set for a time of day "
@@ -113,22 +113,22 @@ static bool check_connection(struct checkup *checkup, struct error *error)
     if (!checkup->errand)
         return false;
     const struct url *url = errand_url(checkup->errand);
-    const struct url *proxy = &checkup->credentials.config.proxy;
+    const struct url *proxy = &checkup->credentials.config.broker.proxy;
     const struct url *peer = proxy->host ? proxy : url;
     struct endpoint_text peer_endpoint = url_endpoint(peer);
     struct endpoint_text broker_endpoint = url_endpoint(url);
     const char *const texts[] = {
-        [LINK_DNS] = peer->host,
-        [LINK_TCP] = peer_endpoint.text,
-        [LINK_PROXY] = broker_endpoint.text,
-        [LINK_TLS] = url->tls ? "the broker's certificate is verified" : "amqp:// is plain text",
-        [LINK_LOGIN] = credentials_user(&checkup->credentials, url),
+        [CONNECT_DNS] = peer->host,
+        [CONNECT_TCP] = peer_endpoint.text,
+        [CONNECT_PROXY] = broker_endpoint.text,
+        [CONNECT_TLS] = url->tls ? "the broker's certificate is verified" : "amqp:// is plain text",
+        [CONNECT_LOGIN] = credentials_user(&checkup->credentials, url),
     };
-    for (enum link_stage stage = 0; stage < errand_stage(checkup->errand) + is_open; stage++) {
-        if (stage == LINK_PROXY && !proxy->host)
+    for (enum connect_stage stage = 0; stage < errand_stage(checkup->errand) + is_open; stage++) {
+        if (stage == CONNECT_PROXY && !proxy->host)
             checkup->step++;
         else
-            show(checkup, stage == LINK_TLS && !url->tls ? "skipped" : "ok", texts[stage]);
+            show(checkup, stage == CONNECT_TLS && !url->tls ? "skipped" : "ok", texts[stage]);
     }
     return is_open;
 }
@@ -140,13 +140,13 @@ static bool check_topology(struct checkup *checkup, struct error *error)
     const struct topology topologies[] = {
         {.destination = telemetry},
         {.destination = &config->destinations[TARGET_COMMANDS],
-         .queue = config->command_queue,
-         .keys = config->command_keys},
+         .queue = config->commands.queue,
+         .keys = config->commands.keys},
     };
     bool differs[TARGET_COUNT] = {0};
     bool skips_wait_queues = false;
-    for (int i = 0; i < (config->handlers ? TARGET_COUNT : 1); i++)
-        if (!(config->declare
+    for (int i = 0; i < (config->commands.handlers ? TARGET_COUNT : 1); i++)
+        if (!(config->broker.declare
                   ? errand_declare(checkup->errand, &topologies[i], &differs[i], error)
                   : errand_inspect(checkup->errand, &topologies[i], &skips_wait_queues, error)))
             return false;
@@ -185,7 +185,7 @@ static bool check_round_trip(struct checkup *checkup, struct error *error)
                                      delay_ms, measured_ms);
     /* The broker's clock cuts to the millisecond too. */
     if (measured_ms < delay_ms - 2)
-        return FAIL_WITH_CURE(error, EX_UNAVAILABLE,
+        return FAIL_WITH_HINT(error, ERROR_UNAVAILABLE,
                               "have an administrator run tarry setup, and set the policy that it "
                               "prints",
                               "the probe is early: %s", text);
@@ -202,9 +202,9 @@ bool cli_check(const struct options *options, struct error *error)
     if (!passed) {
         enum step step = checkup.step;
         show(&checkup, "FAILED", error->text);
-        buffer_printf(&checkup.out, "cure: %s\n", step_cure(step, error));
+        buffer_printf(&checkup.out, "cure: %s\n", step_hint(step, error));
         cli_print(&checkup.out, &(struct error){0});
-        error_set(error, error->code, "the check has failed at: %s", step_name(step));
+        error_set(error, error->kind, "the check has failed at: %s", step_name(step));
     }
     errand_close(checkup.errand);
     credentials_free(&checkup.credentials);

@@ -1,9 +1,9 @@
 #include "cli/cli.h"
 
-#include "base/report.h"
 #include "base/text.h"
-#include "link/errand.h"
+#include "office/errand.h"
 #include "platform/clock.h"
+#include "runtime/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -103,7 +103,7 @@ static void announce(void *context)
 static bool is_done(void *context)
 {
     const struct display *display = context;
-    return !display->wanted_count || display->error.code;
+    return !display->wanted_count || display->error.kind;
 }
 
 static bool listen_with(const struct credentials *credentials, const struct options *options,
@@ -137,7 +137,7 @@ static bool listen_with(const struct credentials *credentials, const struct opti
     if (!listened)
         return false;
     *error = display->error;
-    return !error->code;
+    return !error->kind;
 }
 
 bool cli_listen(const struct options *options, struct error *error)
@@ -146,7 +146,7 @@ bool cli_listen(const struct options *options, struct error *error)
                               .wanted_count = INT64_MAX};
     const char *count = options->values[OPTION_COUNT];
     if (count && (!span_to_number(span_of(count), &display.wanted_count) || !display.wanted_count))
-        return FAIL(error, EX_USAGE, "--count: '%.40s' is not a whole number from 1 up", count);
+        return FAIL(error, ERROR_USAGE, "--count: '%.40s' is not a whole number from 1 up", count);
     uint64_t boot = clock_boot_id();
     if (boot)
         snprintf(display.boot, sizeof display.boot, "%016" PRIx64, boot);

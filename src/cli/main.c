@@ -1,9 +1,10 @@
 #include "agent/agent.h"
-#include "base/report.h"
 #include "cli/cli.h"
+#include "runtime/report.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 static bool cli_run(const struct options *options, struct error *error)
@@ -115,13 +116,14 @@ static bool dispatch(const struct options *options, struct error *error)
     if (options->command && strcmp(options->command, "help") == 0)
         return print_help(find_command(options->operand), error);
     if (options->command && !command)
-        return FAIL(error, EX_USAGE, "unknown command '%.40s'; see tarry --help", options->command);
+        return FAIL(error, ERROR_USAGE, "unknown command '%.40s'; see tarry --help",
+                    options->command);
     if (options->values[OPTION_HELP])
         return print_help(command, error);
     if (options->values[OPTION_VERSION])
         return print_version(error);
     if (!command)
-        return FAIL(error, EX_USAGE,
+        return FAIL(error, ERROR_USAGE,
                     "a command is needed, such as run, send or status; see tarry --help");
     return options_restrict(options, command->options | OPTION_BIT(OPTION_CONFIG),
                             command->run == cli_send || command->run == cli_cancel, error) &&
@@ -146,5 +148,5 @@ int main(int count, char **arguments)
     buffer_free(&options.headers);
     if (!done)
         report("%s", error_describe(&error).text);
-    return done ? EX_OK : error.code;
+    return done ? EX_OK : error_exit_code(error.kind);
 }

@@ -55,22 +55,22 @@ static bool take_flag(struct options *options, char *const **arguments, struct e
     enum option option = find(word, &value);
     if (option == OPTION_END)
         return FAIL(
-            error, EX_USAGE,
+            error, ERROR_USAGE,
             "unknown flag %.40s; see tarry --help (a body that starts with - goes after --)", word);
     const char *name = known[option].name;
     if (value && !known[option].takes_value)
-        return FAIL(error, EX_USAGE, "--%s takes no value", name);
+        return FAIL(error, ERROR_USAGE, "--%s takes no value", name);
     if (value && word[1] != '-' && *value == '=')
-        return FAIL(error, EX_USAGE, "write -%c VALUE or --%s=VALUE", word[1], name);
+        return FAIL(error, ERROR_USAGE, "write -%c VALUE or --%s=VALUE", word[1], name);
     if (!value)
         value = known[option].takes_value ? *++*arguments : "";
     if (!value)
-        return FAIL(error, EX_USAGE, "--%s needs a value", name);
+        return FAIL(error, ERROR_USAGE, "--%s needs a value", name);
 
     if (option == OPTION_HEADER)
         buffer_add(&options->headers, (struct span){value, strlen(value) + 1});
     else if (options->values[option] && known[option].takes_value)
-        return FAIL(error, EX_USAGE, "--%s is given twice", name);
+        return FAIL(error, ERROR_USAGE, "--%s is given twice", name);
     options->values[option] = value;
     return !options->headers.failed || FAIL_MEMORY(error);
 }
@@ -96,7 +96,7 @@ bool options_parse(struct options *options, char *const *arguments, struct error
         } else if (!options->operand) {
             options->operand = word;
         } else {
-            return FAIL(error, EX_USAGE,
+            return FAIL(error, ERROR_USAGE,
                         "one argument too many: '%.40s'; put a body with spaces in quotes", word);
         }
     }
@@ -108,9 +108,9 @@ bool options_restrict(const struct options *options, unsigned allowed, bool take
 {
     for (enum option option = 0; option < OPTION_END; option++)
         if (options->values[option] && !(allowed & OPTION_BIT(option)))
-            return FAIL(error, EX_USAGE, "tarry %s has no flag --%s", options->command,
+            return FAIL(error, ERROR_USAGE, "tarry %s has no flag --%s", options->command,
                         known[option].name);
     return takes_operand || !options->operand ||
-           FAIL(error, EX_USAGE, "tarry %s takes no argument such as '%.40s'", options->command,
+           FAIL(error, ERROR_USAGE, "tarry %s takes no argument such as '%.40s'", options->command,
                 options->operand);
 }

@@ -1,11 +1,11 @@
 #include "cli/cli.h"
 
-#include "base/report.h"
 #include "base/text.h"
-#include "client/sender.h"
-#include "config/units.h"
+#include "base/units.h"
+#include "control/sender.h"
 #include "platform/file.h"
-#include "spool/timekeeper.h"
+#include "runtime/report.h"
+#include "state/timekeeper.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,7 +19,7 @@ enum {
 static bool read_times(const char *const *values, struct message *message, struct error *error)
 {
     if (values[OPTION_DELAY] && values[OPTION_AT])
-        return FAIL(error, EX_USAGE, "give --delay or --at, not both");
+        return FAIL(error, ERROR_USAGE, "give --delay or --at, not both");
     if (values[OPTION_DELAY] &&
         !units_parse_duration(values[OPTION_DELAY], &message->delay_ms, error))
         return FAIL_WITHIN(error, "--delay");
@@ -30,7 +30,7 @@ static bool read_times(const char *const *values, struct message *message, struc
     if (!units_parse_duration(values[OPTION_EXPIRE], &message->expire_ms, error))
         return FAIL_WITHIN(error, "--expire");
     return message->expire_ms ||
-           FAIL(error, EX_USAGE, "--expire: with 0 the message could never be sent");
+           FAIL(error, ERROR_USAGE, "--expire: with 0 the message could never be sent");
 }
 
 static bool read_flags(const struct options *options, struct message *message, struct error *error)
@@ -47,9 +47,10 @@ static bool read_flags(const struct options *options, struct message *message, s
         .is_held = values[OPTION_HOLD] != NULL,
     };
     if (values[OPTION_LINES] && options->operand)
-        return FAIL(error, EX_USAGE, "--lines reads standard input, so it takes no BODY");
+        return FAIL(error, ERROR_USAGE, "--lines reads standard input, so it takes no BODY");
     if (values[OPTION_LINES] && values[OPTION_ID])
-        return FAIL(error, EX_USAGE, "--id cannot go with --lines, where each message has its own");
+        return FAIL(error, ERROR_USAGE,
+                    "--id cannot go with --lines, where each message has its own");
     return read_times(values, message, error) &&
            (!values[OPTION_PRIORITY] ||
             message_parse_priority(span_of(values[OPTION_PRIORITY]), &message->priority, error)) &&
@@ -72,8 +73,9 @@ static bool send_one(struct sender *sender, struct message message, struct error
     bool read = true;
     if (!message.body.data) {
         /* One that is too large stops here, and is refused by its size. */
-        read = file_read_rest(STDIN_FILENO, (size_t)sender->config->max_message_bytes, &input) ||
-               errno == EFBIG || FAIL_ERRNO(error, EX_IOERR, "cannot read standard input");
+        read =
+            file_read_rest(STDIN_FILENO, (size_t)sender->config->spool.max_message_bytes, &input) ||
+            errno == EFBIG || FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
         message.body = buffer_span(&input);
     }
     bool added = read && sender_add(sender, &message, error);
@@ -110,10 +112,10 @@ static bool send_whole_lines(struct sender *sender, const struct message *messag
                              struct buffer *input, bool at_end, struct error *error)
 {
     /* Past this not even a BOM and a CR can save a line, so it is refused before its end comes. */
-    const size_t hopeless_bytes = (size_t)sender->config->max_message_bytes + 4;
+    const size_t hopeless_bytes = (size_t)sender->config->spool.max_message_bytes + 4;
     struct span rest = buffer_span(input);
     if ((at_end || rest.size > hopeless_bytes) && ends_lines_in_cr(sender, rest))
-        return FAIL(error, EX_DATAERR,
+        return FAIL(error, ERROR_BAD_DATA,
                     "the lines end in CR alone; convert them with tr '\\r' '\\n'");
     while (rest.size &&
            (at_end || rest.size > hopeless_bytes || memchr(rest.data, '\n', rest.size)))
@@ -130,9 +132,9 @@ static bool send_lines(struct sender *sender, const struct message *message, str
     for (ssize_t got = 1; going && got > 0;) {
         got = file_read_some(STDIN_FILENO, READ_BYTES, &input);
         if (got < 0)
-            going = FAIL_ERRNO(error, EX_IOERR, "cannot read standard input");
+            going = FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
         else if (!sender->accepted_count && text_is_utf16(buffer_span(&input)))
-            going = FAIL(error, EX_DATAERR, "the input is UTF-16; convert it to UTF-8");
+            going = FAIL(error, ERROR_BAD_DATA, "the input is UTF-16; convert it to UTF-8");
         else
             going = send_whole_lines(sender, message, &input, got == 0, error);
     }

@@ -1,18 +1,18 @@
 #include "cli/cli.h"
 
-#include "cli/policies.h"
 #include "fleet/definitions.h"
+#include "fleet/device_list.h"
 #include "fleet/pattern.h"
-#include "fleet/roster.h"
 #include "fleet/shield.h"
-#include "link/errand.h"
+#include "office/errand.h"
+#include "office/policies.h"
 
 #include <string.h>
 
 /* What is set up goes to the broker, or with no errand into the definitions. */
 struct setup {
     const struct config *config; /* with no id settled */
-    struct roster roster;
+    struct device_list devices;
     struct errand *errand;
     struct definitions definitions;
     struct buffer policies; /* commands to print at the end */
@@ -85,31 +85,31 @@ static bool add_destination(struct setup *setup, enum target target, struct erro
 static bool add_queue(struct setup *setup, const struct config *device, struct error *error)
 {
     const struct topology topology = {.destination = &device->destinations[TARGET_COMMANDS],
-                                      .queue = device->command_queue,
-                                      .keys = device->command_keys,
+                                      .queue = device->commands.queue,
+                                      .keys = device->commands.keys,
                                       .is_queue_alone = true};
     bool differs;
     if (!add_topology(setup, &topology, &differs, error))
         return false;
     if (shield_needs_one_for_each_device(setup->config)) {
         struct buffer pattern = {0};
-        pattern_add_choice(&pattern, span_of(device->command_queue), "$");
+        pattern_add_choice(&pattern, span_of(device->commands.queue), "$");
         add_shield(setup, &pattern);
     }
     if (setup->errand)
-        buffer_printf(&setup->out, "queue %s is ready\n", device->command_queue);
+        buffer_printf(&setup->out, "queue %s is ready\n", device->commands.queue);
     return cli_print(&setup->out, error);
 }
 
 /* With no `setup` it only checks them. */
-static bool add_devices(const struct config *config, const struct roster *roster,
+static bool add_devices(const struct config *config, const struct device_list *devices,
                         struct setup *setup, struct error *error)
 {
     bool going = true;
-    for (size_t i = 0; going && i < roster->count; i++) {
+    for (size_t i = 0; going && i < devices->count; i++) {
         struct config device;
-        going = roster_device(config, roster->ids[i], &device, error) &&
-                (!setup || (i && config->shared) || add_queue(setup, &device, error));
+        going = device_list_configure(config, devices->ids[i], &device, error) &&
+                (!setup || (i && config->commands.shared) || add_queue(setup, &device, error));
         if (going && setup && !setup->errand)
             definitions_add_permissions(&setup->definitions, &device);
         config_free(&device);
@@ -117,22 +117,22 @@ static bool add_devices(const struct config *config, const struct roster *roster
     return going;
 }
 
-static bool load_roster(struct setup *setup, const struct options *options, struct error *error)
+static bool load_devices(struct setup *setup, const struct options *options, struct error *error)
 {
     const struct config *config = setup->config;
-    if (!config->shared && !strstr(config->command_queue, "<id>"))
-        return FAIL(error, EX_CONFIG,
+    if (!config->commands.shared && !strstr(config->commands.queue, "<id>"))
+        return FAIL(error, ERROR_CONFIG,
                     "%s: [commands] queue has no <id>, so all devices would have the same; or set "
                     "shared = yes",
                     config->path);
     if (options->values[OPTION_PRINT] &&
         config->destinations[TARGET_TELEMETRY].scheme == SCHEME_QUEUES)
-        return FAIL(error, EX_CONFIG,
+        return FAIL(error, ERROR_CONFIG,
                     "%s: with scheme = queues devices declare queues, so no permissions can keep "
                     "them apart",
                     config->path);
-    return roster_load(&setup->roster, options->values[OPTION_DEVICES], error) &&
-           add_devices(config, &setup->roster, NULL, error);
+    return device_list_load(&setup->devices, options->values[OPTION_DEVICES], error) &&
+           add_devices(config, &setup->devices, NULL, error);
 }
 
 static bool add_all(struct setup *setup, const struct config *own, struct error *error)
@@ -143,14 +143,14 @@ static bool add_all(struct setup *setup, const struct config *own, struct error 
     if (!add_destination(setup, TARGET_TELEMETRY, error) ||
         !add_destination(setup, TARGET_COMMANDS, error))
         return false;
-    if (setup->roster.count)
-        return add_devices(setup->config, &setup->roster, setup, error);
-    return !own->handlers || add_queue(setup, own, error);
+    if (setup->devices.count)
+        return add_devices(setup->config, &setup->devices, setup, error);
+    return !own->commands.handlers || add_queue(setup, own, error);
 }
 
 static bool print_definitions(struct setup *setup, const struct config *own, struct error *error)
 {
-    setup->definitions.vhost = setup->config->urls.items[0].vhost;
+    setup->definitions.vhost = setup->config->broker.urls.items[0].vhost;
     bool is_complete = add_all(setup, own, error);
     definitions_finish(&setup->definitions, &setup->out);
     return is_complete && cli_print(&setup->out, error);
@@ -176,16 +176,16 @@ bool cli_setup(const struct options *options, struct error *error)
 {
     const char *const *values = options->values;
     if (values[OPTION_PRUNE] && !TARRY_WITH_SMALL_LADDERS)
-        return FAIL(error, EX_USAGE, "--prune: this build of tarry leaves that feature out");
+        return FAIL(error, ERROR_USAGE, "--prune: this build of tarry leaves that feature out");
     if (values[OPTION_PRUNE] && values[OPTION_PRINT])
-        return FAIL(error, EX_USAGE,
+        return FAIL(error, ERROR_USAGE,
                     "--prune changes the broker, and --print does not; choose one");
 
     struct credentials credentials = {0};
     struct config config;
     struct setup setup = {.config = &config};
     bool done = config_load(&config, values[OPTION_CONFIG], CONFIG_FOR_BROKER, error) &&
-                (!values[OPTION_DEVICES] || load_roster(&setup, options, error));
+                (!values[OPTION_DEVICES] || load_devices(&setup, options, error));
     /* Printing for a fleet takes no id of its own, and so no certificate. */
     if (done && !(values[OPTION_PRINT] && values[OPTION_DEVICES]))
         done = credentials_load(&credentials, values[OPTION_CONFIG], error);
@@ -194,7 +194,7 @@ bool cli_setup(const struct options *options, struct error *error)
     else if (done)
         done = declare(&setup, &credentials, values[OPTION_PRUNE] != NULL, error);
     errand_close(setup.errand);
-    roster_free(&setup.roster);
+    device_list_free(&setup.devices);
     buffer_free(&setup.policies);
     buffer_free(&setup.out);
     credentials_free(&credentials);

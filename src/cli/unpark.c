@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "link/errand.h"
+#include "office/errand.h"
 
 static bool unpark(struct errand *errand, const struct destination *destination,
                    struct error *error)
@@ -29,7 +29,7 @@ bool cli_unpark(const struct options *options, struct error *error)
     bool done =
         credentials_load(&credentials, options->values[OPTION_CONFIG], error) &&
         (destination_parks(destination) ||
-         FAIL(error, EX_CONFIG, "nothing is parked without scheme = ladder and park = yes")) &&
+         FAIL(error, ERROR_CONFIG, "nothing is parked without scheme = ladder and park = yes")) &&
         errand_open(&errand, &credentials, error) && unpark(errand, destination, error);
     errand_close(errand);
     credentials_free(&credentials);

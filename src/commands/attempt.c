@@ -1,9 +1,9 @@
 #include "commands/attempt.h"
 
-#include "base/report.h"
-#include "commands/admission.h"
+#include "commands/command_policy.h"
 #include "config/handlers.h"
 #include "platform/process.h"
+#include "runtime/report.h"
 
 #include <stdio.h>
 
@@ -15,7 +15,8 @@ static bool end(struct inbox *inbox, struct command *command, enum outcome outco
 }
 
 /* Whether it should have been over before the one with that serial starts. */
-static bool is_overtaken(const struct inbox *inbox, const struct entry *entry, uint64_t serial)
+static bool is_overtaken(const struct inbox *inbox, const struct index_entry *entry,
+                         uint64_t serial)
 {
     bool awaits_clock =
         entry->timing == TIMED_BY_UPTIME_WITH_DEADLINE && !inbox->journal.timekeeper->trusted;
@@ -26,11 +27,11 @@ static bool is_overtaken(const struct inbox *inbox, const struct entry *entry, u
 /* Ends those of the command's group that it overtakes, and loads the command again. */
 static bool supersede(struct inbox *inbox, unsigned group, struct command *command)
 {
-    const struct catalog *catalog = &inbox->journal.catalog;
+    const struct inbox_index *index = &inbox->journal.index;
     uint64_t serial = command->serial;
     bool is_loaded = true;
-    for (size_t i = 0; group && i < catalog->count; i++) {
-        const struct entry *entry = &catalog->entries[i];
+    for (size_t i = 0; group && i < index->count; i++) {
+        const struct index_entry *entry = &index->entries[i];
         if (entry->group != group || !is_overtaken(inbox, entry, serial))
             continue;
         is_loaded = false;
@@ -39,7 +40,7 @@ static bool supersede(struct inbox *inbox, unsigned group, struct command *comma
         command->body.size = 0;
         if (!inbox_end(inbox, command, OUTCOME_SUPERSEDED))
             return false;
-        i = catalog_place(catalog, command->serial);
+        i = index_place(index, command->serial);
     }
     /* Durable first, so that no power cut lets "open" be retried after "close" has started. */
     return is_loaded || (inbox_commit(inbox) && inbox_load(inbox, serial, command));
@@ -50,8 +51,8 @@ bool attempt_begin(struct inbox *inbox, struct command *command, bool is_claimed
 {
     const struct config *config = inbox->journal.config;
     /* Looked up each time, since a reload may have come between. */
-    const struct handler *found = handlers_find(config, command->type);
-    const char *bar = admission_bar(config, command->type, command->sender);
+    const struct handler *found = handlers_find(&config->commands, command->type);
+    const char *bar = command_policy_sender_refusal(config, command->type, command->sender);
     struct command ending = *command;
     ending.body.size = 0;
     *handler = NULL;
@@ -90,7 +91,7 @@ static void log_failure(const struct command *command, const char *reason, const
 bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_claimed,
                       const struct job *job)
 {
-    const struct handler *handler = handlers_find(inbox->journal.config, command->type);
+    const struct handler *handler = handlers_find(&inbox->journal.config->commands, command->type);
     command->body = job ? (struct span){job->output, job->output_size} : (struct span){0};
     command->exit = job ? job->exit : COMMAND_NO_EXIT;
     if (job && job->exit == 0 && !job->timed_out)

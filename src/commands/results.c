@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "platform/clock.h"
 
 #include <inttypes.h>
@@ -29,7 +29,7 @@ static bool spool_answer(struct results *results, const struct command *command,
                          enum outcome outcome)
 {
     const struct journal *journal = &results->inbox->journal;
-    if (!*journal->config->results_key || outcome == OUTCOME_RETURNED)
+    if (!*journal->config->commands.results_key || outcome == OUTCOME_RETURNED)
         return true;
     char id[32];
     snprintf(id, sizeof id, "%016" PRIx64 "-%s", command->mark, command_outcome_name(outcome));
@@ -37,7 +37,7 @@ static bool spool_answer(struct results *results, const struct command *command,
     add_json(&json, command, outcome);
     struct message message = {
         .id = span_of(id),
-        .key = span_of(journal->config->results_key),
+        .key = span_of(journal->config->commands.results_key),
         .type = span_of(RESULT_TYPE),
         .content_type = span_of("application/json"),
         .correlation_id = command->correlation_id.size ? command->correlation_id : command->id,
@@ -103,7 +103,7 @@ static bool mark_answered(struct inbox *inbox, uint64_t serial)
 int64_t results_due_ms(const struct results *results)
 {
     struct inbox *inbox = results->inbox;
-    return inbox_works(inbox) && catalog_census(&inbox->journal.catalog)->answer_count
+    return inbox_works(inbox) && index_stats(&inbox->journal.index)->answer_count
                ? results->pause.due_ms
                : INT64_MAX;
 }
@@ -111,15 +111,15 @@ int64_t results_due_ms(const struct results *results)
 void results_step(struct results *results)
 {
     struct inbox *inbox = results->inbox;
-    const struct catalog *catalog = &inbox->journal.catalog;
+    const struct inbox_index *index = &inbox->journal.index;
     /* Committed first, so that nothing is reported that a power cut could undo. */
     if (clock_uptime_ms() < results_due_ms(results) || !inbox_commit(inbox))
         return;
     uint64_t serials[RESULTS_IN_A_TURN];
     size_t count = 0;
     bool going = true;
-    for (size_t i = 0; going && i < catalog->count && count < COUNT_OF(serials); i++) {
-        const struct entry *entry = &catalog->entries[i];
+    for (size_t i = 0; going && i < index->count && count < COUNT_OF(serials); i++) {
+        const struct index_entry *entry = &index->entries[i];
         if (entry->stage != STAGE_ENDED && !entry->owes_receipt)
             continue;
         serials[count] = entry->serial;

@@ -1,10 +1,10 @@
 #include "commands/runner.h"
 
-#include "base/report.h"
+#include "base/units.h"
 #include "commands/attempt.h"
-#include "config/units.h"
 #include "platform/clock.h"
 #include "platform/process.h"
+#include "runtime/report.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,13 +12,13 @@
 
 _Static_assert((int)JOB_NO_EXIT == (int)COMMAND_NO_EXIT, "a job's exit is its command's");
 
-void runner_open(struct runner *runner, struct inbox *inbox, struct reception *reception,
+void runner_open(struct runner *runner, struct inbox *inbox, struct command_receiver *receiver,
                  struct results *results)
 {
     /* Jobs that are never used stay untouched, and so take no RAM. */
     memset(runner, 0, offsetof(struct runner, jobs));
     runner->inbox = inbox;
-    runner->reception = reception;
+    runner->receiver = receiver;
     runner->results = results;
 }
 
@@ -35,7 +35,7 @@ void runner_close(struct runner *runner)
         job_close(&runner->jobs[--runner->job_count]);
 }
 
-static bool is_running(const struct entry *entry)
+static bool is_running(const struct index_entry *entry)
 {
     return entry && (entry->stage == STAGE_RUNNING || entry->stage == STAGE_RUNNING_CANCELLED);
 }
@@ -45,11 +45,11 @@ static bool conclude(struct runner *runner, uint64_t serial, const struct job *j
     struct command command;
     /* A commit that was reported as failed may have ended it, or damage have taken it. */
     if (inbox_works(runner->inbox) &&
-        !is_running(catalog_find(&runner->inbox->journal.catalog, serial)))
+        !is_running(index_find(&runner->inbox->journal.index, serial)))
         return true;
     return inbox_load(runner->inbox, serial, &command) &&
-           attempt_conclude(runner->inbox, &command, reception_has_claim(runner->reception, serial),
-                            job);
+           attempt_conclude(runner->inbox, &command,
+                            command_receiver_has_claim(runner->receiver, serial), job);
 }
 
 void runner_take_exit(struct runner *runner, pid_t process, int status)
@@ -65,7 +65,7 @@ static bool conclude_jobs(struct runner *runner)
         if (job->process)
             continue;
         if (job->is_stopped && job->exit != 0)
-            reception_drop_claim(runner->reception, job->serial);
+            command_receiver_drop_claim(runner->receiver, job->serial);
         if (!conclude(runner, job->serial, job))
             return false;
         *job = runner->jobs[--runner->job_count];
@@ -85,14 +85,14 @@ static bool has_job(const struct runner *runner, uint64_t serial)
 /* Those that were running when an earlier agent ended. */
 static bool conclude_orphans(struct runner *runner)
 {
-    const struct catalog *catalog = &runner->inbox->journal.catalog;
-    for (size_t i = 0; runner->forecast.version != catalog->version && i < catalog->count; i++) {
-        uint64_t serial = catalog->entries[i].serial;
-        if (!is_running(&catalog->entries[i]) || has_job(runner, serial))
+    const struct inbox_index *index = &runner->inbox->journal.index;
+    for (size_t i = 0; runner->forecast.version != index->version && i < index->count; i++) {
+        uint64_t serial = index->entries[i].serial;
+        if (!is_running(&index->entries[i]) || has_job(runner, serial))
             continue;
         if (!conclude(runner, serial, NULL))
             return false;
-        i = catalog_place(catalog, serial);
+        i = index_place(index, serial);
     }
     return true;
 }
@@ -102,8 +102,8 @@ static uint32_t busy_groups(const struct runner *runner)
 {
     uint32_t groups = 0;
     for (size_t i = 0; i < runner->job_count; i++) {
-        const struct entry *entry =
-            catalog_find(&runner->inbox->journal.catalog, runner->jobs[i].serial);
+        const struct index_entry *entry =
+            index_find(&runner->inbox->journal.index, runner->jobs[i].serial);
         groups |= entry && entry->group ? 1U << entry->group : 0;
     }
     return groups;
@@ -112,8 +112,8 @@ static uint32_t busy_groups(const struct runner *runner)
 static bool forecast_stands(const struct runner *runner)
 {
     const struct forecast *forecast = &runner->forecast;
-    const struct gate *gate = &runner->reception->gate;
-    return forecast->version == runner->inbox->journal.catalog.version &&
+    const struct gate *gate = &runner->receiver->gate;
+    return forecast->version == runner->inbox->journal.index.version &&
            forecast->gate.first_serial == gate->first_serial &&
            forecast->gate.overdue_ms == gate->overdue_ms;
 }
@@ -129,14 +129,14 @@ static uint64_t choose(struct runner *runner)
         return 0;
 
     *forecast =
-        (struct forecast){journal->catalog.version, runner->reception->gate, INT64_MAX, INT64_MAX};
+        (struct forecast){journal->index.version, runner->receiver->gate, INT64_MAX, INT64_MAX};
     bool has_place =
-        !runner->is_stopping && runner->job_count < (size_t)journal->config->concurrency;
+        !runner->is_stopping && runner->job_count < (size_t)journal->config->commands.concurrency;
     uint32_t groups = busy_groups(runner);
     uint64_t chosen = 0;
     int64_t least_remaining_ms = 1;
-    for (size_t i = 0; has_place && i < journal->catalog.count; i++) {
-        const struct entry *entry = &journal->catalog.entries[i];
+    for (size_t i = 0; has_place && i < journal->index.count; i++) {
+        const struct index_entry *entry = &journal->index.entries[i];
         if (entry->stage != STAGE_WAITING || gate_stops(&forecast->gate, entry) ||
             groups >> entry->group & 1 || (entry->timing != TIMED_BY_UPTIME && !now.wall_ms))
             continue;
@@ -197,8 +197,8 @@ static bool start_next(struct runner *runner)
     if (!serial)
         return true;
     if (!inbox_load(runner->inbox, serial, &command) ||
-        !attempt_begin(runner->inbox, &command, reception_has_claim(runner->reception, serial),
-                       &handler))
+        !attempt_begin(runner->inbox, &command,
+                       command_receiver_has_claim(runner->receiver, serial), &handler))
         return false;
     if (handler)
         launch(runner, handler, &command);

@@ -3,7 +3,7 @@
 #ifndef TARRY_COMMANDS_RUNNER_H
 #define TARRY_COMMANDS_RUNNER_H
 
-#include "commands/reception.h"
+#include "commands/command_receiver.h"
 #include "commands/results.h"
 #include "platform/job.h"
 
@@ -17,7 +17,7 @@ struct forecast {
 
 struct runner {
     struct inbox *inbox;
-    struct reception *reception;
+    struct command_receiver *receiver;
     struct results *results;
 
     bool is_stopping;
@@ -27,7 +27,7 @@ struct runner {
     struct job jobs[CONFIG_MAX_CONCURRENCY];
 };
 
-void runner_open(struct runner *runner, struct inbox *inbox, struct reception *reception,
+void runner_open(struct runner *runner, struct inbox *inbox, struct command_receiver *receiver,
                  struct results *results);
 /* Asks the handlers that run to end, and starts no other. */
 void runner_stop(struct runner *runner);

@@ -1,14 +1,14 @@
 #include "config/config.h"
 
-#include "base/report.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "config/handlers.h"
 #include "config/reader.h"
 #include "config/schedules.h"
-#include "config/units.h"
 #include "delay/queues.h"
 #include "platform/file.h"
 #include "platform/local_socket.h"
+#include "runtime/report.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ void *config_allocate(struct config *config, size_t size)
     struct allocation *allocation = calloc(1, sizeof *allocation + size);
     if (!allocation) {
         report("out of memory");
-        exit(EX_OSERR);
+        exit(error_exit_code(ERROR_SYSTEM));
     }
     allocation->next = config->allocations;
     config->allocations = allocation;
@@ -87,14 +87,14 @@ static bool default_paths(struct config *config, struct error *error)
         config->state_dir = system ? "/var/lib/tarry"
                                    : user_path(config, "XDG_STATE_HOME", ".local/state", "tarry");
     if (!config->state_dir)
-        return FAIL(error, EX_CONFIG, "[agent] state_dir is needed, since HOME is not set");
+        return FAIL(error, ERROR_CONFIG, "[agent] state_dir is needed, since HOME is not set");
     if (!config->socket)
         config->socket = system ? "/run/tarry/tarry.sock"
                                 : user_path(config, "XDG_RUNTIME_DIR", NULL, "tarry/tarry.sock");
     if (!config->socket)
         config->socket = config_printf(config, "%s/tarry.sock", config->state_dir);
     return strlen(config->socket) <= LOCAL_SOCKET_MAX_PATH_BYTES ||
-           FAIL(error, EX_CONFIG,
+           FAIL(error, ERROR_CONFIG,
                 "[agent] socket is longer than the %d bytes that Linux allows: %s",
                 LOCAL_SOCKET_MAX_PATH_BYTES, config->socket);
 }
@@ -118,47 +118,50 @@ static bool settle_destinations(struct config *config, struct error *error)
         destination->prefix =
             config_replace(config, destination->prefix, "<exchange>", destination->exchange);
         if (strlen(destination->prefix) > DESTINATION_MAX_PREFIX_BYTES)
-            return FAIL(error, EX_CONFIG, "the prefix for exchange %.40s is longer than %d bytes",
+            return FAIL(error, ERROR_CONFIG,
+                        "the prefix for exchange %.40s is longer than %d bytes",
                         destination->exchange, DESTINATION_MAX_PREFIX_BYTES);
         if (span_starts_with(span_of(destination->prefix), "amq."))
-            return FAIL(error, EX_CONFIG,
+            return FAIL(error, ERROR_CONFIG,
                         "the prefix %s starts with amq., which the broker keeps for itself",
                         destination->prefix);
         if (destination->max_delay_ms < destination->resolution_ms)
-            return FAIL(error, EX_CONFIG, "[%s] max_delay is shorter than its resolution",
+            return FAIL(error, ERROR_CONFIG, "[%s] max_delay is shorter than its resolution",
                         target == TARGET_TELEMETRY ? "publish" : "commands");
     }
     const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
     const struct destination *commands = &config->destinations[TARGET_COMMANDS];
     if (strcmp(telemetry->prefix, commands->prefix) == 0)
         return FAIL(
-            error, EX_CONFIG,
+            error, ERROR_CONFIG,
             "[publish] and [commands] would share the ladder %s; give each its own exchange",
             commands->prefix);
-    if (telemetry->scheme == SCHEME_QUEUES && !config->declare)
-        return FAIL(error, EX_CONFIG,
+    if (telemetry->scheme == SCHEME_QUEUES && !config->broker.declare)
+        return FAIL(error, ERROR_CONFIG,
                     "scheme = queues declares a queue for each delay, so it needs declare = yes");
     return true;
 }
 
 static bool check_broker(const struct config *config, struct error *error)
 {
-    if (!config->urls.count)
-        return FAIL(error, EX_CONFIG, "[broker] url is missing");
-    if (!config->cert_file != !config->key_file)
-        return FAIL(error, EX_CONFIG, "[broker] cert_file and key_file go together: %s is missing",
-                    config->cert_file ? "key_file" : "cert_file");
-    for (size_t i = 0; i < config->urls.count; i++) {
-        const struct url *url = &config->urls.items[i];
-        if (config->password_file && (url->password || !url->user))
-            return FAIL(error, EX_CONFIG,
+    if (!config->broker.urls.count)
+        return FAIL(error, ERROR_CONFIG, "[broker] url is missing");
+    if (!config->broker.cert_file != !config->broker.key_file)
+        return FAIL(error, ERROR_CONFIG,
+                    "[broker] cert_file and key_file go together: %s is missing",
+                    config->broker.cert_file ? "key_file" : "cert_file");
+    for (size_t i = 0; i < config->broker.urls.count; i++) {
+        const struct url *url = &config->broker.urls.items[i];
+        if (config->broker.password_file && (url->password || !url->user))
+            return FAIL(error, ERROR_CONFIG,
                         "with password_file, [broker] url has a user and no password, like "
                         "amqps://user@host");
-        if (url->user && !url->password && !config->password_file)
-            return FAIL(error, EX_CONFIG,
+        if (url->user && !url->password && !config->broker.password_file)
+            return FAIL(error, ERROR_CONFIG,
                         "[broker] url has a user but no password, and there is no password_file");
-        if (config->cert_file && !url->tls)
-            return FAIL(error, EX_CONFIG, "cert_file needs an amqps:// url; amqp:// is plain text");
+        if (config->broker.cert_file && !url->tls)
+            return FAIL(error, ERROR_CONFIG,
+                        "cert_file needs an amqps:// url; amqp:// is plain text");
     }
     return true;
 }
@@ -169,11 +172,12 @@ static bool read_included(struct config *config, struct error *error)
     if (!reader_read(config, outer.include, error))
         return false;
     if (config->include != outer.include)
-        return FAIL(error, EX_CONFIG, "%s: an included file cannot include another", outer.include);
+        return FAIL(error, ERROR_CONFIG, "%s: an included file cannot include another",
+                    outer.include);
     /* A sender that may not read this file would leave its messages where no agent looks. */
     return (config->state_dir == outer.state_dir && config->socket == outer.socket &&
             config->group == outer.group) ||
-           FAIL(error, EX_CONFIG,
+           FAIL(error, ERROR_CONFIG,
                 "%s: state_dir, socket and group belong in %s, which senders read", outer.include,
                 config->path);
 }
@@ -187,17 +191,16 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
         .max_delay_ms = MESSAGE_MAX_DELAY_MS,
     };
     *config = (struct config){
-        .ca_file = "/etc/ssl/certs/ca-certificates.crt",
-        .heartbeat_ms = 60 * SECOND_MS,
-        .declare = true,
-        .destinations = {ladder, ladder},
+        .broker = {.ca_file = "/etc/ssl/certs/ca-certificates.crt",
+                   .heartbeat_ms = 60 * SECOND_MS,
+                   .declare = true},
+        .destinations = {[TARGET_TELEMETRY] = ladder, [TARGET_COMMANDS] = ladder},
         .default_key = "",
-        .max_size_bytes = 64 * MIB,
-        .max_message_bytes = MIB,
-        .command_queue = "<exchange>.<id>",
-        .concurrency = 1,
-        .inbox_bytes = 4 * MIB,
-        .results_key = "<id>.result",
+        .spool = {.max_size_bytes = 64 * MIB, .max_message_bytes = MIB},
+        .commands = {.queue = "<exchange>.<id>",
+                     .concurrency = 1,
+                     .inbox_bytes = 4 * MIB,
+                     .results_key = "<id>.result"},
     };
     config->destinations[TARGET_TELEMETRY].exchange = "telemetry";
     config->destinations[TARGET_COMMANDS].exchange = "commands";
@@ -209,6 +212,7 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
     bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
     if (include && whole && !read_included(config, error))
         return false;
+    config->commands.max_message_bytes = config->spool.max_message_bytes;
     if (whole && !(handlers_settle(config, error) && schedules_check(config, error)))
         return false;
     return ((!whole || check_broker(config, error)) && default_paths(config, error) &&
@@ -220,20 +224,20 @@ static bool expand(struct config *config, const char **name, const char *key, st
 {
     *name = config_replace(config, *name, "<id>", config->id);
     return strlen(*name) <= MESSAGE_MAX_NAME_BYTES ||
-           FAIL(error, EX_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
+           FAIL(error, ERROR_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
                 config->path, key, MESSAGE_MAX_NAME_BYTES);
 }
 
 static bool expand_keys(struct config *config, struct error *error)
 {
     static char *const own[] = {"<id>", NULL};
-    char *const *patterns = config->command_keys ? config->command_keys : own;
+    char *const *patterns = config->commands.keys ? config->commands.keys : own;
     size_t count = 0;
     while (patterns[count])
         count++;
-    config->command_keys = config_allocate(config, (count + 1) * sizeof(char *));
-    memcpy(config->command_keys, patterns, count * sizeof(char *));
-    for (char **key = config->command_keys; *key; key++)
+    config->commands.keys = config_allocate(config, (count + 1) * sizeof(char *));
+    memcpy(config->commands.keys, patterns, count * sizeof(char *));
+    for (char **key = config->commands.keys; *key; key++)
         if (!expand(config, (const char **)key, "[commands] keys", error))
             return false;
     return true;
@@ -244,28 +248,28 @@ bool config_identify(struct config *config, const char *fallback, struct error *
     if (!config->id)
         config->id = config_printf(config, "%s", fallback);
     if (!*config->id || !text_is_plain(span_of(config->id)))
-        return FAIL(error, EX_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
+        return FAIL(error, ERROR_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
                     config->path, config->id);
     if (!expand_keys(config, error) || !schedules_identify(config, error))
         return false;
-    config->command_queue = config_replace(config, config->command_queue, "<exchange>",
-                                           config->destinations[TARGET_COMMANDS].exchange);
-    if (!expand(config, &config->command_queue, "[commands] queue", error) ||
-        !expand(config, &config->results_key, "[commands] results", error) ||
+    config->commands.queue = config_replace(config, config->commands.queue, "<exchange>",
+                                            config->destinations[TARGET_COMMANDS].exchange);
+    if (!expand(config, &config->commands.queue, "[commands] queue", error) ||
+        !expand(config, &config->commands.results_key, "[commands] results", error) ||
         !expand(config, &config->default_key, "[publish] key", error))
         return false;
 
     for (int target = 0; target < TARGET_COUNT; target++) {
         struct name ladder = destination_name(&config->destinations[target], ".");
-        if (span_starts_with(span_of(config->command_queue), ladder.text))
-            return FAIL(error, EX_CONFIG,
+        if (span_starts_with(span_of(config->commands.queue), ladder.text))
+            return FAIL(error, ERROR_CONFIG,
                         "%s: the command queue %s would be among the ladder's own", config->path,
-                        config->command_queue);
+                        config->commands.queue);
     }
     const struct message probe = {.key = span_of(config->default_key)};
     if (config_admits(config, &probe, error))
         return true;
-    error->code = EX_CONFIG;
+    error->kind = ERROR_CONFIG;
     return FAIL_WITHIN(error, "%s: [publish] key", config->path);
 }
 
@@ -279,23 +283,24 @@ void config_default_key(const struct config *config, struct message *message)
 bool config_admits(const struct config *config, const struct message *message, struct error *error)
 {
     const struct destination *destination = &config->destinations[message->target];
-    if (message->body.size > (uint64_t)config->max_message_bytes)
-        return FAIL(error, EX_DATAERR, "the message is larger than max_message, which is %s",
-                    units_format_size(config->max_message_bytes).text);
+    if (message->body.size > (uint64_t)config->spool.max_message_bytes)
+        return FAIL(error, ERROR_BAD_DATA, "the message is larger than max_message, which is %s",
+                    units_format_size(config->spool.max_message_bytes).text);
     if (destination->scheme == SCHEME_QUEUES &&
         message->key.size > queues_max_key_bytes(destination))
-        return FAIL(error, EX_USAGE,
+        return FAIL(error, ERROR_USAGE,
                     "the key is longer than the %zu bytes that fit a queue's name in scheme queues",
                     queues_max_key_bytes(destination));
     if (message->target == TARGET_COMMANDS && span_is(message->type, RESULT_TYPE))
-        return FAIL(error, EX_USAGE, "the type " RESULT_TYPE " is for results, and runs nothing");
+        return FAIL(error, ERROR_USAGE,
+                    "the type " RESULT_TYPE " is for results, and runs nothing");
     int64_t delay_ms = message->at_ms && message->accepted.wall_ms
                            ? message->at_ms - message->accepted.wall_ms
                            : message->delay_ms;
     if (destination->scheme == SCHEME_PLUGIN && !message->is_held &&
         delay_ms > PLUGIN_MAX_DELAY_MS && destination->max_delay_ms > PLUGIN_MAX_DELAY_MS)
         return FAIL(
-            error, EX_USAGE,
+            error, ERROR_USAGE,
             "the delay is longer than the 4294967295 ms, about 49d, that scheme plugin can do");
     return message_check(message, error);
 }

@@ -78,16 +78,8 @@ struct schedule {
     int64_t expire_ms;
 };
 
-struct config {
-    const char *path;
-
-    const char *id; /* NULL until config_identify(), unless the file sets it */
-    const char *include;
-    const char *group;
-    const char *state_dir;
-    const char *socket;
-    struct clock_setting clock;
-
+/* The [broker] section. */
+struct broker_settings {
     struct url_list urls;
     struct url proxy; /* its host is NULL if there is none */
     const char *server_name;
@@ -98,25 +90,51 @@ struct config {
     const char *user_id;
     int64_t heartbeat_ms;
     bool declare;
+};
 
-    struct destination destinations[TARGET_COUNT];
-    const char *default_key;
-    int64_t max_rate;           /* 0 for none */
-    int64_t upload_interval_ms; /* likewise */
-    struct day_times upload_windows;
-    const char *upload_zone;
+/* The keys of [publish] that say when a metered link is open. */
+struct upload_settings {
+    int64_t interval_ms; /* 0 for none */
+    struct day_times windows;
+    const char *zone;
+};
 
+/* The [spool] section. */
+struct spool_settings {
     int64_t max_size_bytes;
     int64_t max_message_bytes;
-    int when_full;
+    int when_full; /* enum when_full */
+};
 
-    const char *command_queue;
-    char **command_keys;
+/* The [commands] section without its exchange, and all [command NAME] sections. */
+struct command_settings {
+    const char *queue;
+    char **keys;
     bool shared;
     int64_t concurrency;
     int64_t inbox_bytes;
-    const char *results_key; /* empty for no results */
+    int64_t max_message_bytes; /* a copy of [spool] max_message, which limits commands too */
+    const char *results_key;   /* empty for no results */
     struct handler *handlers;
+};
+
+struct config {
+    const char *path;
+
+    const char *id; /* NULL until config_identify(), unless the file sets it */
+    const char *include;
+    const char *group;
+    const char *state_dir;
+    const char *socket;
+    struct clock_setting clock;
+
+    struct broker_settings broker;
+    struct destination destinations[TARGET_COUNT];
+    const char *default_key;
+    int64_t max_rate; /* 0 for none */
+    struct upload_settings upload;
+    struct spool_settings spool;
+    struct command_settings commands;
     struct schedule *schedules;
 
     struct allocation *allocations;

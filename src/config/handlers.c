@@ -1,15 +1,15 @@
 #include "config/handlers.h"
 
-#include "config/units.h"
+#include "base/units.h"
 
 #include <string.h>
 
 #define BROKER_PATIENCE_MS (30 * MINUTE_MS)
 #define LONGEST_PAUSE_MS (365 * DAY_MS)
 
-const struct handler *handlers_find(const struct config *config, struct span type)
+const struct handler *handlers_find(const struct command_settings *settings, struct span type)
 {
-    const struct handler *handler = config->handlers;
+    const struct handler *handler = settings->handlers;
     while (handler && !span_is(type.size ? type : span_of("default"), handler->name))
         handler = handler->next;
     return handler;
@@ -50,9 +50,9 @@ static const char *find_fault(const struct config *config, const struct handler 
         return "has no exec";
     if (handler->group_number > CONFIG_MAX_GROUPS)
         return "makes more than 31 groups";
-    if (config->shared && handler->once)
+    if (config->commands.shared && handler->once)
         return "has once = yes, which a shared queue cannot promise";
-    if (config->shared && longest_run_ms(handler) >= BROKER_PATIENCE_MS)
+    if (config->commands.shared && longest_run_ms(handler) >= BROKER_PATIENCE_MS)
         return "can take 30m or more with its timeout and retries, and on a shared queue the "
                "broker waits no longer";
     return NULL;
@@ -60,8 +60,8 @@ static const char *find_fault(const struct config *config, const struct handler 
 
 static bool names_an_agent(const struct config *config)
 {
-    bool found = !config->command_keys || strstr(config->command_queue, "<id>");
-    for (char *const *key = config->command_keys; !found && *key; key++)
+    bool found = !config->commands.keys || strstr(config->commands.queue, "<id>");
+    for (char *const *key = config->commands.keys; !found && *key; key++)
         found = strstr(*key, "<id>");
     return found;
 }
@@ -69,23 +69,23 @@ static bool names_an_agent(const struct config *config)
 bool handlers_settle(struct config *config, struct error *error)
 {
     unsigned group_count = 0;
-    for (struct handler *handler = config->handlers; handler; handler = handler->next) {
-        const struct handler *first = config->handlers;
+    for (struct handler *handler = config->commands.handlers; handler; handler = handler->next) {
+        const struct handler *first = config->commands.handlers;
         while (!span_is(span_of(first->group), handler->group))
             first = first->next;
         if (handler->group)
             handler->group_number = first == handler ? ++group_count : first->group_number;
         const char *fault = find_fault(config, handler);
         if (fault)
-            return FAIL(error, EX_CONFIG, "%s: [command %s] %s", handler->origin, handler->name,
+            return FAIL(error, ERROR_CONFIG, "%s: [command %s] %s", handler->origin, handler->name,
                         fault);
     }
-    if (config->shared && (config->upload_interval_ms || config->upload_windows.count))
-        return FAIL(error, EX_CONFIG,
+    if (config->commands.shared && (config->upload.interval_ms || config->upload.windows.count))
+        return FAIL(error, ERROR_CONFIG,
                     "%s: shared = yes needs an open link, so no upload_interval or upload_window",
                     config->path);
-    return !config->shared || !names_an_agent(config) ||
-           FAIL(error, EX_CONFIG,
+    return !config->commands.shared || !names_an_agent(config) ||
+           FAIL(error, ERROR_CONFIG,
                 "%s: with shared = yes, set [commands] queue and keys, without <id>, so that all "
                 "agents have the same",
                 config->path);

@@ -7,7 +7,7 @@
 /* Checks them against each other and against [commands], and numbers their groups. */
 bool handlers_settle(struct config *config, struct error *error);
 /* The section for a `type` property, which may be empty. NULL if there is none. */
-const struct handler *handlers_find(const struct config *config, struct span type);
+const struct handler *handlers_find(const struct command_settings *settings, struct span type);
 bool handler_allows(const struct handler *handler, struct span sender);
 int64_t handler_most_attempts(const struct handler *handler);
 /* The pause after attempt number `attempt`. */

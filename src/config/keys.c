@@ -1,8 +1,8 @@
 #include "config/keys.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "config/times.h"
-#include "config/units.h"
 #include "config/words.h"
 
 #include <inttypes.h>
@@ -96,16 +96,17 @@ static const struct key keys[] = {
     {"state_dir", SECTION_AGENT, KIND_PATH, IN_CONFIG(state_dir)},
     {"socket", SECTION_AGENT, KIND_PATH, IN_CONFIG(socket)},
     {"clock", SECTION_AGENT, KIND_CLOCK, IN_CONFIG(clock)},
-    {"url", SECTION_BROKER, KIND_URLS, IN_CONFIG(urls)},
-    {"proxy", SECTION_BROKER, KIND_PROXY, IN_CONFIG(proxy), .is_left_out = !TARRY_WITH_PROXY},
-    {"server_name", SECTION_BROKER, KIND_HOST, IN_CONFIG(server_name)},
-    {"ca_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(ca_file)},
-    {"cert_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(cert_file)},
-    {"key_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(key_file)},
-    {"password_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(password_file)},
-    {"user_id", SECTION_BROKER, KIND_NAME, IN_CONFIG(user_id)},
-    {"heartbeat", SECTION_BROKER, KIND_DURATION, IN_CONFIG(heartbeat_ms), ANY_HEARTBEAT},
-    {"declare", SECTION_BROKER, KIND_FLAG, IN_CONFIG(declare)},
+    {"url", SECTION_BROKER, KIND_URLS, IN_CONFIG(broker.urls)},
+    {"proxy", SECTION_BROKER, KIND_PROXY, IN_CONFIG(broker.proxy),
+     .is_left_out = !TARRY_WITH_PROXY},
+    {"server_name", SECTION_BROKER, KIND_HOST, IN_CONFIG(broker.server_name)},
+    {"ca_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(broker.ca_file)},
+    {"cert_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(broker.cert_file)},
+    {"key_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(broker.key_file)},
+    {"password_file", SECTION_BROKER, KIND_PATH, IN_CONFIG(broker.password_file)},
+    {"user_id", SECTION_BROKER, KIND_NAME, IN_CONFIG(broker.user_id)},
+    {"heartbeat", SECTION_BROKER, KIND_DURATION, IN_CONFIG(broker.heartbeat_ms), ANY_HEARTBEAT},
+    {"declare", SECTION_BROKER, KIND_FLAG, IN_CONFIG(broker.declare)},
     {"exchange", SECTION_PUBLISH, KIND_NAME, IN_PUBLISH(exchange)},
     {"exchange_type", SECTION_PUBLISH, KIND_CHOICE, IN_PUBLISH(type),
      .choices = "topic direct fanout"},
@@ -118,13 +119,13 @@ static const struct key keys[] = {
     {"max_delay", SECTION_PUBLISH, KIND_DURATION, IN_PUBLISH(max_delay_ms), ANY_MAX_DELAY,
      .is_left_out = !TARRY_WITH_SMALL_LADDERS},
     {"max_rate", SECTION_PUBLISH, KIND_COUNT, IN_CONFIG(max_rate), ANY_RATE},
-    {"upload_interval", SECTION_PUBLISH, KIND_DURATION, IN_CONFIG(upload_interval_ms),
+    {"upload_interval", SECTION_PUBLISH, KIND_DURATION, IN_CONFIG(upload.interval_ms),
      ANY_INTERVAL},
-    {"upload_window", SECTION_PUBLISH, KIND_WINDOWS, IN_CONFIG(upload_windows)},
-    {"zone", SECTION_PUBLISH, KIND_ZONE, IN_CONFIG(upload_zone)},
-    {"max_size", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_size_bytes), ANY_SPOOL},
-    {"max_message", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(max_message_bytes), ANY_MESSAGE},
-    {"when_full", SECTION_SPOOL, KIND_CHOICE, IN_CONFIG(when_full),
+    {"upload_window", SECTION_PUBLISH, KIND_WINDOWS, IN_CONFIG(upload.windows)},
+    {"zone", SECTION_PUBLISH, KIND_ZONE, IN_CONFIG(upload.zone)},
+    {"max_size", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(spool.max_size_bytes), ANY_SPOOL},
+    {"max_message", SECTION_SPOOL, KIND_SIZE, IN_CONFIG(spool.max_message_bytes), ANY_MESSAGE},
+    {"when_full", SECTION_SPOOL, KIND_CHOICE, IN_CONFIG(spool.when_full),
      .choices = "reject drop-oldest"},
     {"exchange", SECTION_COMMANDS, KIND_NAME, IN_COMMANDS(exchange)},
     {"exchange_type", SECTION_COMMANDS, KIND_CHOICE, IN_COMMANDS(type),
@@ -133,12 +134,12 @@ static const struct key keys[] = {
      .is_left_out = !TARRY_WITH_SMALL_LADDERS},
     {"max_delay", SECTION_COMMANDS, KIND_DURATION, IN_COMMANDS(max_delay_ms), ANY_MAX_DELAY,
      .is_left_out = !TARRY_WITH_SMALL_LADDERS},
-    {"queue", SECTION_COMMANDS, KIND_NAME, IN_CONFIG(command_queue)},
-    {"keys", SECTION_COMMANDS, KIND_BINDINGS, IN_CONFIG(command_keys)},
-    {"shared", SECTION_COMMANDS, KIND_FLAG, IN_CONFIG(shared)},
-    {"concurrency", SECTION_COMMANDS, KIND_COUNT, IN_CONFIG(concurrency), ANY_CONCURRENCY},
-    {"max_size", SECTION_COMMANDS, KIND_SIZE, IN_CONFIG(inbox_bytes), ANY_INBOX},
-    {"results", SECTION_COMMANDS, KIND_NAME_OR_NONE, IN_CONFIG(results_key)},
+    {"queue", SECTION_COMMANDS, KIND_NAME, IN_CONFIG(commands.queue)},
+    {"keys", SECTION_COMMANDS, KIND_BINDINGS, IN_CONFIG(commands.keys)},
+    {"shared", SECTION_COMMANDS, KIND_FLAG, IN_CONFIG(commands.shared)},
+    {"concurrency", SECTION_COMMANDS, KIND_COUNT, IN_CONFIG(commands.concurrency), ANY_CONCURRENCY},
+    {"max_size", SECTION_COMMANDS, KIND_SIZE, IN_CONFIG(commands.inbox_bytes), ANY_INBOX},
+    {"results", SECTION_COMMANDS, KIND_NAME_OR_NONE, IN_CONFIG(commands.results_key)},
     {"exec", SECTION_COMMAND, KIND_PROGRAM, IN_HANDLER(exec)},
     {"timeout", SECTION_COMMAND, KIND_DURATION, IN_HANDLER(timeout_ms), ANY_TIMEOUT},
     {"retries", SECTION_COMMAND, KIND_COUNT, IN_HANDLER(retries), ANY_RETRIES},
@@ -182,8 +183,8 @@ bool keys_find_section(struct span word, enum section *section, struct error *er
             nearest = other;
     *section = nearest;
     return words_distance(word, section_name(nearest)) == 0 ||
-           FAIL(error, EX_CONFIG, "unknown section [%.*s]; the nearest is [%.*s]", SPAN_ARGS(word),
-                SPAN_ARGS(section_name(nearest)));
+           FAIL(error, ERROR_CONFIG, "unknown section [%.*s]; the nearest is [%.*s]",
+                SPAN_ARGS(word), SPAN_ARGS(section_name(nearest)));
 }
 
 bool keys_find(enum section section, const char *name, size_t *key, struct error *error)
@@ -203,22 +204,22 @@ bool keys_find(enum section section, const char *name, size_t *key, struct error
     if (least_distance == 0)
         return true;
     if (elsewhere && least_distance > 2)
-        return FAIL(error, EX_CONFIG, "the key '%s' belongs in [%.*s], not in [%.*s]", name,
+        return FAIL(error, ERROR_CONFIG, "the key '%s' belongs in [%.*s], not in [%.*s]", name,
                     SPAN_ARGS(section_name(elsewhere->section)), SPAN_ARGS(section_name(section)));
     /* Here it may be a password that has slipped onto a line of its own. */
     if (section == SECTION_BROKER && least_distance > 3)
-        return FAIL(error, EX_CONFIG, "unknown key in [broker]; the nearest is '%s'",
+        return FAIL(error, ERROR_CONFIG, "unknown key in [broker]; the nearest is '%s'",
                     keys[*key].name);
-    return FAIL(error, EX_CONFIG, "unknown key '%.40s' in [%.*s]; the nearest is '%s'", name,
+    return FAIL(error, ERROR_CONFIG, "unknown key '%.40s' in [%.*s]; the nearest is '%s'", name,
                 SPAN_ARGS(section_name(section)), keys[*key].name);
 }
 
 static bool check_name(const char *name, struct error *error)
 {
     if (strlen(name) > MESSAGE_MAX_NAME_BYTES)
-        return FAIL(error, EX_CONFIG, "it is longer than %d bytes", MESSAGE_MAX_NAME_BYTES);
+        return FAIL(error, ERROR_CONFIG, "it is longer than %d bytes", MESSAGE_MAX_NAME_BYTES);
     return text_is_plain(span_of(name)) ||
-           FAIL(error, EX_CONFIG, "it is not UTF-8, or has a control character");
+           FAIL(error, ERROR_CONFIG, "it is not UTF-8, or has a control character");
 }
 
 static char *resolve_path(const struct place *place, char *path)
@@ -239,7 +240,7 @@ static bool read_flag(const char *value, bool *flag, struct error *error)
 {
     int index = find_choice("no yes false true off on 0 1", value);
     *flag = index % 2 == 1;
-    return index >= 0 || FAIL(error, EX_CONFIG, "'%.40s' is neither yes nor no", value);
+    return index >= 0 || FAIL(error, ERROR_CONFIG, "'%.40s' is neither yes nor no", value);
 }
 
 static bool read_number(const struct key *key, const char *value, int64_t *number,
@@ -249,15 +250,16 @@ static bool read_number(const struct key *key, const char *value, int64_t *numbe
     if (key->kind == KIND_COUNT)
         return (span_to_number(span_of(value), number) && *number >= limits->least &&
                 *number <= limits->most) ||
-               FAIL(error, EX_CONFIG, "'%.40s' is not a whole number from %" PRId64 " to %" PRId64,
-                    value, limits->least, limits->most);
+               FAIL(error, ERROR_CONFIG,
+                    "'%.40s' is not a whole number from %" PRId64 " to %" PRId64, value,
+                    limits->least, limits->most);
 
     bool duration = key->kind == KIND_DURATION;
     if (!(duration ? units_parse_duration : units_parse_size)(value, number, error))
         return false;
     struct quantity_text (*format)(int64_t) = duration ? units_format_duration : units_format_size;
     return (*number >= limits->least && *number <= limits->most) ||
-           FAIL(error, EX_CONFIG, "'%.40s' is not from %s to %s (a bare number is %s)", value,
+           FAIL(error, ERROR_CONFIG, "'%.40s' is not from %s to %s (a bare number is %s)", value,
                 format(limits->least).text, format(limits->most).text,
                 duration ? "milliseconds" : "bytes");
 }
@@ -271,7 +273,7 @@ static bool read_clock(const struct place *place, char *value, struct clock_sett
         return true;
     }
     if (strncasecmp(value, "file:", 5) != 0 || !value[5])
-        return FAIL(error, EX_CONFIG, "'%.40s' is not one of: auto trusted file:PATH", value);
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is not one of: auto trusted file:PATH", value);
     char *path = value + 5 + strspn(value + 5, " \t");
     *clock = (struct clock_setting){CLOCK_MODE_FILE, resolve_path(place, path)};
     return true;
@@ -322,7 +324,7 @@ static bool read_value(const struct place *place, const struct key *key, const c
     if (!value[strspn(value, " \t")] && key->kind != KIND_NAME_OR_NONE)
         return true;
     if (key->is_left_out)
-        return FAIL(error, EX_CONFIG, "this build of tarry leaves that feature out");
+        return FAIL(error, ERROR_CONFIG, "this build of tarry leaves that feature out");
 
     switch (key->kind) {
     case KIND_NAME:
@@ -337,7 +339,7 @@ static bool read_value(const struct place *place, const struct key *key, const c
     case KIND_CHOICE:
         *(int *)field = find_choice(key->choices, value);
         return *(int *)field >= 0 ||
-               FAIL(error, EX_CONFIG, "'%.40s' is not one of: %s", value, key->choices);
+               FAIL(error, ERROR_CONFIG, "'%.40s' is not one of: %s", value, key->choices);
     case KIND_CLOCK:
         return read_clock(place, value, field, error);
     case KIND_URLS:

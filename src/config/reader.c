@@ -1,8 +1,8 @@
 #include "config/reader.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "config/keys.h"
-#include "config/units.h"
 #include "config/words.h"
 #include "platform/file.h"
 
@@ -42,21 +42,21 @@ static struct span trimmed(struct span text)
 static bool open_handler(struct reader *reader, const char *name, const char *origin)
 {
     struct config *config = reader->place.config;
-    for (const struct handler *other = config->handlers; other; other = other->next)
+    for (const struct handler *other = config->commands.handlers; other; other = other->next)
         if (strcmp(other->name, name) == 0)
-            return FAIL(reader->error, EX_CONFIG, "[command %s] is already at %s", name,
+            return FAIL(reader->error, ERROR_CONFIG, "[command %s] is already at %s", name,
                         other->origin);
 
     struct handler *handler = config_allocate(config, sizeof *handler);
     *handler = (struct handler){
-        .next = config->handlers,
+        .next = config->commands.handlers,
         .name = name,
         .origin = origin,
         .timeout_ms = 60 * SECOND_MS,
         .retries = 3,
         .retry_delay_ms = 5 * SECOND_MS,
     };
-    reader->place.owner = config->handlers = handler;
+    reader->place.owner = config->commands.handlers = handler;
     return true;
 }
 
@@ -65,10 +65,10 @@ static bool open_schedule(struct reader *reader, const char *name, const char *o
     struct schedule **end = &reader->place.config->schedules;
     for (int count = 1; *end; end = &(*end)->next, count++) {
         if (strcmp((*end)->name, name) == 0)
-            return FAIL(reader->error, EX_CONFIG, "[schedule %s] is already at %s", name,
+            return FAIL(reader->error, ERROR_CONFIG, "[schedule %s] is already at %s", name,
                         (*end)->origin);
         if (count == CONFIG_MAX_SCHEDULES)
-            return FAIL(reader->error, EX_CONFIG, "there are more than %d schedules", count);
+            return FAIL(reader->error, ERROR_CONFIG, "there are more than %d schedules", count);
     }
     reader->place.owner = *end = config_allocate(reader->place.config, sizeof **end);
     **end = (struct schedule){
@@ -81,10 +81,10 @@ static bool open_named(struct reader *reader, const char *name)
     bool is_command = reader->place.section == SECTION_COMMAND;
     const char *word = is_command ? "command" : "schedule";
     if (!*name)
-        return FAIL(reader->error, EX_CONFIG, "[%s] needs a name, like [%s %s]", word, word,
+        return FAIL(reader->error, ERROR_CONFIG, "[%s] needs a name, like [%s %s]", word, word,
                     is_command ? "open-valve" : "temperature");
     if (strlen(name) > MESSAGE_MAX_NAME_BYTES || !text_is_plain(span_of(name)))
-        return FAIL(reader->error, EX_CONFIG, "a %s's name is at most %d bytes of UTF-8", word,
+        return FAIL(reader->error, ERROR_CONFIG, "a %s's name is at most %d bytes of UTF-8", word,
                     MESSAGE_MAX_NAME_BYTES);
     const char *origin = config_printf(reader->place.config, "%s:%d", reader->path, reader->line);
     return (is_command ? open_handler : open_schedule)(reader, name, origin);
@@ -96,11 +96,11 @@ static bool open_section(struct reader *reader, struct span line)
     struct config *config = reader->place.config;
     struct span after = span_after(line, 1);
     if (!memchr(after.data, ']', after.size))
-        return FAIL(reader->error, EX_CONFIG, "the section's [ is not closed");
+        return FAIL(reader->error, ERROR_CONFIG, "the section's [ is not closed");
     struct span title = trimmed(span_cut(&after, ']'));
     after = trimmed(after);
     if (after.size && after.data[0] != ';' && after.data[0] != '#')
-        return FAIL(reader->error, EX_CONFIG,
+        return FAIL(reader->error, ERROR_CONFIG,
                     "text follows the section; give it a line of its own");
 
     struct span word = {title.data, 0};
@@ -116,7 +116,7 @@ static bool open_section(struct reader *reader, struct span line)
     reader->place.owner = config;
     if (reader->place.section >= SECTION_COMMAND)
         return open_named(reader, name);
-    return !*typed || FAIL(reader->error, EX_CONFIG,
+    return !*typed || FAIL(reader->error, ERROR_CONFIG,
                            "[%.*s] takes no name; only [command NAME] and [schedule NAME] do",
                            SPAN_ARGS(word));
 }
@@ -136,9 +136,9 @@ static struct span take_line(struct span *unread)
 static bool check_line(struct span line, struct error *error)
 {
     if (line.size > MAX_LINE_BYTES)
-        return FAIL(error, EX_CONFIG, "the line is longer than %d bytes", MAX_LINE_BYTES);
+        return FAIL(error, ERROR_CONFIG, "the line is longer than %d bytes", MAX_LINE_BYTES);
     if (memchr(line.data, '\0', line.size))
-        return FAIL(error, EX_CONFIG, "the line has a NUL byte; save the file as UTF-8 text");
+        return FAIL(error, ERROR_CONFIG, "the line has a NUL byte; save the file as UTF-8 text");
     return true;
 }
 
@@ -192,15 +192,15 @@ static int take_value(void *context, const char *section, const char *name, cons
     if (!is_key_like(name))
         return false;
     if (!reader->section_line)
-        return FAIL(reader->error, EX_CONFIG, "'%.40s' comes before any section, such as [broker]",
-                    name);
+        return FAIL(reader->error, ERROR_CONFIG,
+                    "'%.40s' comes before any section, such as [broker]", name);
     if (!keys_find(reader->place.section, name, &key, reader->error))
         return false;
 
     int earlier = reader->set_on_line[key];
     bool own = reader->place.section < SECTION_COMMAND || earlier > reader->section_line;
     if (earlier && own)
-        return FAIL(reader->error, EX_CONFIG, "%s is already set on line %d", name, earlier);
+        return FAIL(reader->error, ERROR_CONFIG, "%s is already set on line %d", name, earlier);
     reader->set_on_line[key] = line;
     return keys_set(&reader->place, key, value, reader->error);
 }
@@ -217,19 +217,19 @@ static const char *folder_of(struct config *config, const char *path)
 static bool parse(struct config *config, const char *path, struct span text, struct error *error)
 {
     if (text_is_utf16(text))
-        return FAIL(error, EX_CONFIG, "%s is saved as UTF-16; save it as UTF-8", path);
+        return FAIL(error, ERROR_CONFIG, "%s is saved as UTF-16; save it as UTF-8", path);
     struct reader reader = {
         .place = {.config = config, .folder = folder_of(config, path)},
         .path = path,
         .unread = text,
         .error = error,
     };
-    error->code = 0;
-    if (ini_parse_stream(feed_line, &reader, take_value, &reader) != 0 && !error->code)
-        error_set(error, EX_CONFIG, "this is neither 'key = value', a [section] nor a comment");
-    if (!error->code)
+    error->kind = ERROR_NONE;
+    if (ini_parse_stream(feed_line, &reader, take_value, &reader) != 0 && !error->kind)
+        error_set(error, ERROR_CONFIG, "this is neither 'key = value', a [section] nor a comment");
+    if (!error->kind)
         return true;
-    error->code = EX_CONFIG;
+    error->kind = ERROR_CONFIG;
     return FAIL_WITHIN(error, "%s:%d", path, reader.line);
 }
 
@@ -238,7 +238,7 @@ bool reader_read(struct config *config, const char *path, struct error *error)
     struct buffer text = {0};
     bool read = file_read(path, MAX_FILE_BYTES, &text)
                     ? parse(config, path, buffer_span(&text), error)
-                    : FAIL_ERRNO(error, EX_CONFIG, "cannot read the configuration %s", path);
+                    : FAIL_ERRNO(error, ERROR_CONFIG, "cannot read the configuration %s", path);
     buffer_free(&text);
     return read;
 }

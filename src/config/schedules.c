@@ -17,8 +17,8 @@ bool schedules_check(const struct config *config, struct error *error)
 {
     for (const struct schedule *schedule = config->schedules; schedule; schedule = schedule->next)
         if (find_fault(schedule))
-            return FAIL(error, EX_CONFIG, "%s: [schedule %s] %s", schedule->origin, schedule->name,
-                        find_fault(schedule));
+            return FAIL(error, ERROR_CONFIG, "%s: [schedule %s] %s", schedule->origin,
+                        schedule->name, find_fault(schedule));
     return true;
 }
 
@@ -41,7 +41,7 @@ bool schedules_identify(struct config *config, struct error *error)
         struct message message = schedule_message(schedule);
         message.delay_ms += schedule->spread_ms;
         if (!config_admits(config, &message, error)) {
-            error->code = EX_CONFIG;
+            error->kind = ERROR_CONFIG;
             return FAIL_WITHIN(error, "%s: [schedule %s]", schedule->origin, schedule->name);
         }
         schedule->delay_ms += offset_ms(schedule, config->id);

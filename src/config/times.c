@@ -1,6 +1,6 @@
 #include "config/times.h"
 
-#include "config/units.h"
+#include "base/units.h"
 #include "platform/file.h"
 
 #include <string.h>
@@ -49,7 +49,7 @@ bool times_parse(struct config *config, const char *text, bool as_windows, struc
         if (!take_time(&rest, start) ||
             (as_windows &&
              !(take_dash(&rest) && take_time(&rest, start + 1) && start[0] != start[1])))
-            return FAIL(error, EX_CONFIG, "'%.40s' is not a list of times of day like %s", text,
+            return FAIL(error, ERROR_CONFIG, "'%.40s' is not a list of times of day like %s", text,
                         as_windows ? "02:00-02:30 14:00-14:10" : "06:00 18:30");
         times->count += as_windows ? 2 : 1;
         rest += strspn(rest, " \t,");
@@ -108,7 +108,7 @@ bool times_parse_zone(struct config *config, const char *text, const char **zone
     bool is_known =
         file_read(*zone + 1, 64 * 1024, &data) && span_starts_with(buffer_span(&data), "TZif");
     buffer_free(&data);
-    return is_known || FAIL(error, EX_CONFIG,
+    return is_known || FAIL(error, ERROR_CONFIG,
                             "'%.40s' is neither a zone in " ZONE_FOLDER
                             ", like Europe/Berlin, nor a rule like CET-1CEST,M3.5.0,M10.5.0/3",
                             text);

@@ -22,24 +22,24 @@ static bool decode(char *part, const char *name, size_t limit_bytes, struct erro
 {
     size_t size;
     if (!text_percent_decode(span_of(part), part, &size))
-        return FAIL(error, EX_CONFIG, "the %s has a bad %% escape; write a %% itself as %%25",
+        return FAIL(error, ERROR_CONFIG, "the %s has a bad %% escape; write a %% itself as %%25",
                     name);
     part[size] = '\0';
     return size <= limit_bytes ||
-           FAIL(error, EX_CONFIG, "the %s is longer than %zu bytes", name, limit_bytes);
+           FAIL(error, ERROR_CONFIG, "the %s is longer than %zu bytes", name, limit_bytes);
 }
 
 static bool parse_login(char *text, struct url *url, struct error *error)
 {
     if (strchr(text, '/'))
-        return FAIL(error, EX_CONFIG,
+        return FAIL(error, ERROR_CONFIG,
                     "a / comes before an @; write / in a password as %%2F, and @ in a virtual "
                     "host as %%40");
     char *password = split(text, ':');
     url->user = text;
     url->password = password;
     if (!*text)
-        return FAIL(error, EX_CONFIG, "the user name before the @ is empty");
+        return FAIL(error, ERROR_CONFIG, "the user name before the @ is empty");
     return decode(text, "user name", 255, error) &&
            (!password || decode(password, "password", SIZE_MAX, error));
 }
@@ -50,18 +50,18 @@ static bool check_host(char *host, bool is_ipv6, struct error *error)
         return false;
     for (const char *at = host; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr(is_ipv6 ? ":.%-_" : "-._", *at))
-            return FAIL(error, EX_CONFIG, "the host name has a character that no host name has");
+            return FAIL(error, ERROR_CONFIG, "the host name has a character that no host name has");
     /* musl matches the names in /etc/hosts by case. An IPv6 address's interface keeps its own. */
     for (char *at = host; *at && *at != '%'; at++)
         *at = (char)tolower((unsigned char)*at);
-    return *host || FAIL(error, EX_CONFIG, "the host name is missing");
+    return *host || FAIL(error, ERROR_CONFIG, "the host name is missing");
 }
 
 bool url_check_host(char *host, struct error *error)
 {
     bool has_colon = strchr(host, ':') != NULL;
     if (has_colon && strchr(host, ':') == strrchr(host, ':'))
-        return FAIL(error, EX_CONFIG, "it is a host name alone, with no scheme and no port");
+        return FAIL(error, ERROR_CONFIG, "it is a host name alone, with no scheme and no port");
     return check_host(host, has_colon, error);
 }
 
@@ -73,7 +73,7 @@ static bool parse_endpoint(char *text, struct url *url, struct error *error)
     if (is_ipv6) {
         port = split(++text, ']');
         if (!port || (*port && *port != ':'))
-            return FAIL(error, EX_CONFIG, "an IPv6 address is written like [::1]:5671");
+            return FAIL(error, ERROR_CONFIG, "an IPv6 address is written like [::1]:5671");
         port = split(port, ':');
     } else {
         port = split(text, ':');
@@ -81,7 +81,7 @@ static bool parse_endpoint(char *text, struct url *url, struct error *error)
 
     int64_t number = url->port;
     if (port && (!span_to_number(span_of(port), &number) || number < 1 || number > UINT16_MAX))
-        return FAIL(error, EX_CONFIG,
+        return FAIL(error, ERROR_CONFIG,
                     "the port is not a number from 1 to 65535 (an IPv6 address goes in brackets, "
                     "and a space in a password is written %%20)");
     url->port = (uint16_t)number;
@@ -101,7 +101,7 @@ static bool parse_after_scheme(char *text, struct url *url, struct error *error)
         text = at + 1;
     }
     if (strpbrk(text, "?#"))
-        return FAIL(error, EX_CONFIG,
+        return FAIL(error, ERROR_CONFIG,
                     "options after ? or # are not read; use the keys of [broker]");
 
     char *vhost = split(text, '/');
@@ -116,7 +116,7 @@ bool url_parse(char *text, struct url *url, struct error *error)
     bool tls = strncasecmp(text, "amqps://", 8) == 0;
     *url = (struct url){.tls = tls, .port = tls ? 5671 : 5672, .vhost = "/"};
     if (!tls && strncasecmp(text, "amqp://", 7) != 0)
-        return FAIL(error, EX_CONFIG, "it must start with amqps://, or amqp:// for plain text");
+        return FAIL(error, ERROR_CONFIG, "it must start with amqps://, or amqp:// for plain text");
     return parse_after_scheme(text + (tls ? 8 : 7), url, error);
 }
 
@@ -124,11 +124,11 @@ bool url_parse_proxy(char *text, struct url *url, struct error *error)
 {
     *url = (struct url){.port = 80};
     if (strncasecmp(text, "http://", 7) != 0)
-        return FAIL(error, EX_CONFIG,
+        return FAIL(error, ERROR_CONFIG,
                     "it must start with http://, since tarry uses no other kind of proxy");
     if (!parse_after_scheme(text + 7, url, error))
         return false;
-    return !url->vhost || FAIL(error, EX_CONFIG,
+    return !url->vhost || FAIL(error, ERROR_CONFIG,
                                "it has a path; give the proxy itself, like http://host:3128, and "
                                "not a script that chooses one");
 }

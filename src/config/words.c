@@ -20,7 +20,7 @@ static bool copy_quoted(const char **typed, char **out, struct error *error)
 {
     const char *closing = strchr(*typed + 1, **typed);
     if (!closing)
-        return FAIL(error, EX_CONFIG, "a %c is not closed", **typed);
+        return FAIL(error, ERROR_CONFIG, "a %c is not closed", **typed);
     *out = mempcpy(*out, *typed + 1, (size_t)(closing - *typed - 1));
     *typed = closing + 1;
     return true;
@@ -30,7 +30,7 @@ static bool check_start(const char *word, struct error *error)
 {
     struct span start = span_of(word);
     return (!span_starts_with(start, "\u201C") && !span_starts_with(start, "\u2018")) ||
-           FAIL(error, EX_CONFIG, "it has typographic quotes; use plain ones");
+           FAIL(error, ERROR_CONFIG, "it has typographic quotes; use plain ones");
 }
 
 bool words_unquote(struct config *config, const char *typed, bool wildcards, char **value,
@@ -43,7 +43,7 @@ bool words_unquote(struct config *config, const char *typed, bool wildcards, cha
         if (!*word || *word == ';' || (*word == '#' && !wildcards))
             return true;
         if (*word == '#' && word[1] != '.' && !strchr(";", word[1 + strspn(word + 1, blanks)]))
-            return FAIL(error, EX_CONFIG,
+            return FAIL(error, ERROR_CONFIG,
                         "# is a wildcard here: start a comment with ;, or put the # in quotes");
         if (!check_start(word, error))
             return false;
@@ -55,7 +55,7 @@ bool words_unquote(struct config *config, const char *typed, bool wildcards, cha
         } else if (!copy_quoted(&typed, &out, error)) {
             return false;
         } else if (!ends_word(*typed) && *typed != ';' && *typed != '#') {
-            return FAIL(error, EX_CONFIG, "text follows the closing quote");
+            return FAIL(error, ERROR_CONFIG, "text follows the closing quote");
         }
     }
 }

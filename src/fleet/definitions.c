@@ -86,8 +86,8 @@ static void add_topic_permission(struct definitions *definitions, const struct c
     struct buffer keys = {0};
     pattern_add_choice(&keys, span_of(device->id), "(\\..*)?$");
     add_key(&keys, device->default_key, device->id);
-    if (*device->results_key)
-        add_key(&keys, device->results_key, device->id);
+    if (*device->commands.results_key)
+        add_key(&keys, device->commands.results_key, device->id);
     for (const struct schedule *schedule = device->schedules; schedule; schedule = schedule->next)
         add_key(&keys, schedule->key, device->id);
 
@@ -103,9 +103,9 @@ static void add_topic_permission(struct definitions *definitions, const struct c
 static bool may_check_wait_queues(const struct config *device)
 {
     for (int target = 0; target < TARGET_COUNT; target++)
-        if (strcmp(device->command_queue, device->destinations[target].exchange) == 0)
+        if (strcmp(device->commands.queue, device->destinations[target].exchange) == 0)
             return false;
-    return !span_starts_with(span_of(device->command_queue), "amq.");
+    return !span_starts_with(span_of(device->commands.queue), "amq.");
 }
 
 void definitions_add_permissions(struct definitions *definitions, const struct config *device)
@@ -124,7 +124,7 @@ void definitions_add_permissions(struct definitions *definitions, const struct c
         add_topic_permission(definitions, device, telemetry->exchange);
     }
     struct buffer read = {0};
-    pattern_add_choice(&read, span_of(device->command_queue), "$");
+    pattern_add_choice(&read, span_of(device->commands.queue), "$");
 
     struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
     json_text(out, ",\"configure\":\"^$\",\"user\":", device->id);

@@ -9,13 +9,13 @@
 
 bool shield_needs_one_for_each_device(const struct config *shared)
 {
-    return strcmp(shared->command_queue, "<id>") == 0;
+    return strcmp(shared->commands.queue, "<id>") == 0;
 }
 
 static void add_command_queues(struct buffer *pattern, const struct config *shared)
 {
     pattern_add_choice(pattern, span_of(""), "");
-    for (struct span rest = span_of(shared->command_queue); rest.size;) {
+    for (struct span rest = span_of(shared->commands.queue); rest.size;) {
         size_t size = 1;
         if (span_starts_with(rest, "<id>")) {
             buffer_add_text(pattern, ".+");

@@ -1,9 +1,9 @@
 #include "inbox/inbox.h"
 
-#include "base/report.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "platform/clock.h"
 #include "platform/random.h"
+#include "runtime/report.h"
 
 /* Shares of `max_size`, as divisors. */
 enum {
@@ -24,14 +24,14 @@ _Static_assert(COUNT_COMMANDS_REFUSED - COUNT_COMMANDS_DONE == OUTCOME_REFUSED,
 
 static uint64_t share_bytes(const struct inbox *inbox, unsigned divisor)
 {
-    return (uint64_t)inbox->journal.config->inbox_bytes / divisor;
+    return (uint64_t)inbox->journal.config->commands.inbox_bytes / divisor;
 }
 
 static void forget(struct inbox *inbox)
 {
     for (enum stage stage = STAGE_HANDLED; stage < STAGE_GONE; stage++)
-        catalog_forget(&inbox->journal.catalog, stage, INBOX_MEMORIES,
-                       share_bytes(inbox, MEMORY_SHARE));
+        index_forget(&inbox->journal.index, stage, INBOX_MEMORIES,
+                     share_bytes(inbox, MEMORY_SHARE));
 }
 
 static void replay(struct inbox *inbox)
@@ -77,25 +77,25 @@ bool inbox_works(const struct inbox *inbox)
 size_t inbox_count_awaiting_clock(struct inbox *inbox)
 {
     struct journal *journal = &inbox->journal;
-    return journal->timekeeper->trusted ? 0 : catalog_census(&journal->catalog)->clock_count;
+    return journal->timekeeper->trusted ? 0 : index_stats(&journal->index)->clock_count;
 }
 
 static bool frees_a_segment(struct journal *journal)
 {
-    uint64_t first_index = journal->log.cursor.index;
-    return journal_compact(journal) && journal->log.cursor.index > first_index;
+    uint64_t first_index = log_start(&journal->log).index;
+    return journal_compact(journal) && log_start(&journal->log).index > first_index;
 }
 
 /* So that a start reads little more than what counts. */
 static bool is_untidy(struct inbox *inbox)
 {
     struct journal *journal = &inbox->journal;
-    uint64_t needed_bytes = catalog_census(&journal->catalog)->size_bytes;
-    return journal->log.cursor.index < journal->damaged_below ||
+    uint64_t needed_bytes = index_stats(&journal->index)->size_bytes;
+    return log_start(&journal->log).index < journal->damaged_below ||
            journal->log.size_bytes > 3 * (needed_bytes + journal_segment_bytes(journal));
 }
 
-int64_t inbox_tend(struct inbox *inbox)
+int64_t inbox_maintain(struct inbox *inbox)
 {
     struct journal *journal = &inbox->journal;
     int64_t now_ms = clock_uptime_ms();
@@ -104,7 +104,7 @@ int64_t inbox_tend(struct inbox *inbox)
         replay(inbox);
     if (inbox_works(inbox) && is_untidy(inbox) && frees_a_segment(journal))
         return now_ms;
-    if (!journal->trouble.code)
+    if (!journal->trouble.kind)
         inbox->pause = (struct backoff){0};
     if (inbox_works(inbox))
         return INT64_MAX;
@@ -116,14 +116,14 @@ int64_t inbox_tend(struct inbox *inbox)
 
 int64_t inbox_largest_body_bytes(const struct config *config)
 {
-    int64_t share = config->inbox_bytes / LARGEST_BODY_SHARE;
-    return share < config->max_message_bytes ? share : config->max_message_bytes;
+    int64_t share = config->commands.inbox_bytes / LARGEST_BODY_SHARE;
+    return share < config->spool.max_message_bytes ? share : config->spool.max_message_bytes;
 }
 
 /* Whether a record fits after `used_bytes`, with room left to write a segment's records again. */
 static bool fits(struct inbox *inbox, uint64_t used_bytes, uint64_t size_bytes)
 {
-    uint64_t largest_bytes = catalog_census(&inbox->journal.catalog)->largest_bytes;
+    uint64_t largest_bytes = index_stats(&inbox->journal.index)->largest_bytes;
     /* Their notes go into them, and make them a little larger. */
     uint64_t spare_bytes = journal_segment_bytes(&inbox->journal) * 3 / 2 +
                            (size_bytes > largest_bytes ? size_bytes : largest_bytes);
@@ -132,7 +132,7 @@ static bool fits(struct inbox *inbox, uint64_t used_bytes, uint64_t size_bytes)
 
 static bool leaves(struct inbox *inbox, uint64_t size_bytes, unsigned kept_share)
 {
-    uint64_t needed_bytes = catalog_census(&inbox->journal.catalog)->size_bytes;
+    uint64_t needed_bytes = index_stats(&inbox->journal.index)->size_bytes;
     return fits(inbox, needed_bytes + share_bytes(inbox, kept_share), size_bytes);
 }
 
@@ -143,11 +143,11 @@ bool inbox_has_room(struct inbox *inbox, uint64_t size_bytes)
 
 bool inbox_can_remember(struct inbox *inbox, const struct command *notice)
 {
-    const struct census *census = catalog_census(&inbox->journal.catalog);
+    const struct inbox_stats *stats = index_stats(&inbox->journal.index);
     /* Twice, for the fields that storing adds. */
     uint64_t size_bytes = 2 * journal_size_of(&inbox->journal, notice);
-    return census->counts[STAGE_NOTICE] < INBOX_MEMORIES &&
-           census->sizes_bytes[STAGE_NOTICE] + size_bytes <= share_bytes(inbox, MEMORY_SHARE);
+    return stats->counts[STAGE_NOTICE] < INBOX_MEMORIES &&
+           stats->sizes_bytes[STAGE_NOTICE] + size_bytes <= share_bytes(inbox, MEMORY_SHARE);
 }
 
 static bool write_within_cap(struct inbox *inbox, const struct command *command)
@@ -155,12 +155,12 @@ static bool write_within_cap(struct inbox *inbox, const struct command *command)
     struct journal *journal = &inbox->journal;
     const struct log *log = &journal->log;
     uint64_t size_bytes = journal_size_of(journal, command);
-    uint64_t needed_bytes = catalog_census(&journal->catalog)->size_bytes;
+    uint64_t needed_bytes = index_stats(&journal->index)->size_bytes;
     /* With max_size lowered, what is in the inbox has to be able to end all the same. */
     bool is_overfull = !fits(inbox, needed_bytes, 0);
-    for (uint64_t lap_end = log->written.position.index;
+    for (uint64_t lap_end = log_written_end(log).index;
          !is_overfull && !fits(inbox, log->size_bytes, size_bytes);) {
-        if (log->cursor.index >= lap_end || !frees_a_segment(journal))
+        if (log_start(log).index >= lap_end || !frees_a_segment(journal))
             return false;
     }
     return journal_write(journal, command);
@@ -168,17 +168,17 @@ static bool write_within_cap(struct inbox *inbox, const struct command *command)
 
 bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command)
 {
-    const struct entry *entry = catalog_find(&inbox->journal.catalog, serial);
+    const struct index_entry *entry = index_find(&inbox->journal.index, serial);
     return entry && journal_read(&inbox->journal, entry, &inbox->record, command);
 }
 
 bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *command)
 {
-    const struct catalog *catalog = &inbox->journal.catalog;
-    uint32_t hash = catalog_hash(id);
-    for (size_t i = catalog_place(catalog, command->serial); i-- > 0;)
-        if (catalog->entries[i].id_hash == hash &&
-            inbox_load(inbox, catalog->entries[i].serial, command) && span_equals(command->id, id))
+    const struct inbox_index *index = &inbox->journal.index;
+    uint32_t hash = index_hash(id);
+    for (size_t i = index_place(index, command->serial); i-- > 0;)
+        if (index->entries[i].id_hash == hash &&
+            inbox_load(inbox, index->entries[i].serial, command) && span_equals(command->id, id))
             return true;
     return false;
 }
@@ -188,11 +188,11 @@ bool inbox_put(struct inbox *inbox, struct command *command)
     struct journal *journal = &inbox->journal;
     struct command stored = *command;
     if (!stored.serial) {
-        stored.serial = journal->log.written.serial + 1;
+        stored.serial = log_last_serial(&journal->log) + 1;
         random_fill(&stored.mark, sizeof stored.mark);
     }
     if (stored.stage > STAGE_ENDED)
-        stored.turn = (int64_t)journal->log.written.position.index;
+        stored.turn = (int64_t)log_written_end(&journal->log).index;
     /* An end is never refused for its output. */
     if (stored.stage == STAGE_ENDED &&
         !leaves(inbox, journal_size_of(journal, &stored), LAST_RESERVE_SHARE))
@@ -229,7 +229,7 @@ bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcom
            command_outcome_name(outcome), command->reason.size ? ": " : "",
            SPAN_ARGS(command->reason));
     if (outcome <= OUTCOME_REFUSED)
-        ledger_count(inbox->journal.timekeeper->ledger,
+        counters_add(inbox->journal.timekeeper->counters,
                      (enum counter)(COUNT_COMMANDS_DONE + outcome), 1);
     return true;
 }
@@ -238,7 +238,7 @@ bool inbox_commit(struct inbox *inbox)
 {
     struct journal *journal = &inbox->journal;
     /* A delivery that comes again would be acknowledged on the strength of these records. */
-    while (journal->log.cursor.index < journal->log.doubtful_below)
+    while (log_start(&journal->log).index < journal->log.doubtful_below)
         if (!frees_a_segment(journal))
             return false;
     return journal_commit(journal);

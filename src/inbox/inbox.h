@@ -1,12 +1,12 @@
 /* The commands that this device has taken, and its memory of past ones, within a hard cap.
  *
  * A call fails if there is no room, or if the disk fails. Either way it is worth trying again after
- * inbox_tend(). Any call that writes may move the catalog's entries. */
+ * inbox_maintain(). Any call that writes may move the index's entries. */
 #ifndef TARRY_INBOX_INBOX_H
 #define TARRY_INBOX_INBOX_H
 
-#include "base/backoff.h"
 #include "inbox/journal.h"
+#include "runtime/backoff.h"
 
 enum {
     /* Of each kind: ids that were handled, ids that failed, and cancels. */
@@ -31,7 +31,7 @@ void inbox_reconsider(struct inbox *inbox);
  * how much of a pause from before the boot has passed, so call it before choosing one to start. */
 void inbox_follow_clock(struct inbox *inbox);
 /* Recovers from a failure and frees space, and returns when that will next be due. */
-int64_t inbox_tend(struct inbox *inbox);
+int64_t inbox_maintain(struct inbox *inbox);
 bool inbox_works(const struct inbox *inbox);
 /* How many commands wait for the clock to be trusted. */
 size_t inbox_count_awaiting_clock(struct inbox *inbox);
@@ -43,7 +43,7 @@ bool inbox_has_room(struct inbox *inbox, uint64_t size_bytes);
 /* Whether a cancel could be remembered with none forgotten. */
 bool inbox_can_remember(struct inbox *inbox, const struct command *notice);
 
-/* The command is valid until the next load or inbox_tend(). */
+/* The command is valid until the next load or inbox_maintain(). */
 bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command);
 /* Loads the latest with that id whose serial is below `command->serial`. */
 bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *command);

@@ -1,8 +1,8 @@
 #include "inbox/journal.h"
 
-#include "base/report.h"
 #include "config/handlers.h"
 #include "delay/timing.h"
+#include "runtime/report.h"
 #include "store/log_reader.h"
 
 #include <inttypes.h>
@@ -18,14 +18,14 @@ bool journal_open(struct journal *journal, int folder, const struct timekeeper *
 void journal_close(struct journal *journal)
 {
     log_close(&journal->log);
-    catalog_clear(&journal->catalog);
+    index_clear(&journal->index);
     buffer_free(&journal->head);
 }
 
 static bool go_stale(struct journal *journal, const struct error *error)
 {
     /* A disk that fails does so in many ways, and the first is enough for the log. */
-    if (!journal->trouble.code)
+    if (!journal->trouble.kind)
         report_change(&journal->trouble, error);
     journal->is_stale = true;
     return false;
@@ -63,23 +63,23 @@ static int64_t due_of(const struct journal *journal, const struct command *comma
 static bool apply(struct journal *journal, const struct command *command, struct log_position place,
                   uint64_t size_bytes, struct error *error)
 {
-    const struct entry *known = catalog_find(&journal->catalog, command->serial);
+    const struct index_entry *known = index_find(&journal->index, command->serial);
     if (command->stage == STAGE_GONE && known)
-        catalog_remove(&journal->catalog, known);
+        index_remove(&journal->index, known);
     /* A note for none is from before its command was written again. */
     if (command->stage == STAGE_GONE || (command->is_note && !known))
         return true;
 
-    struct entry entry = {0};
+    struct index_entry entry = {0};
     if (command->is_note) {
         entry = *known;
     } else {
-        const struct handler *handler = handlers_find(journal->config, command->type);
+        const struct handler *handler = handlers_find(&journal->config->commands, command->type);
         entry.serial = LOW_BITS(command->serial, 36);
-        entry.segment = LOW_BITS(place.segment, CATALOG_SEGMENT_BITS);
-        entry.offset = LOW_BITS(place.offset, CATALOG_OFFSET_BITS);
+        entry.segment = LOW_BITS(place.segment, INDEX_SEGMENT_BITS);
+        entry.offset = LOW_BITS(place.offset, INDEX_OFFSET_BITS);
         entry.size_bytes = LOW_BITS(size_bytes, 25);
-        entry.id_hash = LOW_BITS(catalog_hash(command->id), 14);
+        entry.id_hash = LOW_BITS(index_hash(command->id), 14);
         entry.group = LOW_BITS(handler ? handler->group_number : 0, 5);
     }
     enum timing timing;
@@ -88,7 +88,7 @@ static bool apply(struct journal *journal, const struct command *command, struct
     entry.attempts = LOW_BITS(command->attempts, 10);
     entry.stage = LOW_BITS(command->stage, 3);
     entry.owes_receipt = command->owes_receipt;
-    return catalog_put(&journal->catalog, &entry) || FAIL_MEMORY(error);
+    return index_put(&journal->index, &entry) || FAIL_MEMORY(error);
 }
 
 static void count_damage(struct journal *journal, uint64_t from_index, uint64_t to_index)
@@ -96,7 +96,7 @@ static void count_damage(struct journal *journal, uint64_t from_index, uint64_t 
     if (to_index <= journal->damaged_below)
         return;
     report("inbox: %" PRIu64 " records are lost to damage", to_index - from_index);
-    ledger_count(journal->timekeeper->ledger, COUNT_INBOX_DAMAGED, to_index - from_index);
+    counters_add(journal->timekeeper->counters, COUNT_INBOX_DAMAGED, to_index - from_index);
     journal->damaged_below = to_index;
 }
 
@@ -106,8 +106,8 @@ bool journal_replay(struct journal *journal)
     if (!log_reopen(&journal->log, &error))
         return go_stale(journal, &error);
     log_commit(&journal->log, &error);
-    catalog_clear(&journal->catalog);
-    struct log_reader reader = log_reader_at(journal->log.cursor);
+    index_clear(&journal->index);
+    struct log_reader reader = log_reader_at(log_start(&journal->log));
     struct buffer record = {0};
     enum log_result result;
     do {
@@ -119,10 +119,10 @@ bool journal_replay(struct journal *journal)
             if (!apply(journal, &command, log_reader_place(reader.position, record.size),
                        SEGMENT_RECORD_HEAD_BYTES + record.size, &error))
                 break;
-        } else if (result < LOG_END) {
+        } else if (log_result_has_moved(result)) {
             count_damage(journal, index, reader.position.index);
         }
-    } while (result < LOG_END);
+    } while (log_result_has_moved(result));
     log_reader_rest(&reader);
     buffer_free(&record);
     journal->is_stale = false;
@@ -131,18 +131,18 @@ bool journal_replay(struct journal *journal)
 
 uint32_t journal_segment_bytes(const struct journal *journal)
 {
-    const int64_t most_bytes = 1 << CATALOG_OFFSET_BITS;
-    int64_t share = journal->config->inbox_bytes / 32;
+    const int64_t most_bytes = 1 << INDEX_OFFSET_BITS;
+    int64_t share = journal->config->commands.inbox_bytes / 32;
     return (uint32_t)(share < most_bytes ? share : most_bytes);
 }
 
-static uint32_t segment_of(const struct journal *journal, const struct entry *entry)
+static uint32_t segment_of(const struct journal *journal, const struct index_entry *entry)
 {
-    uint32_t first = journal->log.cursor.segment;
-    return first + LOW_BITS(entry->segment - first, CATALOG_SEGMENT_BITS);
+    uint32_t first = log_start(&journal->log).segment;
+    return first + LOW_BITS(entry->segment - first, INDEX_SEGMENT_BITS);
 }
 
-bool journal_read(struct journal *journal, const struct entry *entry, struct buffer *record,
+bool journal_read(struct journal *journal, const struct index_entry *entry, struct buffer *record,
                   struct command *command)
 {
     const struct log_position place = {0, segment_of(journal, entry), entry->offset};
@@ -152,7 +152,7 @@ bool journal_read(struct journal *journal, const struct entry *entry, struct buf
         return false;
     if (!log_fetch(&journal->log, place, &found, record) ||
         !command_decode(buffer_span(record), found.serial, command)) {
-        error_set_errno(&error, EX_IOERR, "cannot read inbox");
+        error_set_errno(&error, ERROR_IO, "cannot read inbox");
         return go_stale(journal, &error);
     }
     command->stage = entry->stage;
@@ -188,7 +188,7 @@ static bool append(struct journal *journal, const struct command *command, uint3
              log_append(log, command->serial, buffer_span(&journal->head), body_of(command),
                         segment_bytes, &error) &&
              apply(journal, command,
-                   log_reader_place(log->written.position,
+                   log_reader_place(log_written_end(log),
                                     (size_t)size_bytes - SEGMENT_RECORD_HEAD_BYTES),
                    size_bytes, &error)) ||
             go_stale(journal, &error));
@@ -202,12 +202,12 @@ bool journal_write(struct journal *journal, const struct command *command)
 bool journal_commit(struct journal *journal)
 {
     struct error error;
-    bool has_news = journal->log.written.position.index > journal->log.synced.position.index;
+    bool has_news = log_written_end(&journal->log).index > log_end(&journal->log).index;
     if (journal->is_stale || (!log_commit(&journal->log, &error) && !go_stale(journal, &error)))
         return false;
-    if (has_news && journal->trouble.code) {
+    if (has_news && journal->trouble.kind) {
         report("inbox: the disk takes commands again");
-        journal->trouble.code = 0;
+        journal->trouble.kind = ERROR_NONE;
     }
     return true;
 }
@@ -215,10 +215,10 @@ bool journal_commit(struct journal *journal)
 bool journal_compact(struct journal *journal)
 {
     struct log *log = &journal->log;
-    uint32_t oldest = log_next_to_shed(log);
+    uint32_t oldest = log_oldest_segment(log);
     struct buffer record = {0};
-    for (size_t i = 0; i < journal->catalog.count && !journal->is_stale; i++) {
-        const struct entry *entry = &journal->catalog.entries[i];
+    for (size_t i = 0; i < journal->index.count && !journal->is_stale; i++) {
+        const struct index_entry *entry = &journal->index.entries[i];
         struct command command;
         if (segment_of(journal, entry) <= oldest && journal_read(journal, entry, &record, &command))
             append(journal, &command,
@@ -228,10 +228,10 @@ bool journal_compact(struct journal *journal)
     if (!journal_commit(journal))
         return false;
     struct error error;
-    if (log_next_to_shed(log) != oldest) {
-        error_set(&error, EX_IOERR, "cannot read inbox");
+    if (log_oldest_segment(log) != oldest) {
+        error_set(&error, ERROR_IO, "cannot read inbox");
         return go_stale(journal, &error);
     }
-    log_shed(log, 0);
+    log_drop_oldest(log, 0);
     return log_save(log, 0, &error) || go_stale(journal, &error);
 }

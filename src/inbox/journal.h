@@ -1,20 +1,20 @@
-/* The inbox's log, and the catalog that follows from it. The last whole record of a command counts,
+/* The inbox's log, and the index that follows from it. The last whole record of a command counts,
  * with the notes after it.
  *
- * After any failure the journal is stale: it refuses everything until a replay has made the catalog
+ * After any failure the journal is stale: it refuses everything until a replay has made the index
  * agree with the flash again. */
 #ifndef TARRY_INBOX_JOURNAL_H
 #define TARRY_INBOX_JOURNAL_H
 
-#include "inbox/catalog.h"
-#include "spool/timekeeper.h"
+#include "inbox/index.h"
+#include "state/timekeeper.h"
 #include "store/log.h"
 
 struct journal {
     const struct config *config;
     const struct timekeeper *timekeeper;
     struct log log;
-    struct catalog catalog;
+    struct inbox_index index;
     struct buffer head;
     bool is_stale;
     uint64_t damaged_below; /* records before this index are lost, and counted */
@@ -31,9 +31,9 @@ uint32_t journal_segment_bytes(const struct journal *journal);
 /* What the command would take on flash. */
 uint64_t journal_size_of(struct journal *journal, const struct command *command);
 /* The command points into `record`. */
-bool journal_read(struct journal *journal, const struct entry *entry, struct buffer *record,
+bool journal_read(struct journal *journal, const struct index_entry *entry, struct buffer *record,
                   struct command *command);
-/* It shows in the catalog at once, and is durable after a commit. */
+/* It shows in the index at once, and is durable after a commit. */
 bool journal_write(struct journal *journal, const struct command *command);
 bool journal_commit(struct journal *journal);
 /* Writes again what still counts of the oldest segment, and removes that. It commits. */

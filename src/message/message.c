@@ -9,10 +9,10 @@
 static bool check_name(struct span name, const char *what, struct error *error)
 {
     if (name.size > MESSAGE_MAX_NAME_BYTES)
-        return FAIL(error, EX_USAGE, "the %s is longer than %d bytes", what,
+        return FAIL(error, ERROR_USAGE, "the %s is longer than %d bytes", what,
                     MESSAGE_MAX_NAME_BYTES);
     return text_is_plain(name) ||
-           FAIL(error, EX_USAGE, "the %s is not UTF-8, or has a control character", what);
+           FAIL(error, ERROR_USAGE, "the %s is not UTF-8, or has a control character", what);
 }
 
 static bool steers_routing_or_time(struct span name)
@@ -44,16 +44,16 @@ static bool check_headers(struct span headers, size_t *encoded_bytes, struct err
     struct span value;
     for (int count = 1; message_next_header(&headers, &name, &value); count++) {
         if (count > MESSAGE_MAX_HEADERS)
-            return FAIL(error, EX_USAGE, "there are more than %d headers", MESSAGE_MAX_HEADERS);
+            return FAIL(error, ERROR_USAGE, "there are more than %d headers", MESSAGE_MAX_HEADERS);
         if (!check_name(name, "name of a header", error))
             return false;
         if (!name.size || value.data != name.data + name.size + 1)
-            return FAIL(error, EX_USAGE, "a header is written NAME=VALUE");
+            return FAIL(error, ERROR_USAGE, "a header is written NAME=VALUE");
         if (steers_routing_or_time(name))
-            return FAIL(error, EX_USAGE, "the header %.*s is reserved: it steers routing or time",
-                        SPAN_ARGS(name));
+            return FAIL(error, ERROR_USAGE,
+                        "the header %.*s is reserved: it steers routing or time", SPAN_ARGS(name));
         if (has_header(headers, name))
-            return FAIL(error, EX_USAGE, "the header %.*s is given twice", SPAN_ARGS(name));
+            return FAIL(error, ERROR_USAGE, "the header %.*s is given twice", SPAN_ARGS(name));
         /* AMQP adds two lengths and a type. */
         *encoded_bytes += name.size + value.size + 6;
     }
@@ -70,26 +70,26 @@ bool message_check(const struct message *message, struct error *error)
         !check_headers(message->headers, &encoded_bytes, error))
         return false;
     if (encoded_bytes > MESSAGE_MAX_PROPERTIES_BYTES)
-        return FAIL(error, EX_USAGE, "the headers and other properties take more than %d bytes",
+        return FAIL(error, ERROR_USAGE, "the headers and other properties take more than %d bytes",
                     MESSAGE_MAX_PROPERTIES_BYTES);
     if ((message->id.data && !message->id.size) ||
         (message->cancels.data && !message->cancels.size))
-        return FAIL(error, EX_USAGE, "the id is empty");
+        return FAIL(error, ERROR_USAGE, "the id is empty");
     if (message->correlation_id.size > MESSAGE_MAX_NAME_BYTES)
-        return FAIL(error, EX_USAGE, "the correlation id is longer than %d bytes",
+        return FAIL(error, ERROR_USAGE, "the correlation id is longer than %d bytes",
                     MESSAGE_MAX_NAME_BYTES);
     if (message->is_held && (message->cancels.data || (!message->delay_ms && !message->at_ms)))
-        return FAIL(error, EX_USAGE, "only a command with a delay or a time can be held");
+        return FAIL(error, ERROR_USAGE, "only a command with a delay or a time can be held");
     if (message->delay_ms && message->at_ms)
-        return FAIL(error, EX_USAGE, "a message has a delay or a time, not both");
+        return FAIL(error, ERROR_USAGE, "a message has a delay or a time, not both");
 
     const int64_t year_10000_ms = INT64_C(253402300800000);
     int64_t now_ms = message->accepted.wall_ms;
     if (message->at_ms >= year_10000_ms ||
         (now_ms && message->at_ms - now_ms > MESSAGE_MAX_DELAY_MS))
-        return FAIL(error, EX_USAGE, "the time is more than 3650d ahead");
+        return FAIL(error, ERROR_USAGE, "the time is more than 3650d ahead");
     if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
-        return FAIL(error, EX_USAGE, "the %s is longer than 3650d",
+        return FAIL(error, ERROR_USAGE, "the %s is longer than 3650d",
                     message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
     return true;
 }
@@ -119,7 +119,7 @@ bool message_parse_priority(struct span name, enum priority *priority, struct er
     for (*priority = 0; *priority < PRIORITY_COUNT; (*priority)++)
         if (span_is(name, message_priority_name(*priority)))
             return true;
-    return FAIL(error, EX_USAGE, "the priority is high, normal or low");
+    return FAIL(error, ERROR_USAGE, "the priority is high, normal or low");
 }
 
 struct message_id message_make_id(void)

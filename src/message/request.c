@@ -59,10 +59,10 @@ static bool decode_text(struct span value, char *out, size_t capacity, struct sp
         }
     }
     if (size >= capacity)
-        return FAIL(error, EX_USAGE, "it is too long");
+        return FAIL(error, ERROR_USAGE, "it is too long");
     text->data = out;
     return text_percent_decode(value, out, &text->size) ||
-           FAIL(error, EX_PROTOCOL, "it has a bad %% escape, or a NUL");
+           FAIL(error, ERROR_PROTOCOL, "it has a bad %% escape, or a NUL");
 }
 
 static bool add_header(struct request *request, struct span value, struct error *error)
@@ -84,7 +84,7 @@ static bool set_number(struct message *message, enum field field, struct span va
     int64_t largest = field == FIELD_SIZE ? INT32_MAX : field > FIELD_SIZE ? 1 : LATEST_TIME_MS;
     int64_t number;
     if (!span_to_number(value, &number) || number > largest)
-        return FAIL(error, EX_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
+        return FAIL(error, ERROR_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
     if (field == FIELD_SIZE)
         message->body.size = (size_t)number;
     else if (field == FIELD_COMMAND)
@@ -116,7 +116,7 @@ static bool set_field(struct request *request, enum field field, struct span val
     for (request->format = 0; request->format < end; request->format++)
         if (span_is(value, format_names[request->format]))
             return true;
-    return FAIL(error, EX_PROTOCOL, "it is not json, text or, for a status, prometheus");
+    return FAIL(error, ERROR_PROTOCOL, "it is not json, text or, for a status, prometheus");
 }
 
 static bool parse_fields(struct span line, struct request *request, struct error *error)
@@ -131,17 +131,17 @@ static bool parse_fields(struct span line, struct request *request, struct error
         while (field < FIELD_COUNT && !span_is(name, field_names[field]))
             field++;
         if (!(kinds[request->kind].allowed & BIT(field)))
-            return FAIL(error, EX_PROTOCOL, "unknown field '%.*s'",
+            return FAIL(error, ERROR_PROTOCOL, "unknown field '%.*s'",
                         SPAN_ARGS(span_at_most(name, 40)));
         if (field != FIELD_HEADER && seen & BIT(field))
-            return FAIL(error, EX_PROTOCOL, "the field %s is given twice", field_names[field]);
+            return FAIL(error, ERROR_PROTOCOL, "the field %s is given twice", field_names[field]);
         seen |= BIT(field);
         if (!set_field(request, field, value, error))
             return FAIL_WITHIN(error, "the field %s", field_names[field]);
     }
     unsigned required = kinds[request->kind].required;
     return seen & BIT(required) ||
-           FAIL(error, EX_PROTOCOL, "the field %s is missing", field_names[required]);
+           FAIL(error, ERROR_PROTOCOL, "the field %s is missing", field_names[required]);
 }
 
 bool request_parse(struct span input, struct request *request, struct error *error)
@@ -153,7 +153,8 @@ bool request_parse(struct span input, struct request *request, struct error *err
     struct span rest = span_at_most(input, REQUEST_MAX_LINE_BYTES);
     struct span line = span_cut(&rest, '\n');
     if (line.size == REQUEST_MAX_LINE_BYTES)
-        return FAIL(error, EX_PROTOCOL, "the line is longer than %d bytes", REQUEST_MAX_LINE_BYTES);
+        return FAIL(error, ERROR_PROTOCOL, "the line is longer than %d bytes",
+                    REQUEST_MAX_LINE_BYTES);
     if (line.size == input.size)
         return true;
 
@@ -161,11 +162,11 @@ bool request_parse(struct span input, struct request *request, struct error *err
     if (line.size && line.data[line.size - 1] == '\r')
         line.size--;
     if (!span_is(span_cut(&line, ' '), REQUEST_VERSION))
-        return FAIL(error, EX_PROTOCOL, "a request starts with " REQUEST_VERSION);
+        return FAIL(error, ERROR_PROTOCOL, "a request starts with " REQUEST_VERSION);
     struct span verb = span_cut(&line, ' ');
     for (request->kind = 0; !span_is(verb, kinds[request->kind].name);)
         if (++request->kind == REQUEST_KIND_COUNT)
-            return FAIL(error, EX_PROTOCOL,
+            return FAIL(error, ERROR_PROTOCOL,
                         "the request is not send, status, list, cancel or check");
     if (!parse_fields(line, request, error))
         return false;

@@ -30,7 +30,7 @@ struct supervisor supervisor_announce(void)
     return (struct supervisor){.interval_ms = limit_us / 2000};
 }
 
-int64_t supervisor_reassure(struct supervisor *supervisor, int64_t now_ms)
+int64_t supervisor_ping_watchdog(struct supervisor *supervisor, int64_t now_ms)
 {
     if (!supervisor->interval_ms)
         return INT64_MAX;

@@ -12,6 +12,6 @@ struct supervisor {
 
 struct supervisor supervisor_announce(void);
 /* Returns when it next has to be called. */
-int64_t supervisor_reassure(struct supervisor *supervisor, int64_t now_ms);
+int64_t supervisor_ping_watchdog(struct supervisor *supervisor, int64_t now_ms);
 
 #endif

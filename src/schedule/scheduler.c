@@ -1,7 +1,7 @@
 #include "schedule/scheduler.h"
 
-#include "base/report.h"
 #include "config/schedules.h"
+#include "runtime/report.h"
 
 #include <string.h>
 
@@ -63,7 +63,7 @@ static bool store(struct scheduler *scheduler, struct sampler *sampler,
 {
     /* That is how a program reports only a change. */
     if (!reading->size)
-        return sampler->schedule->exec || FAIL(error, EX_DATAERR, "the file is empty");
+        return sampler->schedule->exec || FAIL(error, ERROR_BAD_DATA, "the file is empty");
 
     struct message_id id = message_make_id();
     struct message message = schedule_message(sampler->schedule);
@@ -81,8 +81,8 @@ static bool store(struct scheduler *scheduler, struct sampler *sampler,
 static void conclude(struct scheduler *scheduler, struct sampler *sampler, struct buffer *reading,
                      struct error *error)
 {
-    bool failed = error->code || !store(scheduler, sampler, reading, error);
-    if (failed != (sampler->trouble.code != 0))
+    bool failed = error->kind || !store(scheduler, sampler, reading, error);
+    if (failed != (sampler->trouble.kind != 0))
         report("schedule %s: %s", sampler->schedule->name, failed ? error->text : "it works again");
     sampler->failed_count += failed;
     sampler->trouble = failed ? *error : (struct error){0};
@@ -106,7 +106,7 @@ void scheduler_step(struct scheduler *scheduler)
 {
     for (struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next) {
         struct error error;
-        if (sensor_finish(&sampler->sensor, scheduler->config->max_message_bytes, &error))
+        if (sensor_finish(&sampler->sensor, scheduler->config->spool.max_message_bytes, &error))
             conclude(scheduler, sampler, &sampler->sensor.data, &error);
         if (timetable_take(&sampler->timetable, sampler->schedule,
                            timekeeper_now(scheduler->timekeeper)))

@@ -6,7 +6,7 @@
 #include "schedule/sensor.h"
 #include "schedule/timetable.h"
 #include "spool/spool.h"
-#include "spool/timekeeper.h"
+#include "state/timekeeper.h"
 
 struct sampler {
     struct sampler *next;

@@ -50,7 +50,7 @@ static bool read_data(struct sensor *sensor)
 static void explain_exit(const struct job *job, struct error *error)
 {
     struct span output = job_excerpt(job);
-    error_set(error, EX_IOERR, "%.*s", SPAN_ARGS(output));
+    error_set(error, ERROR_IO, "%.*s", SPAN_ARGS(output));
     if (!output.size || (job->exit != PROCESS_CANNOT_RUN && job->exit != JOB_NO_EXIT))
         error_prefix(error, "exit status %d", job->exit);
 }
@@ -64,11 +64,11 @@ bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *err
         return false;
 
     bool has_more = read_data(sensor);
-    error->code = 0;
+    error->kind = ERROR_NONE;
     if (job->timed_out)
-        error_set(error, EX_IOERR, "it timed out");
+        error_set(error, ERROR_IO, "it timed out");
     else if (sensor->data.failed || sensor->data.size > (uint64_t)limit_bytes)
-        error_set(error, EX_DATAERR, "the reading is larger than max_message");
+        error_set(error, ERROR_BAD_DATA, "the reading is larger than max_message");
     else if (job->process || has_more)
         return false;
     else if (job->exit)

@@ -19,7 +19,7 @@ void sensor_start(struct sensor *sensor, const struct schedule *schedule);
 void sensor_watch(const struct sensor *sensor, struct poller *poller);
 
 /* True once for each start: with the reading in `data`, which the caller frees, or with
- * `error->code` set. */
+ * `error->kind` set. */
 bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *error);
 void sensor_close(struct sensor *sensor);
 

@@ -1,6 +1,6 @@
 #include "schedule/timetable.h"
 
-#include "config/units.h"
+#include "base/units.h"
 #include "platform/zone.h"
 
 /* After a suspend, or a step of the clock, a run for a time of day would be for another. */

@@ -12,7 +12,7 @@ enum {
 bool browse_next(struct browser *browser, struct message *message, struct error *error)
 {
     struct bookmark *bookmark = &browser->bookmark;
-    error->code = 0;
+    error->kind = ERROR_NONE;
     if (!browser->effort)
         browser->reader = log_reader_at(bookmark->position);
     while (bookmark->step < SPOOL_LANES && browser->effort < EFFORT_IN_A_TURN) {
@@ -21,7 +21,7 @@ bool browse_next(struct browser *browser, struct message *message, struct error 
         enum log_result result =
             log_read(&browser->reader, spool_lane(browser->spool, browser->lane), &browser->record,
                      &seq, error);
-        browser->effort += RECORD_EFFORT + (result <= LOG_STRUCK ? browser->record.size : 0);
+        browser->effort += RECORD_EFFORT + (result <= LOG_TOMBSTONE ? browser->record.size : 0);
         if (result == LOG_FAILED)
             return false;
         if (result == LOG_END) {
@@ -56,7 +56,7 @@ bool browse_drop_folder(int folder, const struct config *config, drop_visitor *v
     for (size_t i = 0; going && i < survey.name_count;) {
         name = survey.names[i++];
         struct segment_search search = drop_search(&name);
-        search.size_limit = (uint64_t)config->max_size_bytes;
+        search.size_limit = (uint64_t)config->spool.max_size_bytes;
         search.file = disk_open(folder, name.text, DISK_READ_FOREIGN);
         while (going && search.file >= 0 && segment_read(&search, &record) == SEGMENT_FOUND) {
             struct message message;

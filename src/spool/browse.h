@@ -2,7 +2,7 @@
 #ifndef TARRY_SPOOL_BROWSE_H
 #define TARRY_SPOOL_BROWSE_H
 
-#include "spool/drop.h"
+#include "drop/drop_folder.h"
 #include "spool/spool.h"
 #include "store/log_reader.h"
 
@@ -28,7 +28,7 @@ struct browser {
 };
 
 /* False at the end, after a failure, and after as much as one turn of the agent should read.
- * `error->code` is 0 unless it is a failure. */
+ * `error->kind` is 0 unless it is a failure. */
 bool browse_next(struct browser *browser, struct message *message, struct error *error);
 void browse_end(struct browser *browser);
 

@@ -1,6 +1,6 @@
 #include "spool/long_delays.h"
 
-#include "config/units.h"
+#include "base/units.h"
 
 /* A step of the wall clock changes when a message with a time of day comes within reach. */
 #define LONGEST_PAUSE_MS HOUR_MS
@@ -46,9 +46,9 @@ void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_b
     lane->could_not_move = true;
 }
 
-void long_delays_count_struck(struct long_delays *lane, uint64_t size_bytes)
+void long_delays_count_tombstone(struct long_delays *lane, uint64_t size_bytes)
 {
-    lane->struck_bytes += size_bytes;
+    lane->tombstone_bytes += size_bytes;
 }
 
 void long_delays_reach_end(struct long_delays *lane)
@@ -74,8 +74,8 @@ bool long_delays_block(const struct long_delays *lane, uint64_t index)
 
 static bool is_wasteful(const struct long_delays *lane)
 {
-    return lane->struck_bytes >= LEAST_WASTE_BYTES &&
-           lane->struck_bytes > lane->skipped_bytes / WASTE_SHARE;
+    return lane->tombstone_bytes >= LEAST_WASTE_BYTES &&
+           lane->tombstone_bytes > lane->skipped_bytes / WASTE_SHARE;
 }
 
 int64_t long_delays_next_pass_ms(const struct long_delays *lane, int64_t longest_delay_ms,

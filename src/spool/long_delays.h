@@ -18,7 +18,7 @@ struct long_delays {
     uint64_t first_index; /* of those that are skipped */
     uint64_t move_below;  /* those before this index are moved, and not skipped */
     uint64_t skipped_bytes;
-    uint64_t struck_bytes;
+    uint64_t tombstone_bytes;
     int64_t first_met_ms;
     int64_t within_reach_ms; /* the uptime at which the first of them can be sent */
 };
@@ -31,7 +31,7 @@ void long_delays_skip(struct long_delays *lane, uint64_t index, uint64_t size_by
 /* The same for one that could not be moved, or not be struck out. */
 void long_delays_leave(struct long_delays *lane, uint64_t index, uint64_t size_bytes,
                        int64_t now_ms);
-void long_delays_count_struck(struct long_delays *lane, uint64_t size_bytes);
+void long_delays_count_tombstone(struct long_delays *lane, uint64_t size_bytes);
 void long_delays_reach_end(struct long_delays *lane);
 void long_delays_follow_cursor(struct long_delays *lane, uint64_t cursor_index);
 

@@ -1,10 +1,10 @@
 #include "spool/outbox.h"
 
-#include "base/report.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "delay/timing.h"
 #include "message/record.h"
 #include "platform/clock.h"
+#include "runtime/report.h"
 
 #include <inttypes.h>
 
@@ -77,7 +77,7 @@ static bool is_ready(const struct outbox *outbox, unsigned lane)
 {
     const struct log *log = log_of(outbox, lane);
     const struct round *round = &outbox->rounds[lane / LANE_CLASS_COUNT];
-    uint64_t end_index = log->synced.position.index;
+    uint64_t end_index = log_end(log).index;
     if (is_retry(lane))
         end_index = round->refusals < REFUSALS_IN_A_ROUND ? round->end_index : 0;
     return log_reader_index(&outbox->readers[lane], log) < end_index &&
@@ -155,15 +155,14 @@ static bool has_flight_in(const struct outbox *outbox, unsigned lane)
 
 static bool has_detour(const struct outbox *outbox, unsigned lane)
 {
-    return outbox->setbacks->detours[lane].kept.index > log_of(outbox, lane)->cursor.index;
+    return outbox->setbacks->detours[lane].kept.index > log_start(log_of(outbox, lane)).index;
 }
 
 /* Whether all behind those that stay has been dealt with. */
 static bool detour_is_done(const struct outbox *outbox, unsigned lane)
 {
     return !outbox->count && has_detour(outbox, lane) &&
-           outbox->setbacks->detours[lane].passed.index ==
-               log_of(outbox, lane)->synced.position.index;
+           outbox->setbacks->detours[lane].passed.index == log_end(log_of(outbox, lane)).index;
 }
 
 int64_t outbox_due_ms(const struct outbox *outbox)
@@ -206,16 +205,16 @@ static void start_passes_if_due(struct outbox *outbox, int64_t now_ms)
         if (!has_long_delays(outbox, lane))
             continue;
         const struct log *log = log_of(outbox, lane);
-        long_delays_follow_cursor(&outbox->long_delays[lane], log->cursor.index);
+        long_delays_follow_cursor(&outbox->long_delays[lane], log_start(log).index);
         if (!is_ready(outbox, lane))
             long_delays_reach_end(&outbox->long_delays[lane]);
         if (now_ms < pass_due_ms(outbox, lane) || has_flight_in(outbox, lane))
             continue;
-        long_delays_start_pass(&outbox->long_delays[lane], log->synced.position.index);
+        long_delays_start_pass(&outbox->long_delays[lane], log_end(log).index);
         /* A detour cannot end while a skipped message is in its way. */
         outbox->setbacks->detours[lane].kept.index = 0;
         log_reader_rest(&outbox->readers[lane]);
-        outbox->readers[lane] = log_reader_at(log->cursor);
+        outbox->readers[lane] = log_reader_at(log_start(log));
     }
 }
 
@@ -226,7 +225,7 @@ static void start_round_if_due(struct outbox *outbox, int64_t now_ms)
     } else if (now_ms >= outbox->setbacks->retry.due_ms) {
         for (unsigned rank = 0; rank < PRIORITY_COUNT; rank++) {
             const struct log *log = log_of(outbox, rank * LANE_CLASS_COUNT + LANE_RETRY);
-            outbox->rounds[rank] = (struct round){.end_index = log->synced.position.index};
+            outbox->rounds[rank] = (struct round){.end_index = log_end(log).index};
         }
         backoff_pause(&outbox->setbacks->retry, now_ms, 10 * MINUTE_MS);
     }
@@ -283,7 +282,7 @@ static bool skip(struct outbox *outbox, unsigned lane, enum flight_state state,
     if ((state != FLIGHT_CANCELLED && state != FLIGHT_DAMAGED) ||
         !is_behind_long_delay(outbox, lane, index))
         return false;
-    long_delays_count_struck(long_delays, size_bytes);
+    long_delays_count_tombstone(long_delays, size_bytes);
     return true;
 }
 
@@ -308,9 +307,9 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
             continue;
         }
         bool intact = result == LOG_RECORD && decode(outbox, &outbox->record, seq, message);
-        enum flight_state state = intact                 ? judge(outbox, message, now)
-                                  : result == LOG_STRUCK ? FLIGHT_CANCELLED
-                                                         : FLIGHT_DAMAGED;
+        enum flight_state state = intact                    ? judge(outbox, message, now)
+                                  : result == LOG_TOMBSTONE ? FLIGHT_CANCELLED
+                                                            : FLIGHT_DAMAGED;
         if (skip(outbox, lane, state, message, now)) {
             skip_count++;
             continue;
@@ -368,7 +367,7 @@ void outbox_label(struct outbox *outbox, unsigned label)
     flight_at(outbox, outbox->count - 1)->label = (uint8_t)label;
 }
 
-void outbox_doubt(struct outbox *outbox, unsigned label)
+void outbox_requeue(struct outbox *outbox, unsigned label)
 {
     for (size_t place = 0; place < outbox->count; place++) {
         struct flight *flight = flight_at(outbox, place);
@@ -400,7 +399,7 @@ bool outbox_awaits_answers(const struct outbox *outbox)
 /* drop-oldest may have taken it meanwhile. */
 static bool is_in_spool(const struct outbox *outbox, const struct flight *flight)
 {
-    return flight->after.index > log_of(outbox, flight->lane)->cursor.index;
+    return flight->after.index > log_start(log_of(outbox, flight->lane)).index;
 }
 
 static bool copy_for_later(struct outbox *outbox, struct flight *flight, struct error *error)
@@ -423,27 +422,27 @@ static bool copy_for_later(struct outbox *outbox, struct flight *flight, struct 
 static void count_loss(struct outbox *outbox, const struct log *log, uint64_t count)
 {
     /* What log_cut() has thrown away leaves a gap too. */
-    if (count <= log->struck_count)
+    if (count <= log->tombstone_count)
         return;
-    report("spool: %" PRIu64 " messages in %s are lost to damage", count - log->struck_count,
+    report("spool: %" PRIu64 " messages in %s are lost to damage", count - log->tombstone_count,
            log->name);
-    ledger_count(&outbox->spool->ledger, COUNT_DAMAGED, count - log->struck_count);
+    counters_add(&outbox->spool->counters, COUNT_DAMAGED, count - log->tombstone_count);
 }
 
 static void count_outcome(struct outbox *outbox, const struct flight *flight)
 {
     struct log *log = log_of(outbox, flight->lane);
-    struct ledger *ledger = &outbox->spool->ledger;
+    struct counters *counters = &outbox->spool->counters;
     const struct detour *detour = &outbox->setbacks->detours[flight->lane];
     if (flight->state == FLIGHT_DAMAGED) {
         count_loss(outbox, log,
                    flight->after.index -
-                       (has_detour(outbox, flight->lane) ? detour->passed : log->cursor).index);
+                       (has_detour(outbox, flight->lane) ? detour->passed : log_start(log)).index);
     } else if (flight->state == FLIGHT_EXPIRED) {
-        ledger_count(ledger, COUNT_EXPIRED, 1);
+        counters_add(counters, COUNT_EXPIRED, 1);
     } else if (flight->state == FLIGHT_CONFIRMED || flight->state == FLIGHT_REFUSED) {
         bool confirmed = flight->state == FLIGHT_CONFIRMED;
-        ledger_count(ledger, confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
+        counters_add(counters, confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
         if (is_retry(flight->lane) || !confirmed)
             outbox->retries_succeed = confirmed;
         if (is_retry(flight->lane) && !confirmed)
@@ -468,8 +467,8 @@ static bool release_in_place(struct outbox *outbox, const struct flight *flight)
     count_outcome(outbox, flight);
     if (flight->stays) {
         long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
-    } else if (log_strike(log_of(outbox, flight->lane), place, &error)) {
-        long_delays_count_struck(long_delays, size_bytes);
+    } else if (log_tombstone(log_of(outbox, flight->lane), place, &error)) {
+        long_delays_count_tombstone(long_delays, size_bytes);
     } else {
         report_change(&outbox->spool->trouble, &error);
         long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
@@ -529,7 +528,7 @@ void outbox_settle(struct outbox *outbox)
         outbox->stall.ceiling_ms = 0;
 }
 
-void outbox_blame(struct outbox *outbox)
+void outbox_isolate_failure(struct outbox *outbox)
 {
     struct flight *only = flight_at(outbox, 0);
     if (outbox->count == 1 && !is_answered(only)) {
@@ -549,6 +548,6 @@ void outbox_rewind(struct outbox *outbox)
         log_reader_rest(&outbox->readers[lane]);
         outbox->readers[lane] =
             log_reader_at(has_detour(outbox, lane) ? outbox->setbacks->detours[lane].passed
-                                                   : log_of(outbox, lane)->cursor);
+                                                   : log_start(log_of(outbox, lane)));
     }
 }

@@ -4,10 +4,10 @@
 #ifndef TARRY_SPOOL_OUTBOX_H
 #define TARRY_SPOOL_OUTBOX_H
 
-#include "base/backoff.h"
+#include "runtime/backoff.h"
 #include "spool/long_delays.h"
 #include "spool/spool.h"
-#include "spool/timekeeper.h"
+#include "state/timekeeper.h"
 #include "store/log_reader.h"
 
 enum {
@@ -81,7 +81,7 @@ void outbox_return(struct outbox *outbox, uint64_t seq);
 /* Labels the message that was taken last, with a number from 1. */
 void outbox_label(struct outbox *outbox, unsigned label);
 /* The confirms of the messages with that label do not count: they will go out again. */
-void outbox_doubt(struct outbox *outbox, unsigned label);
+void outbox_requeue(struct outbox *outbox, unsigned label);
 /* Whether that record may be on its way to the broker. */
 bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index);
 bool outbox_awaits_answers(const struct outbox *outbox);
@@ -90,7 +90,7 @@ bool outbox_awaits_answers(const struct outbox *outbox);
 void outbox_settle(struct outbox *outbox);
 /* The broker has refused something, and will answer no more. If one message was on its way, it
  * is that. If several were, they next go one at a time, to find out. */
-void outbox_blame(struct outbox *outbox);
+void outbox_isolate_failure(struct outbox *outbox);
 /* All that is not settled will go out again. */
 void outbox_rewind(struct outbox *outbox);
 

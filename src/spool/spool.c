@@ -1,9 +1,9 @@
 #include "spool/spool.h"
 
-#include "base/report.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "delay/timing.h"
 #include "message/record.h"
+#include "runtime/report.h"
 #include "store/log_reader.h"
 
 #include <inttypes.h>
@@ -38,11 +38,11 @@ bool spool_open(struct spool *spool, int folder, const struct config *config, st
     *spool = (struct spool){.folder = folder, .save_pause_ms = SAVE_INTERVAL_MS};
     spool_configure(spool, config);
     for (unsigned i = 0; i < SPOOL_LANES; i++)
-        *spool_lane(spool, i) = (struct log){.folder = -1, .last_file = -1};
+        *spool_lane(spool, i) = log_empty();
     if (folder < 0)
         return true;
 
-    ledger_load(&spool->ledger, folder);
+    counters_load(&spool->counters, folder);
     for (unsigned i = 0; i < SPOOL_LANES; i++) {
         struct log *lane = spool_lane(spool, i);
         char name[sizeof lane->name];
@@ -62,8 +62,8 @@ bool spool_open(struct spool *spool, int folder, const struct config *config, st
 
 void spool_configure(struct spool *spool, const struct config *config)
 {
-    spool->max_size_bytes = (uint64_t)config->max_size_bytes;
-    spool->drops_oldest = config->when_full == WHEN_FULL_DROP_OLDEST;
+    spool->max_size_bytes = (uint64_t)config->spool.max_size_bytes;
+    spool->drops_oldest = config->spool.when_full == WHEN_FULL_DROP_OLDEST;
     /* The new configuration may be the cure. */
     spool_retry_at_once(spool);
 }
@@ -127,7 +127,7 @@ uint64_t spool_high_mark(const struct spool *spool, bool has_clock)
         for (unsigned lane = 0; lane < LANE_CLASS_COUNT; lane++) {
             if (spool_lane_needs_clock(lane) && !has_clock)
                 continue;
-            mark += spool->lanes[target][lane].synced.position.index;
+            mark += log_end(&spool->lanes[target][lane]).index;
             count += log_count(&spool->lanes[target][lane]);
         }
     }
@@ -145,12 +145,12 @@ static void save(struct spool *spool, uint32_t spent_bytes)
 {
     struct error error;
     /* First, so that no drop is released on flash before it is counted there. */
-    bool saved = ledger_save(&spool->ledger, spool->folder, &error);
+    bool saved = counters_save(&spool->counters, spool->folder, &error);
     for (unsigned i = 0; i < SPOOL_LANES; i++)
         saved &= log_reopen(spool_lane(spool, i), &error) &&
                  log_save(spool_lane(spool, i), spent_bytes, &error);
     /* A disk that fails does so in many ways, and the first is enough for the log. */
-    if (!saved && !spool->trouble.code)
+    if (!saved && !spool->trouble.kind)
         note_trouble(spool, &error);
     spool->save_pause_ms = saved ? SAVE_INTERVAL_MS : 10 * SAVE_INTERVAL_MS;
     spool->save_due_ms = 0;
@@ -158,7 +158,7 @@ static void save(struct spool *spool, uint32_t spent_bytes)
 
 void spool_save(struct spool *spool)
 {
-    spool->ledger.unsaved = true;
+    spool->counters.unsaved = true;
     save(spool, segment_bytes(spool) / 16);
 }
 
@@ -166,7 +166,7 @@ int64_t spool_tend(struct spool *spool, int64_t now_ms)
 {
     if (spool->save_due_ms && now_ms >= spool->save_due_ms)
         save(spool, segment_bytes(spool) / 16);
-    bool unsaved = spool->ledger.unsaved;
+    bool unsaved = spool->counters.unsaved;
     for (unsigned i = 0; i < SPOOL_LANES; i++)
         unsaved |= spool_lane(spool, i)->unsaved || spool_lane(spool, i)->open_errno;
     if (unsaved && !spool->save_due_ms)
@@ -185,14 +185,14 @@ static unsigned rank_of(enum priority priority)
 /* The `seq` at its head, or UINT64_MAX if it has no message. */
 static uint64_t head_seq(struct log *lane)
 {
-    if (lane->cursor.index == lane->written.position.index)
+    if (log_start(lane).index == log_written_end(lane).index)
         return UINT64_MAX;
-    struct log_reader reader = log_reader_at(lane->cursor);
+    struct log_reader reader = log_reader_at(log_start(lane));
     struct buffer record = {0};
     struct error unused;
     uint64_t seq = 0;
     if (log_read(&reader, lane, &record, &seq, &unused) == LOG_END)
-        seq = lane->written.serial;
+        seq = log_last_serial(lane);
     log_reader_rest(&reader);
     buffer_free(&record);
     return seq;
@@ -206,7 +206,7 @@ static struct log *find_victim(struct spool *spool, unsigned top_rank)
         for (unsigned target = 0; target < TARGET_COUNT; target++) {
             struct log *victim = NULL;
             uint64_t least_seq = UINT64_MAX;
-            for (unsigned kind = 0; kind < LANE_CLASS_COUNT; kind++) {
+            for (unsigned kind = ERROR_NONE; kind < LANE_CLASS_COUNT; kind++) {
                 struct log *lane = &spool->lanes[target][rank * LANE_CLASS_COUNT + kind];
                 uint64_t seq = head_seq(lane);
                 if (seq < least_seq) {
@@ -222,12 +222,12 @@ static struct log *find_victim(struct spool *spool, unsigned top_rank)
 }
 
 /* Of the lane's oldest segment. Those have been sent or cancelled, and only reading finds them. */
-static uint64_t count_struck_to_shed(struct log *lane)
+static uint64_t count_tombstones_to_drop(struct log *lane)
 {
-    if (!lane->struck_count)
+    if (!lane->tombstone_count)
         return 0;
-    uint32_t oldest = log_next_to_shed(lane);
-    struct log_reader reader = log_reader_at(lane->cursor);
+    uint32_t oldest = log_oldest_segment(lane);
+    struct log_reader reader = log_reader_at(log_start(lane));
     struct buffer record = {0};
     struct error unused;
     uint64_t seq;
@@ -237,21 +237,21 @@ static uint64_t count_struck_to_shed(struct log *lane)
         uint64_t index = reader.position.index;
         result = log_read(&reader, lane, &record, &seq, &unused);
         /* What log_cut() has thrown away is a gap, and counts as struck out. */
-        if (result == LOG_GAP || (result == LOG_STRUCK && reader.position.segment == oldest))
+        if (result == LOG_GAP || (result == LOG_TOMBSTONE && reader.position.segment == oldest))
             count += reader.position.index - index;
-    } while (result < LOG_END && reader.position.segment == oldest);
+    } while (log_result_has_moved(result) && reader.position.segment == oldest);
     log_reader_rest(&reader);
     buffer_free(&record);
-    return result != LOG_FAILED && count < lane->struck_count ? count : lane->struck_count;
+    return result != LOG_FAILED && count < lane->tombstone_count ? count : lane->tombstone_count;
 }
 
 /* Returns whether the lane had one. */
 static bool drop_oldest_segment(struct spool *spool, struct log *lane)
 {
-    uint64_t struck_count = count_struck_to_shed(lane);
-    uint64_t count = log_shed(lane, struck_count);
-    if (count > struck_count)
-        ledger_count(&spool->ledger, COUNT_OVERFLOW, count - struck_count);
+    uint64_t tombstone_count = count_tombstones_to_drop(lane);
+    uint64_t count = log_drop_oldest(lane, tombstone_count);
+    if (count > tombstone_count)
+        counters_add(&spool->counters, COUNT_OVERFLOW, count - tombstone_count);
     return count > 0;
 }
 
@@ -267,7 +267,7 @@ uint64_t spool_intake_limit(uint64_t max_size_bytes)
 
 bool spool_refuse_as_full(uint64_t max_size_bytes, struct error *error)
 {
-    return FAIL(error, EX_TEMPFAIL, "the spool is full: max_size is %s",
+    return FAIL(error, ERROR_TRY_LATER, "the spool is full: max_size is %s",
                 units_format_size((int64_t)max_size_bytes).text);
 }
 
@@ -283,7 +283,7 @@ static bool make_room(struct spool *spool, uint64_t size_bytes, uint64_t limit_b
             if (!victim || !drop_oldest_segment(spool, victim))
                 return spool_refuse_as_full(spool->max_size_bytes, error);
             spool->sweep_due_ms = 0;
-            error_set(error, EX_TEMPFAIL, "the spool is full: dropping the oldest messages");
+            error_set(error, ERROR_TRY_LATER, "the spool is full: dropping the oldest messages");
             report_change(&spool->overflow, error);
         }
         uint64_t before_bytes = spool_size_bytes(spool);
@@ -323,8 +323,8 @@ static bool append(struct spool *spool, struct message *message, enum lane_class
     struct log *lanes = spool->lanes[message->target];
     if (!message->seq) {
         for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            if (lanes[lane].written.serial > message->seq)
-                message->seq = lanes[lane].written.serial;
+            if (log_last_serial(&lanes[lane]) > message->seq)
+                message->seq = log_last_serial(&lanes[lane]);
         message->seq++;
     }
     int64_t sweep_ms = message->accepted.uptime_ms + message->expire_ms + SECOND_MS;
@@ -351,7 +351,7 @@ bool spool_accept(struct spool *spool, struct message *message, struct error *er
     uint64_t size_bytes = encode(spool, message);
     uint64_t limit_bytes = spool_intake_limit(spool->max_size_bytes);
     if (size_bytes > limit_bytes)
-        return FAIL(error, EX_DATAERR, "the message can never fit max_size, which is %s",
+        return FAIL(error, ERROR_BAD_DATA, "the message can never fit max_size, which is %s",
                     units_format_size((int64_t)spool->max_size_bytes).text);
     message->seq = 0;
     return make_room(spool, size_bytes, limit_bytes, rank_of(message->priority), error) &&
@@ -389,9 +389,9 @@ bool spool_commit(struct spool *spool, struct error *error)
     for (unsigned i = 0; i < SPOOL_LANES; i++)
         if (!log_commit(spool_lane(spool, i), error))
             committed = note_trouble(spool, error);
-    if (committed && spool->has_appended && spool->trouble.code) {
+    if (committed && spool->has_appended && spool->trouble.kind) {
         report("spool: the disk takes messages again");
-        spool->trouble.code = 0;
+        spool->trouble.kind = ERROR_NONE;
     }
     spool->has_appended = false;
     return committed;

@@ -5,9 +5,9 @@
 #ifndef TARRY_SPOOL_SPOOL_H
 #define TARRY_SPOOL_SPOOL_H
 
-#include "base/backoff.h"
 #include "config/config.h"
-#include "spool/ledger.h"
+#include "runtime/backoff.h"
+#include "state/counters.h"
 #include "store/log.h"
 
 /* In the order in which they are served. */
@@ -47,14 +47,14 @@ struct spool {
     int folder;
     struct log lanes[TARGET_COUNT][LANE_COUNT];
     struct setbacks setbacks[TARGET_COUNT];
-    struct ledger ledger;
+    struct counters counters;
     struct buffer head;
     uint64_t max_size_bytes;
     uint64_t drop_folder_bytes; /* in the drop folder, which is under the same cap */
     bool drops_oldest;
     int64_t save_due_ms; /* 0 while there is nothing to save */
     int64_t save_pause_ms;
-    int64_t sweep_due_ms; /* see spool/sweep.h */
+    int64_t sweep_due_ms; /* see spool/expiry.h */
     bool has_appended;
     struct error trouble; /* the last failure of the disk, until a commit succeeds */
     struct error overflow;

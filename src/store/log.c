@@ -131,7 +131,7 @@ static bool recover(struct log *log)
     log->synced = (struct log_end){
         {values[END_INDEX], (uint32_t)values[END_SEGMENT], (uint32_t)values[END_OFFSET]},
         values[END_SERIAL]};
-    log->struck_count = values[STRUCK_COUNT];
+    log->tombstone_count = values[STRUCK_COUNT];
 
     struct segment newest;
     struct segment oldest[2];
@@ -162,6 +162,11 @@ static bool recover(struct log *log)
     return true;
 }
 
+struct log log_empty(void)
+{
+    return (struct log){.folder = -1, .last_file = -1};
+}
+
 static void reset(struct log *log, int parent, const char *name)
 {
     struct log empty = {.parent = parent,
@@ -183,7 +188,7 @@ bool log_open(struct log *log, int parent, const char *name, struct error *error
     log_close(log);
     reset(log, parent, log->name);
     errno = log->open_errno = cause;
-    error_set_errno(error, EX_IOERR, "cannot read %s", log->name);
+    error_set_errno(error, ERROR_IO, "cannot read %s", log->name);
     errno = cause;
     return !read_fault_is_elsewhere();
 }
@@ -203,7 +208,27 @@ void log_close(struct log *log)
 
 uint64_t log_count(const struct log *log)
 {
-    return log->synced.position.index - log->cursor.index - log->struck_count;
+    return log->synced.position.index - log->cursor.index - log->tombstone_count;
+}
+
+struct log_position log_start(const struct log *log)
+{
+    return log->cursor;
+}
+
+struct log_position log_end(const struct log *log)
+{
+    return log->synced.position;
+}
+
+struct log_position log_written_end(const struct log *log)
+{
+    return log->written.position;
+}
+
+uint64_t log_last_serial(const struct log *log)
+{
+    return log->written.serial;
 }
 
 static bool store_checkpoint(struct log *log, struct log_position cursor)
@@ -216,7 +241,7 @@ static bool store_checkpoint(struct log *log, struct log_position cursor)
         [END_SEGMENT] = log->synced.position.segment,
         [END_OFFSET] = log->synced.position.offset,
         [END_SERIAL] = log->synced.serial,
-        [STRUCK_COUNT] = log->struck_count,
+        [STRUCK_COUNT] = log->tombstone_count,
     };
     return checkpoint_store(&log->checkpoint, log->folder, values, VALUE_COUNT);
 }
@@ -293,9 +318,9 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
     if (!log_reopen(log, error))
         return false;
     if (!open_last(log, segment_bytes))
-        return FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", log->name);
+        return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
     if (!segment_write(log->last_file, &log->last, end->offset, end->index, serial, head, body)) {
-        error_set_errno(error, EX_IOERR, "cannot write to %s", log->name);
+        error_set_errno(error, ERROR_IO, "cannot write to %s", log->name);
         if (!disk_truncate(log->last_file, end->offset))
             survey_folder(log, 0, NULL);
         return false;
@@ -314,21 +339,21 @@ bool log_commit(struct log *log, struct error *error)
     sync_batch(log);
     errno = log->batch_errno;
     log->batch_errno = 0;
-    return !errno || FAIL_ERRNO(error, EX_IOERR, "cannot sync %s", log->name);
+    return !errno || FAIL_ERRNO(error, ERROR_IO, "cannot sync %s", log->name);
 }
 
-void log_release(struct log *log, struct log_position position, bool may_be_struck)
+void log_release(struct log *log, struct log_position position, bool may_have_tombstones)
 {
     if (position.index <= log->cursor.index)
         return;
     uint64_t count = position.index - log->cursor.index;
-    if (may_be_struck)
-        log->struck_count -= count < log->struck_count ? count : log->struck_count;
+    if (may_have_tombstones)
+        log->tombstone_count -= count < log->tombstone_count ? count : log->tombstone_count;
     log->cursor = position;
     log->unsaved = true;
     /* A power cut in log_cut() leaves records that it has counted. */
-    if (log->struck_count > log->synced.position.index - position.index)
-        log->struck_count = log->synced.position.index - position.index;
+    if (log->tombstone_count > log->synced.position.index - position.index)
+        log->tombstone_count = log->synced.position.index - position.index;
 }
 
 bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
@@ -352,17 +377,17 @@ bool log_fetch(const struct log *log, struct log_position place, struct segment_
            found->offset == place.offset;
 }
 
-bool log_strike(struct log *log, struct log_position place, struct error *error)
+bool log_tombstone(struct log *log, struct log_position place, struct error *error)
 {
     struct buffer payload = {0};
     struct segment_search found;
     /* First, so that the record's numbers stay taken if a power cut garbles it. */
     bool struck = store_checkpoint(log, log->cursor) && log_fetch(log, place, &found, &payload) &&
-                  segment_strike(log->folder, segment_name(&found.segment).text, &found);
+                  segment_tombstone(log->folder, segment_name(&found.segment).text, &found);
     buffer_free(&payload);
     if (!struck)
-        return FAIL_ERRNO(error, EX_IOERR, "cannot write to %s", log->name);
-    log->struck_count++;
+        return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
+    log->tombstone_count++;
     log->unsaved = true;
     return true;
 }
@@ -378,20 +403,20 @@ static bool find_oldest(const struct log *log, struct segment found[2])
     return true;
 }
 
-uint32_t log_next_to_shed(const struct log *log)
+uint32_t log_oldest_segment(const struct log *log)
 {
     struct segment found[2];
     return log->folder >= 0 && find_oldest(log, found) ? found[0].number : 0;
 }
 
-uint64_t log_shed(struct log *log, uint64_t struck_count)
+uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
 {
     uint64_t first = log->cursor.index;
     struct segment found[2];
     sync_batch(log);
     if (!find_oldest(log, found))
         return 0;
-    log->struck_count -= struck_count;
+    log->tombstone_count -= tombstone_count;
     log_release(log,
                 found[1].number ? (struct log_position){found[1].first_index, found[1].number, 0}
                                 : log->synced.position,
@@ -401,10 +426,10 @@ uint64_t log_shed(struct log *log, uint64_t struck_count)
 
 bool log_cut(struct log *log, struct log_position position)
 {
-    uint64_t known_count = log->struck_count;
-    log->struck_count = log->synced.position.index - position.index;
+    uint64_t known_count = log->tombstone_count;
+    log->tombstone_count = log->synced.position.index - position.index;
     if (!store_checkpoint(log, log->cursor)) {
-        log->struck_count = known_count;
+        log->tombstone_count = known_count;
         return false;
     }
     seal(log);
@@ -449,7 +474,7 @@ bool log_save(struct log *log, uint32_t spent_bytes, struct error *error)
     bool frees_segments = log->oldest_segment < cursor.segment;
     bool stored =
         (store_checkpoint(log, cursor) && (!frees_segments || store_checkpoint(log, cursor))) ||
-        FAIL_ERRNO(error, EX_IOERR, "cannot save the cursor of %s", log->name);
+        FAIL_ERRNO(error, ERROR_IO, "cannot save the cursor of %s", log->name);
     if (stored) {
         log->cursor = cursor;
         log->unsaved = false;

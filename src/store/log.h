@@ -30,9 +30,9 @@ struct log {
     struct log_end synced;
     struct log_end written;
     uint64_t size_bytes;
-    uint64_t struck_count;   /* of records that are not released; never too high */
-    uint64_t doubtful_below; /* records before this index could not be synced on opening */
-    uint64_t torn_bytes;     /* found after the last record on opening */
+    uint64_t tombstone_count; /* of records that are not released; never too high */
+    uint64_t doubtful_below;  /* records before this index could not be synced on opening */
+    uint64_t torn_bytes;      /* found after the last record on opening */
 
     struct segment last; /* none if the next record needs a new one */
     int last_file;
@@ -46,6 +46,8 @@ struct log {
     int open_errno; /* while its folder cannot be read, it is empty and takes nothing */
 };
 
+/* Returns an empty log that has no folder. It can be read and closed, but not written. */
+struct log log_empty(void);
 /* Changes nothing on disk. A folder that does not exist is an empty log. It fails only where
  * read_fault_is_elsewhere(). */
 bool log_open(struct log *log, int parent, const char *name, struct error *error);
@@ -55,6 +57,14 @@ void log_close(struct log *log);
 
 /* The durable records that are neither released nor struck out. */
 uint64_t log_count(const struct log *log);
+/* The place before the first record that is not released. */
+struct log_position log_start(const struct log *log);
+/* The place after the last durable record. */
+struct log_position log_end(const struct log *log);
+/* The place after the last record that was appended, whether or not it is durable. */
+struct log_position log_written_end(const struct log *log);
+/* The highest serial that any record has had. */
+uint64_t log_last_serial(const struct log *log);
 
 /* Writes one record, made of `head` and `body`, and not empty. It counts only after a commit. */
 bool log_append(struct log *log, uint64_t serial, struct span head, struct span body,
@@ -64,17 +74,17 @@ bool log_commit(struct log *log, struct error *error);
 
 /* Releases all before `position`, and is told whether any of that may be struck out. Until a save,
  * a power cut brings those records back. */
-void log_release(struct log *log, struct log_position position, bool may_be_struck);
+void log_release(struct log *log, struct log_position position, bool may_have_tombstones);
 /* Replaces `payload` with the record that starts at a place, durable or not. Sets errno. */
 bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
                struct buffer *payload);
 /* Durably strikes out the record at a place, so that readers pass over it. */
-bool log_strike(struct log *log, struct log_position place, struct error *error);
+bool log_tombstone(struct log *log, struct log_position place, struct error *error);
 /* The number of the oldest segment that has records, or 0. */
-uint32_t log_next_to_shed(const struct log *log);
-/* Releases that segment, of which `struck_count` records are struck out. Returns how many records
- * it had in all. */
-uint64_t log_shed(struct log *log, uint64_t struck_count);
+uint32_t log_oldest_segment(const struct log *log);
+/* Releases that segment, of which `tombstone_count` records are struck out. Returns how many
+ * records it had in all. */
+uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count);
 
 /* Throws away all from `position` on, and counts it as struck out. Nothing may await a commit. */
 bool log_cut(struct log *log, struct log_position position);

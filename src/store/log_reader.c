@@ -4,6 +4,11 @@
 
 #include <errno.h>
 
+bool log_result_has_moved(enum log_result result)
+{
+    return result != LOG_END && result != LOG_FAILED;
+}
+
 struct log_reader log_reader_at(struct log_position position)
 {
     return (struct log_reader){.position = position, .file = -1};
@@ -83,7 +88,7 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             position->index++;
             position->offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload->size);
             *serial = search.serial;
-            return search.is_struck ? LOG_STRUCK : LOG_RECORD;
+            return search.is_tombstone ? LOG_TOMBSTONE : LOG_RECORD;
         }
         log_reader_rest(reader);
         if (!follower->number) {
@@ -108,7 +113,7 @@ enum log_result log_read(struct log_reader *reader, struct log *log, struct buff
     enum log_result result = read_next(reader, log, payload, serial);
     if (result == LOG_FAILED) {
         read_fault_note(&log->read_fault, reader->position.segment, log->folder);
-        error_set_errno(error, EX_IOERR, "cannot read %s", log->name);
+        error_set_errno(error, ERROR_IO, "cannot read %s", log->name);
     }
     /* An open file would keep its space after the segment is removed. */
     if (reader->position.index >= log->synced.position.index)

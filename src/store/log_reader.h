@@ -12,11 +12,14 @@ struct log_reader {
 
 enum log_result {
     LOG_RECORD,
-    LOG_STRUCK, /* a record that is struck out */
-    LOG_GAP,    /* records are lost; the position has moved past them */
+    LOG_TOMBSTONE, /* a record that is struck out */
+    LOG_GAP,       /* records are lost; the position has moved past them */
     LOG_END,
     LOG_FAILED, /* try again later; a read error that lasts ends as a gap */
 };
+
+/* Whether the reader has moved on, so that there may be more to read. */
+bool log_result_has_moved(enum log_result result);
 
 /* A position that the cursor has passed means the cursor. */
 struct log_reader log_reader_at(struct log_position position);

@@ -120,8 +120,8 @@ static enum segment_result try_record(struct segment_search *search, struct span
     }
     uint32_t stored = (uint32_t)binary_get(head + CRC_AT, 4);
     search->crc = checksum(&search->segment, head, buffer_span(payload));
-    search->is_struck = stored == ~search->crc;
-    if (stored != search->crc && !search->is_struck)
+    search->is_tombstone = stored == ~search->crc;
+    if (stored != search->crc && !search->is_tombstone)
         return SEGMENT_EXHAUSTED;
     search->index = index;
     search->serial = binary_get(head + SERIAL_AT, 8);
@@ -151,7 +151,7 @@ enum segment_result segment_read(struct segment_search *search, struct buffer *p
     }
 }
 
-bool segment_strike(int folder, const char *name, const struct segment_search *found)
+bool segment_tombstone(int folder, const char *name, const struct segment_search *found)
 {
     char inverted[4];
     binary_put(inverted, sizeof inverted, ~found->crc);

@@ -36,7 +36,7 @@ struct segment_search {
     uint64_t size_limit;  /* its payload must be below this, unless it is 0 */
     uint64_t serial;      /* of the record found */
     uint32_t crc;         /* likewise */
-    bool is_struck;       /* likewise */
+    bool is_tombstone;    /* likewise */
     bool skip_unreadable; /* take a read error for damage */
 };
 
@@ -49,6 +49,6 @@ enum segment_result {
 /* Finds the next intact record, past any damage, and replaces `payload` with its contents. */
 enum segment_result segment_read(struct segment_search *search, struct buffer *payload);
 /* Durably strikes out the record that was found, by inverting its checksum. That takes no room. */
-bool segment_strike(int folder, const char *name, const struct segment_search *found);
+bool segment_tombstone(int folder, const char *name, const struct segment_search *found);
 
 #endif

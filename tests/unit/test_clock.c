@@ -1,5 +1,5 @@
 /* What is left of a delay after steps of the clock and reboots, as the outbox hands it out. */
-#include "config/units.h"
+#include "base/units.h"
 #include "delay/timing.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"

@@ -1,4 +1,4 @@
-#include "config/units.h"
+#include "base/units.h"
 #include "delay/ladder.h"
 #include "delay/queues.h"
 #include "delay/topology.h"

@@ -1,6 +1,6 @@
 /* Damaged files, the cap, and a disk that is full or read-only. */
 #include "base/binary.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
 #include "support/sim_disk.h"
@@ -233,15 +233,15 @@ TEST(max_size_is_a_hard_cap_under_both_policies)
 {
     for (uint64_t seed = 0; seed < rounds(40); seed++) {
         rig_reset(seed, 32 * KIB);
-        rig.config.when_full = seed % 2 ? WHEN_FULL_DROP_OLDEST : WHEN_FULL_REJECT;
+        rig.config.spool.when_full = seed % 2 ? WHEN_FULL_DROP_OLDEST : WHEN_FULL_REJECT;
         rig_restart();
         while (rig.sent_count < 1500) {
             rig_send(chance(16));
             rig_do_anything();
         }
         unsigned lost = rig_drain();
-        assert_in_range(disk.peak_bytes, spool_intake_limit((uint64_t)rig.config.max_size_bytes),
-                        32 * KIB);
+        assert_in_range(disk.peak_bytes,
+                        spool_intake_limit((uint64_t)rig.config.spool.max_size_bytes), 32 * KIB);
         assert_in_range(lost, seed % 2, rig_total(COUNT_OVERFLOW));
         assert_null(rig.violation);
     }
@@ -253,7 +253,7 @@ TEST(a_full_spool_refuses_and_takes_more_as_it_drains)
     rig.is_uniform = true;
     while (rig_send(1))
         continue;
-    assert_int_equal(rig.error.code, EX_TEMPFAIL);
+    assert_int_equal(rig.error.kind, ERROR_TRY_LATER);
     assert_contains(rig.error.text, "max_size is 64K");
     rig_publish(TARGET_TELEMETRY, 50, 0);
     assert_int_equal(rig_send(10), 10);
@@ -265,7 +265,7 @@ TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
 {
     rig_reset(1, 32 * KIB);
     rig.is_uniform = true;
-    rig.config.when_full = WHEN_FULL_DROP_OLDEST;
+    rig.config.spool.when_full = WHEN_FULL_DROP_OLDEST;
     rig_restart();
     fill(1000);
     unsigned lost = rig_drain();
@@ -287,7 +287,7 @@ TEST(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining)
             rig_reboot();
         assert_int_equal(rig_drain(), 0);
         assert_int_equal(rig_send(5), 5);
-        assert_int_equal(rig.spool.trouble.code, 0);
+        assert_int_equal(rig.spool.trouble.kind, 0);
     }
 }
 

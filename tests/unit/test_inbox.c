@@ -1,5 +1,5 @@
 /* The inbox's cap, memory, order and timers, in simulated time. */
-#include "config/units.h"
+#include "base/units.h"
 #include "support/fake_machine.h"
 #include "support/office.h"
 #include "support/rig.h"
@@ -22,7 +22,7 @@ TEST(max_size_is_a_hard_cap_and_a_full_inbox_loses_nothing)
 {
     for (uint64_t seed = 0; seed < rounds(6); seed++) {
         office_reset(seed, 64 * KIB);
-        rig.config.results_key = "";
+        rig.config.commands.results_key = "";
         office.body_bytes = seed == 0 ? 16 * KIB : seed == 1 ? 3000 : 0;
         for (unsigned i = 0; i < (office.body_bytes ? 40 : 600); i++)
             office_order(chance(4) ? KIND_HELD : KIND_FLAKY, 1 + chance(200000));
@@ -42,9 +42,9 @@ TEST(a_full_inbox_takes_cancels_for_what_it_holds_and_for_what_it_has_left)
     while (office.order_count < 800)
         office_order(KIND_HELD, HOUR_MS);
     take_turns(40);
-    size_t held_count = office_census()->held_count;
+    size_t held_count = office_stats()->held_count;
     assert_in_range(held_count, 200, 700);
-    assert_true(office.desk.reception.feed.wants_everything);
+    assert_true(office.desk.receiver.feed.wants_everything);
     office_cancel(0);
     office_cancel(799);
     take_turns(2);
@@ -58,13 +58,13 @@ TEST(a_full_inbox_takes_cancels_for_what_it_holds_and_for_what_it_has_left)
 TEST(results_wait_in_the_inbox_while_the_spool_is_full)
 {
     office_reset(1, 64 * KIB);
-    rig.config.max_size_bytes = 32 * KIB;
+    rig.config.spool.max_size_bytes = 32 * KIB;
     office_restart();
     while (office.order_count < 300)
         office_order(KIND_PLAIN, 0);
     take_turns(700);
     assert_int_equal(office.orders[299].starts, 1);
-    assert_in_range(office_census()->answer_count, 100, 299);
+    assert_in_range(office_stats()->answer_count, 100, 299);
     assert_all_is_answered();
 }
 
@@ -111,14 +111,14 @@ TEST(successes_push_no_failure_out_of_memory)
     while (office.order_count < 400)
         office_order(KIND_PLAIN, 0);
     assert_all_is_answered();
-    assert_int_equal(office_census()->counts[STAGE_FAILED], 1);
-    assert_in_range(office_census()->counts[STAGE_HANDLED], 32, 200);
+    assert_int_equal(office_stats()->counts[STAGE_FAILED], 1);
+    assert_in_range(office_stats()->counts[STAGE_HANDLED], 32, 200);
 }
 
 TEST(commands_start_by_due_time_and_then_by_arrival_even_after_compaction)
 {
     office_reset(1, 64 * KIB);
-    rig.config.concurrency = 1;
+    rig.config.commands.concurrency = 1;
     for (unsigned number = 0; number < 60; number++)
         office_order(KIND_HELD, number < 30 ? 2 * HOUR_MS : HOUR_MS);
     take_turns(5);

@@ -1,5 +1,5 @@
 /* Messages that wait in the spool until they are within max_delay, in simulated time. */
-#include "config/units.h"
+#include "base/units.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
 #include "support/sim_disk.h"
@@ -79,7 +79,7 @@ TEST(a_refused_message_that_has_no_room_to_move_is_not_sent_in_a_tight_loop)
     while (rig_send(1))
         continue;
     /* Nothing can move in a spool that is over its cap. */
-    rig.config.max_size_bytes = 16 * KIB;
+    rig.config.spool.max_size_bytes = 16 * KIB;
     spool_configure(&rig.spool, &rig.config);
     rig.fates[1].is_unroutable = true;
     rig_wait(20000);
@@ -92,7 +92,7 @@ TEST(a_refused_message_that_has_no_room_to_move_is_not_sent_in_a_tight_loop)
 TEST(drop_oldest_does_not_count_what_was_sent_from_behind_a_long_delay)
 {
     rig_reset_with_max_delay(5, 64 * KIB);
-    rig.config.when_full = WHEN_FULL_DROP_OLDEST;
+    rig.config.spool.when_full = WHEN_FULL_DROP_OLDEST;
     spool_configure(&rig.spool, &rig.config);
     while (rig.sent_count < 100)
         rig_send(10);

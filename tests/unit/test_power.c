@@ -1,6 +1,6 @@
 /* Cuts the power at every step of many seeded runs, of the spool and of the inbox.
  */
-#include "config/units.h"
+#include "base/units.h"
 #include "support/fake_machine.h"
 #include "support/office.h"
 #include "support/rig.h"

@@ -1,13 +1,13 @@
 /* Weeks of schedules and uploads, in simulated time. */
-#include "base/pace.h"
+#include "base/units.h"
 #include "config/schedules.h"
 #include "config/times.h"
-#include "config/units.h"
 #include "platform/zone.h"
+#include "runtime/pace.h"
 #include "schedule/timetable.h"
-#include "schedule/uploads.h"
 #include "support/fake_machine.h"
 #include "support/testing.h"
+#include "uplink/uploads.h"
 
 #define BERLIN "CET-1CEST,M3.5.0,M10.5.0/3"
 
@@ -217,7 +217,7 @@ static struct usage run_link(struct uploads *uploads, int64_t duration_ms)
 TEST(an_interval_opens_the_link_so_often_and_no_longer_than_it_takes)
 {
     begin(NULL);
-    config.upload_interval_ms = 6 * HOUR_MS;
+    config.upload.interval_ms = 6 * HOUR_MS;
     struct usage usage = run_link(&(struct uploads){0}, 28 * DAY_MS);
     assert_int_equal(usage.opening_count, 28 * 4);
     assert_int_equal(usage.open_ms, 28 * 4);
@@ -228,9 +228,9 @@ TEST(windows_open_each_day_over_midnight_and_through_daylight_saving)
     static const char *const starts[] = {"2030-03-20T12:00:00Z", "2030-10-20T12:00:00Z"};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         begin(starts[i]);
-        config.upload_zone = BERLIN;
+        config.upload.zone = BERLIN;
         assert_true(
-            times_parse(&config, "23:30-00:30 02:45-03:05", true, &config.upload_windows, &error));
+            times_parse(&config, "23:30-00:30 02:45-03:05", true, &config.upload.windows, &error));
         struct usage usage = run_link(&(struct uploads){0}, 28 * DAY_MS);
         assert_int_equal(usage.opening_count, 28 * 2);
         assert_in_range(usage.open_ms, 28 * 72 * MINUTE_MS, 28 * 80 * MINUTE_MS);
@@ -240,7 +240,7 @@ TEST(windows_open_each_day_over_midnight_and_through_daylight_saving)
 TEST(with_windows_and_no_clock_it_uploads_once_a_day)
 {
     begin(NULL);
-    assert_true(times_parse(&config, "02:00-03:00", true, &config.upload_windows, &error));
+    assert_true(times_parse(&config, "02:00-03:00", true, &config.upload.windows, &error));
     assert_int_equal(run_link(&(struct uploads){0}, 7 * DAY_MS).opening_count, 7);
 }
 
@@ -265,7 +265,7 @@ TEST(an_upload_outlasts_a_lost_link_and_only_a_new_high_message_opens_another)
     };
     struct uploads uploads = {0};
     begin(NULL);
-    config.upload_interval_ms = HOUR_MS;
+    config.upload.interval_ms = HOUR_MS;
     for (size_t i = 0; i < COUNT_OF(turns); i++)
         assert_int_equal(uploads_decide(&uploads, &config, now(), turns[i].traffic),
                          turns[i].reach);
@@ -275,7 +275,7 @@ TEST(a_refused_high_message_is_tried_again_with_growing_pauses)
 {
     struct uploads uploads = {0};
     begin(NULL);
-    config.upload_interval_ms = 30 * DAY_MS;
+    config.upload.interval_ms = 30 * DAY_MS;
     uploads_decide(&uploads, &config, now(), (struct traffic){0});
     for (int try = 0; try < 20; try++) {
         const struct traffic refused = {.is_connected = true, .is_quiet = true, .high_mark = 1};

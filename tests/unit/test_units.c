@@ -1,5 +1,5 @@
 #include "base/span.h"
-#include "config/units.h"
+#include "base/units.h"
 #include "support/testing.h"
 
 struct example {
@@ -14,7 +14,7 @@ static void check(bool (*parse)(const char *, int64_t *, struct error *),
         struct error error = {0};
         int64_t value;
         if (!parse(examples[i].text, &value, &error)) {
-            assert_int_equal(error.code, EX_USAGE);
+            assert_int_equal(error.kind, ERROR_USAGE);
             value = -1;
         }
         if (value != examples[i].value)

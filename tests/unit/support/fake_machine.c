@@ -1,8 +1,8 @@
 #include "support/fake_machine.h"
 
-#include "base/report.h"
 #include "platform/clock.h"
 #include "platform/random.h"
+#include "runtime/report.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "support/office.h"
 
-#include "config/units.h"
+#include "base/units.h"
 #include "platform/process.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
@@ -80,7 +80,7 @@ static void take_back(void)
 
 void office_hang_up(void)
 {
-    struct feed *feed = &office.desk.reception.feed;
+    struct feed *feed = &office.desk.receiver.feed;
     take_back();
     buffer_clear(&feed->acknowledgements);
     feed->wants_everything = feed->wants_redelivery = false;
@@ -90,8 +90,8 @@ void office_hang_up(void)
 static void open_desk(void)
 {
     timekeeper_update(&rig.timekeeper, &rig.config.clock);
-    rig_require(desk_open(&office.desk, rig.state.root, &rig.config, &rig.spool, &rig.timekeeper,
-                          &rig.error),
+    rig_require(command_service_open(&office.desk, rig.state.root, &rig.config, &rig.spool,
+                                     &rig.timekeeper, &rig.error),
                 "the inbox does not open");
     office.is_open = true;
     office.process_count = 0;
@@ -101,7 +101,7 @@ static void open_desk(void)
 void office_close(void)
 {
     if (office.is_open)
-        desk_close(&office.desk);
+        command_service_close(&office.desk);
     office.is_open = false;
 }
 
@@ -126,7 +126,7 @@ void office_reset(uint64_t seed, int64_t inbox_bytes)
     office_close();
     rig_reset(seed, MIB);
     memset(&office, 0, sizeof office);
-    for (size_t kind = 0; kind < KIND_COUNT; kind++)
+    for (size_t kind = ERROR_NONE; kind < KIND_COUNT; kind++)
         office.handlers[kind] = (struct handler){
             .next = kind + 1 < KIND_COUNT ? &office.handlers[kind + 1] : NULL,
             .name = kind_names[kind],
@@ -137,12 +137,12 @@ void office_reset(uint64_t seed, int64_t inbox_bytes)
             .once = kind == KIND_ONCE,
             .detach = kind == KIND_DETACHED,
         };
-    rig.config.handlers = office.handlers;
+    rig.config.commands.handlers = office.handlers;
     rig.config.clock.mode = CLOCK_MODE_TRUSTED;
-    rig.config.concurrency = 2;
-    rig.config.inbox_bytes = inbox_bytes;
-    rig.config.max_message_bytes = MIB;
-    rig.config.results_key = "result";
+    rig.config.commands.concurrency = 2;
+    rig.config.commands.inbox_bytes = inbox_bytes;
+    rig.config.spool.max_message_bytes = MIB;
+    rig.config.commands.results_key = "result";
     machine.wall_ms = INT64_C(1800000000000);
     open_desk();
 }
@@ -163,7 +163,7 @@ void office_cancel(unsigned number)
 
 static void deliver(struct letter *letter)
 {
-    struct feed *feed = &office.desk.reception.feed;
+    struct feed *feed = &office.desk.receiver.feed;
     const struct order *order = &office.orders[letter->number];
     struct span body = letter->is_cancel ? span_of("") : body_of(letter->number);
     char id[12];
@@ -190,7 +190,7 @@ static void deliver(struct letter *letter)
 
 static void take_acknowledgements(void)
 {
-    struct feed *feed = &office.desk.reception.feed;
+    struct feed *feed = &office.desk.receiver.feed;
     for (size_t at = 0; !disk.is_off && at < feed->acknowledgements.size; at += sizeof(uint64_t)) {
         struct letter *letter =
             &office.letters[*(uint64_t *)(feed->acknowledgements.data + at) - 1];
@@ -235,8 +235,8 @@ static void publish(void)
 
 void office_turn(unsigned deliveries, unsigned endings)
 {
-    office.desk.reception.feed.is_subscribed = true;
-    office.desk.reception.feed.backlog_count = 0;
+    office.desk.receiver.feed.is_subscribed = true;
+    office.desk.receiver.feed.backlog_count = 0;
     for (struct letter *letter = office.letters;
          deliveries && letter < office.letters + office.letter_count; letter++) {
         if (!letter->is_acknowledged && !letter->is_out) {
@@ -244,17 +244,17 @@ void office_turn(unsigned deliveries, unsigned endings)
             deliveries--;
         }
     }
-    reception_settle(&office.desk.reception);
+    command_receiver_settle(&office.desk.receiver);
     take_acknowledgements();
     for (; office.process_count && endings; endings--) {
         office.process_count--;
         runner_take_exit(&office.desk.runner, office.processes[office.process_count].id,
                          office.processes[office.process_count].status);
     }
-    desk_step(&office.desk);
+    command_service_step(&office.desk);
     struct poller poller;
     poller_reset(&poller);
-    desk_watch(&office.desk, &poller);
+    command_service_watch(&office.desk, &poller);
 }
 
 void office_do_anything(void)
@@ -282,19 +282,19 @@ void office_do_anything(void)
     }
 }
 
-const struct census *office_census(void)
+const struct inbox_stats *office_stats(void)
 {
-    return catalog_census(&office.desk.inbox.journal.catalog);
+    return index_stats(&office.desk.inbox.journal.index);
 }
 
 unsigned office_drain(void)
 {
     unsigned unanswered = 0;
     for (unsigned idle_turns = 0; idle_turns < 8;) {
-        uint64_t version = office.desk.inbox.journal.catalog.version;
+        uint64_t version = office.desk.inbox.journal.index.version;
         office_turn(32, 2);
         publish();
-        bool is_idle = version == office.desk.inbox.journal.catalog.version;
+        bool is_idle = version == office.desk.inbox.journal.index.version;
         idle_turns = is_idle ? idle_turns + 1 : 0;
         if (is_idle)
             rig_wait(idle_turns < 5 ? 20 * SECOND_MS : DAY_MS);

@@ -4,7 +4,7 @@
 #ifndef TARRY_UNIT_SUPPORT_OFFICE_H
 #define TARRY_UNIT_SUPPORT_OFFICE_H
 
-#include "commands/desk.h"
+#include "commands/command_service.h"
 
 enum {
     OFFICE_MAX_ORDERS = 8192,
@@ -41,7 +41,7 @@ struct letter {
 };
 
 struct office {
-    struct desk desk;
+    struct command_service desk;
     bool is_open;
     struct handler handlers[KIND_COUNT];
     size_t body_bytes; /* 0 for any */
@@ -79,6 +79,6 @@ void office_do_anything(void);
 unsigned office_drain(void);
 /* Of its result, or "". */
 const char *office_status(unsigned number);
-const struct census *office_census(void);
+const struct inbox_stats *office_stats(void);
 
 #endif

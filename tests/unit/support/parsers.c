@@ -1,9 +1,9 @@
 #include "support/parsers.h"
 
-#include "config/units.h"
+#include "amqp/frames.h"
+#include "base/units.h"
 #include "config/url.h"
 #include "inbox/command.h"
-#include "link/frames.h"
 #include "message/record.h"
 #include "message/request.h"
 #include "store/segment.h"

@@ -1,6 +1,6 @@
 #include "support/rig.h"
 
-#include "agent/inquiry.h"
+#include "control/query.h"
 #include "delay/timing.h"
 #include "message/request.h"
 #include "support/fake_machine.h"
@@ -58,7 +58,7 @@ void rig_start(void)
     rig.state.drop = disk_open_folder(rig.state.root, "drop");
     rig_require(spool_open(&rig.spool, rig.state.spool, &rig.config, &rig.error) || disk.is_off,
                 "the spool does not open");
-    rig.timekeeper = timekeeper_start(&rig.spool.ledger);
+    rig.timekeeper = timekeeper_start(&rig.spool.counters);
     rig.importer = (struct importer){&rig.config, &rig.spool, &rig.state, -1, .has_work = true};
     memset(rig.outboxes, 0, sizeof rig.outboxes);
     for (enum target target = 0; target < TARGET_COUNT; target++) {
@@ -99,7 +99,7 @@ void rig_reset(uint64_t seed, int64_t max_size_bytes)
     machine_reset(seed);
     sim_reset();
     memset(&rig, 0, sizeof rig);
-    rig.config = (struct config){.state_dir = "state", .max_size_bytes = max_size_bytes};
+    rig.config = (struct config){.state_dir = "state", .spool.max_size_bytes = max_size_bytes};
     int root = sim_open_root();
     disk_make_folder(root, "spool");
     disk_make_folder(root, "drop");
@@ -214,7 +214,7 @@ bool rig_cancel(unsigned number)
             span_of(*answer.bookmark ? memcpy(bookmark, answer.bookmark, sizeof bookmark) : NULL);
         *answer.bookmark = '\0';
         answered =
-            inquiry_answer(&(struct inquiry){.spool = &rig.spool}, &request, &answer, &rig.error);
+            query_answer(&(struct inquiry){.spool = &rig.spool}, &request, &answer, &rig.error);
     } while (answered && *answer.bookmark);
     bool is_cancelled = answered && !disk.is_off && answer.text.size &&
                         !memchr(answer.text.data, '-', answer.text.size);
@@ -272,5 +272,5 @@ unsigned rig_drain(void)
 
 uint64_t rig_total(enum counter counter)
 {
-    return ledger_total(&rig.spool.ledger, counter);
+    return counters_total(&rig.spool.counters, counter);
 }

@@ -3,7 +3,7 @@
 #ifndef TARRY_TESTS_RIG_H
 #define TARRY_TESTS_RIG_H
 
-#include "agent/importer.h"
+#include "drop/importer.h"
 #include "spool/outbox.h"
 
 enum {

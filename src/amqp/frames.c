@@ -1,0 +1,119 @@
+#include "amqp/frames.h"
+
+#include <string.h>
+
+enum {
+    HEAD_BYTES = 7,
+    METHOD_ID_BYTES = 4,
+    CONTENT_HEAD_BYTES = 12,
+    POOL_PAGE_BYTES = 2048,
+};
+
+struct span span_from_amqp(amqp_bytes_t bytes)
+{
+    return (struct span){bytes.bytes, bytes.len};
+}
+
+amqp_bytes_t amqp_from_span(struct span span)
+{
+    /* rabbitmq-c would hand a null pointer to memcpy(). */
+    return (amqp_bytes_t){span.size, (void *)(span.data ? span.data : "")};
+}
+
+void frames_open(struct frames *frames)
+{
+    init_amqp_pool(&frames->pool, POOL_PAGE_BYTES);
+    frames->skip_bytes = frames->start = frames->end = 0;
+}
+
+void frames_close(struct frames *frames)
+{
+    empty_amqp_pool(&frames->pool);
+}
+
+char *frames_room(struct frames *frames, size_t *size)
+{
+    frames->end -= frames->start;
+    memmove(frames->bytes, frames->bytes + frames->start, frames->end);
+    frames->start = 0;
+    *size = sizeof frames->bytes - frames->end;
+    return frames->bytes + frames->end;
+}
+
+static uint64_t big_endian(const char *bytes, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | (uint8_t)bytes[i];
+    return value;
+}
+
+/* AMQP defines no property past the first word, and rabbitmq-c overflows a shift on a second. */
+static bool has_one_word_of_flags(struct span payload)
+{
+    return payload.size >= CONTENT_HEAD_BYTES + 2 && !(payload.data[CONTENT_HEAD_BYTES + 1] & 1);
+}
+
+static bool decode(struct frames *frames, struct span payload, struct frame *frame)
+{
+    void *decoded = NULL;
+    switch (frame->type) {
+    case AMQP_FRAME_METHOD:
+        if (payload.size < METHOD_ID_BYTES)
+            return false;
+        frame->method = (amqp_method_number_t)big_endian(payload.data, METHOD_ID_BYTES);
+        int status =
+            amqp_decode_method(frame->method, &frames->pool,
+                               amqp_from_span(span_after(payload, METHOD_ID_BYTES)), &decoded);
+        frame->fields = decoded;
+        return status >= 0;
+    case AMQP_FRAME_HEADER:
+        if (payload.size < CONTENT_HEAD_BYTES)
+            return false;
+        frame->body_size = big_endian(payload.data + 4, 8);
+        if (has_one_word_of_flags(payload) &&
+            amqp_decode_properties(AMQP_BASIC_CLASS, &frames->pool,
+                                   amqp_from_span(span_after(payload, CONTENT_HEAD_BYTES)),
+                                   &decoded) >= 0)
+            frame->properties = decoded;
+        return true;
+    default:
+        frame->body = payload;
+        return frame->type == AMQP_FRAME_BODY || frame->type == AMQP_FRAME_HEARTBEAT;
+    }
+}
+
+bool frames_next(struct frames *frames, struct frame *frame, struct error *error)
+{
+    *frame = (struct frame){0};
+    if (frames->pool.pages.num_blocks > 1)
+        empty_amqp_pool(&frames->pool);
+    recycle_amqp_pool(&frames->pool);
+
+    size_t available = frames->end - frames->start;
+    size_t skipped = frames->skip_bytes < available ? (size_t)frames->skip_bytes : available;
+    frames->skip_bytes -= skipped;
+    frames->start += skipped;
+    available -= skipped;
+    if (available < HEAD_BYTES)
+        return true;
+
+    const char *head = frames->bytes + frames->start;
+    uint64_t size = big_endian(head + 3, 4) + FRAME_OVERHEAD_BYTES;
+    /* RabbitMQ keeps every frame within frame_max, except for the one with the properties. */
+    bool oversized = size > FRAME_MAX_BYTES;
+    if (oversized && head[0] != AMQP_FRAME_HEADER)
+        return FAIL(error, ERROR_PROTOCOL, "the answer is not AMQP 0-9-1: is this a port for %s?",
+                    head[0] == 0x15 ? "amqps://" : "something else");
+    if (available < (oversized ? HEAD_BYTES + CONTENT_HEAD_BYTES : size))
+        return true;
+
+    frame->type = (uint8_t)head[0];
+    frame->channel = (uint16_t)big_endian(head + 1, 2);
+    frames->skip_bytes = size;
+    const struct span payload = {
+        head + HEAD_BYTES, oversized ? CONTENT_HEAD_BYTES : (size_t)size - FRAME_OVERHEAD_BYTES};
+    return ((oversized || (uint8_t)head[size - 1] == AMQP_FRAME_END) &&
+            decode(frames, payload, frame)) ||
+           FAIL(error, ERROR_PROTOCOL, "the broker has sent a frame that is not AMQP 0-9-1");
+}

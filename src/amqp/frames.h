@@ -1,0 +1,47 @@
+/* Cuts the broker's bytes into frames, in a fixed buffer, and has rabbitmq-c decode each.
+ * Its own reader would end the connection on properties that are too large or too deeply nested,
+ * and again at each redelivery. Here they come as unreadable, and the next frame follows. */
+#ifndef TARRY_AMQP_FRAMES_H
+#define TARRY_AMQP_FRAMES_H
+
+#include "base/error.h"
+#include "base/span.h"
+
+#include <rabbitmq-c/amqp.h>
+#include <rabbitmq-c/framing.h>
+
+enum {
+    FRAME_MAX_BYTES = 8192, /* the least that RabbitMQ 4 takes */
+    FRAME_OVERHEAD_BYTES = 8,
+};
+
+/* Valid until the next one is read. */
+struct frame {
+    uint8_t type; /* AMQP_FRAME_*, or 0 while more bytes are needed */
+    uint16_t channel;
+    amqp_method_number_t method; /* 0 in other frames */
+    const void *fields;
+    const amqp_basic_properties_t *properties; /* NULL if they are unreadable */
+    uint64_t body_size;
+    struct span body;
+};
+
+struct frames {
+    amqp_pool_t pool;
+    uint64_t skip_bytes;
+    size_t start;
+    size_t end;
+    char bytes[FRAME_MAX_BYTES];
+};
+
+void frames_open(struct frames *frames);
+void frames_close(struct frames *frames);
+
+/* Where to put more bytes. The caller adds their count to `end`. */
+char *frames_room(struct frames *frames, size_t *size);
+bool frames_next(struct frames *frames, struct frame *frame, struct error *error);
+
+struct span span_from_amqp(amqp_bytes_t bytes);
+amqp_bytes_t amqp_from_span(struct span span);
+
+#endif

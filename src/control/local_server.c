@@ -1,0 +1,284 @@
+#include "control/local_server.h"
+
+#include "base/text.h"
+#include "message/request.h"
+#include "platform/clock.h"
+#include "platform/file.h"
+#include "platform/local_socket.h"
+
+#include <errno.h>
+
+enum {
+    READ_BYTES = 8192,
+    READS_IN_A_TURN = 32,
+    ANSWER_BYTES_IN_A_TURN = 16 * 1024,
+    /* With every place taken, a newcomer waits at most this long, and replaces the quietest. */
+    EVICT_AFTER_MS = 1000,
+    /* One that stops in the middle of a request gives its memory back after this. */
+    STALL_LIMIT_MS = 30000,
+};
+
+bool local_server_open(struct local_server *server, gid_t group, struct error *error)
+{
+    server->listener = local_socket_listen(server->config->socket, group);
+    return server->listener >= 0 ||
+           FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot listen on the socket %s",
+                      server->config->socket);
+}
+
+static void dismiss(struct local_server *server, struct client *client)
+{
+    file_close(&client->fd);
+    buffer_free(&client->input);
+    buffer_free(&client->answers);
+    *client = server->clients[--server->client_count];
+}
+
+void local_server_close(struct local_server *server)
+{
+    if (server->listener >= 0)
+        local_socket_remove(server->config->socket);
+    file_close(&server->listener);
+    while (server->client_count)
+        dismiss(server, server->clients);
+}
+
+static size_t quietest(const struct local_server *server)
+{
+    size_t found = 0;
+    for (size_t i = 1; i < server->client_count; i++)
+        if (server->clients[i].served_ms < server->clients[found].served_ms)
+            found = i;
+    return found;
+}
+
+static int64_t room_due_ms(const struct local_server *server)
+{
+    if (server->client_count < LOCAL_SERVER_MAX_CLIENTS)
+        return server->accept_after_ms;
+    int64_t served_ms = server->clients[quietest(server)].served_ms;
+    int64_t due_ms =
+        (served_ms < server->admitted_ms ? served_ms : server->admitted_ms) + EVICT_AFTER_MS;
+    return due_ms > server->accept_after_ms ? due_ms : server->accept_after_ms;
+}
+
+static int64_t stall_due_ms(const struct client *client)
+{
+    return client->input.size || client->answers.size ? client->active_ms + STALL_LIMIT_MS
+                                                      : INT64_MAX;
+}
+
+void local_server_watch(const struct local_server *server, struct poller *poller)
+{
+    if (room_due_ms(server) <= clock_uptime_ms())
+        poller_watch(poller, server->listener, POLLIN);
+    else
+        poller_wake_by(poller, room_due_ms(server));
+    for (size_t i = 0; i < server->client_count; i++) {
+        const struct client *client = &server->clients[i];
+        poller_watch(poller, client->fd, client->answers.size ? POLLOUT : POLLIN);
+        poller_wake_by(poller,
+                       client->has_more && !client->answers.size ? 0 : stall_due_ms(client));
+    }
+}
+
+static void admit_clients(struct local_server *server)
+{
+    int64_t now_ms = clock_uptime_ms();
+    while (room_due_ms(server) <= now_ms) {
+        int fd = local_socket_accept(server->listener);
+        if (fd < 0) {
+            /* Out of descriptors, the listener would stay readable, and the loop would spin. */
+            if (errno != EAGAIN)
+                server->accept_after_ms = now_ms + 100;
+            return;
+        }
+        if (server->client_count == LOCAL_SERVER_MAX_CLIENTS)
+            dismiss(server, &server->clients[quietest(server)]);
+        server->clients[server->client_count++] =
+            (struct client){.fd = fd, .active_ms = now_ms, .served_ms = now_ms};
+        server->admitted_ms = now_ms;
+    }
+}
+
+/* Nothing more is read after an error, so a client knows that all it sent later is refused too. */
+static void refuse(struct client *client, const struct error *error)
+{
+    buffer_printf(&client->answers, "error %d ", error_exit_code(error->kind));
+    text_add_printable(&client->answers, span_of(error->text));
+    buffer_add_byte(&client->answers, '\n');
+    client->is_ending = true;
+}
+
+static bool accept_message(struct local_server *server, struct client *client,
+                           struct message *message, struct error *error)
+{
+    struct message_id id;
+    if (!message->id.data) {
+        id = message_make_id();
+        message->id = span_of(id.text);
+    }
+    bool is_late = server->importer->waiting_count > 0;
+    if (is_late) {
+        request_add_send(&server->latecomers, message);
+        server->latecomer_count++;
+    }
+    bool accepted = is_late || spool_accept(server->spool, message, error);
+    if (accepted) {
+        client->has_accepted = true;
+        buffer_add_text(&client->answers, "ok ");
+        buffer_add(&client->answers, message->id);
+        buffer_add_byte(&client->answers, '\n');
+    }
+    message->id = (struct span){0};
+    return accepted;
+}
+
+static bool answer_query(struct local_server *server, struct client *client,
+                         const struct request *request, struct error *error)
+{
+    struct answer answer = {0};
+    bool answered = query_answer(server->inquiry, request, &answer, error);
+    if (answered) {
+        buffer_printf(&client->answers, "ok %zu%s%s\n", answer.text.size,
+                      *answer.bookmark ? " " : "", answer.bookmark);
+        buffer_add(&client->answers, buffer_span(&answer.text));
+    }
+    buffer_free(&answer.text);
+    return answered;
+}
+
+/* Deals with the request at the start of `input`, and moves past it, unless it is not whole. */
+static bool take_request(struct local_server *server, struct client *client, struct span *input,
+                         struct error *error)
+{
+    struct request request;
+    struct message *message = &request.message;
+    if (!request_parse(*input, &request, error))
+        return false;
+    if (!request.size_bytes)
+        return true;
+    if (request.kind == REQUEST_SEND) {
+        message->accepted = timekeeper_now(server->timekeeper);
+        config_default_key(server->config, message);
+        /* Before the body has come, so that one that is too large is never read. */
+        if (!config_admits(server->config, message, error))
+            return false;
+        if (request.size_bytes > input->size)
+            return true;
+        if (!accept_message(server, client, message, error))
+            return false;
+    } else {
+        /* A query has a turn to itself: it is costly, and has to see what was sent before it. */
+        client->has_more = true;
+        if (client->has_accepted)
+            return true;
+        if (!answer_query(server, client, &request, error))
+            return false;
+    }
+    *input = span_after(*input, request.size_bytes);
+    return true;
+}
+
+static void take_requests(struct local_server *server, struct client *client)
+{
+    struct span input = buffer_span(&client->input);
+    struct error error;
+    client->has_more = false;
+    for (size_t before = 0;
+         input.size && input.size != before && !client->is_ending && !client->has_more;) {
+        before = input.size;
+        if (!take_request(server, client, &input, &error))
+            refuse(client, &error);
+    }
+    buffer_drop_front(&client->input, client->input.size - input.size);
+    client->has_more &= input.size > 0;
+}
+
+static void read_requests(struct local_server *server, struct client *client)
+{
+    for (int reads = 0; reads < READS_IN_A_TURN && !client->is_ending && !client->has_more &&
+                        client->answers.size < ANSWER_BYTES_IN_A_TURN;
+         reads++) {
+        ssize_t got = file_read_some(client->fd, READ_BYTES, &client->input);
+        if (got < 0 && errno == EAGAIN)
+            return;
+        client->active_ms = clock_uptime_ms();
+        struct error error;
+        if (got > 0) {
+            take_requests(server, client);
+        } else if (got < 0) {
+            error_set_errno(&error, ERROR_SYSTEM, "cannot read the request");
+            refuse(client, &error);
+        } else if (client->input.size) {
+            error_set(&error, ERROR_PROTOCOL, "the request ends before it is whole");
+            refuse(client, &error);
+        } else {
+            client->is_ending = true;
+        }
+    }
+}
+
+/* Tells whether the client stays. */
+static bool send_answers(struct client *client)
+{
+    if (client->answers.failed)
+        return false;
+    if (client->answers.size) {
+        ssize_t sent = local_socket_send(client->fd, buffer_span(&client->answers));
+        if (sent < 0 && errno != EAGAIN)
+            return false;
+        if (sent > 0) {
+            buffer_drop_front(&client->answers, (size_t)sent);
+            client->active_ms = client->served_ms = clock_uptime_ms();
+        }
+    }
+    if (!client->input.size)
+        buffer_free(&client->input);
+    if (client->answers.size || !client->is_ending)
+        return clock_uptime_ms() < stall_due_ms(client);
+    return false;
+}
+
+static void take_back_answers(struct client *client, const struct error *error)
+{
+    buffer_clear(&client->answers);
+    refuse(client, error);
+}
+
+static void store_latecomers(struct local_server *server, struct client *client)
+{
+    struct error error;
+    if (server->latecomer_count &&
+        !((!server->latecomers.failed || FAIL_MEMORY(&error)) &&
+          importer_enqueue(server->importer, buffer_span(&server->latecomers),
+                           server->latecomer_count, timekeeper_now(server->timekeeper), &error)))
+        take_back_answers(client, &error);
+    buffer_free(&server->latecomers);
+    server->latecomer_count = 0;
+}
+
+void local_server_step(struct local_server *server, const struct poller *poller)
+{
+    for (size_t i = 0; i < server->client_count; i++) {
+        struct client *client = &server->clients[i];
+        client->has_accepted = false;
+        if (!client->answers.size && client->has_more)
+            take_requests(server, client);
+        else if (!client->answers.size && poller_is_ready(poller, client->fd))
+            read_requests(server, client);
+        store_latecomers(server, client);
+    }
+
+    struct error error;
+    bool durable = spool_commit(server->spool, &error);
+    for (size_t i = server->client_count; i-- > 0;) {
+        struct client *client = &server->clients[i];
+        if (!durable && client->has_accepted)
+            take_back_answers(client, &error);
+        if (!send_answers(client))
+            dismiss(server, client);
+    }
+    if (poller_is_ready(poller, server->listener))
+        admit_clients(server);
+}

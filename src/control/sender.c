@@ -1,0 +1,115 @@
+#include "control/sender.h"
+
+#include "control/control_client.h"
+#include "drop/drop_folder.h"
+#include "message/request.h"
+#include "platform/file.h"
+#include "platform/local_socket.h"
+#include "platform/poller.h"
+#include "state/timekeeper.h"
+
+#include <errno.h>
+
+enum {
+    /* What a socket takes in one write, so that all of it shares one sync. */
+    BATCH_BYTES = 192 * 1024,
+};
+
+struct sender sender_open(const struct config *config)
+{
+    return (struct sender){.config = config, .socket = -1};
+}
+
+void sender_close(struct sender *sender)
+{
+    file_close(&sender->socket);
+    buffer_free(&sender->requests);
+    buffer_free(&sender->ids);
+}
+
+bool sender_add(struct sender *sender, const struct message *message, struct error *error)
+{
+    struct message named = *message;
+    struct message_id id;
+    if (!named.id.data) {
+        id = message_make_id();
+        named.id = span_of(id.text);
+    }
+    if (!config_admits(sender->config, &named, error))
+        return false;
+    request_add_send(&sender->requests, &named);
+    sender->request_count++;
+    return !sender->requests.failed || FAIL_MEMORY(error);
+}
+
+bool sender_is_full(const struct sender *sender)
+{
+    /* The drop folder takes a batch whole or not at all, so it stays a small part of the cap. */
+    return sender->requests.size >= BATCH_BYTES ||
+           sender->requests.size >= (uint64_t)sender->config->spool.max_size_bytes / 64;
+}
+
+/* Moves the first `count` requests' ids to `ids`, and forgets the requests. */
+static void mark_accepted(struct sender *sender, size_t count)
+{
+    struct span rest = buffer_span(&sender->requests);
+    struct request request;
+    struct error unused;
+    for (size_t i = 0; i < count && request_parse(rest, &request, &unused); i++) {
+        buffer_add(&sender->ids, request.message.id);
+        buffer_add_byte(&sender->ids, '\n');
+        rest = span_after(rest, request.size_bytes);
+    }
+    buffer_drop_front(&sender->requests, sender->requests.size - rest.size);
+    sender->request_count -= count;
+    sender->accepted_count += count;
+}
+
+/* Fails only on a refusal. What the agent has not answered is left in `requests`. */
+static bool offer_to_agent(struct sender *sender, struct error *error)
+{
+    const char *path = sender->config->socket;
+    /* Readable between batches, it has been closed: the agent has restarted, or needed the place.
+     */
+    if (sender->socket >= 0 && poller_await(sender->socket, POLLIN, 0))
+        file_close(&sender->socket);
+    if (sender->socket < 0)
+        sender->socket = local_socket_connect(path);
+    if (sender->socket < 0)
+        return errno != EACCES || FAIL(error, ERROR_FORBIDDEN,
+                                       "only the agent's user and [agent] group may use %s", path);
+
+    struct buffer answers = {0};
+    if (!control_client_exchange(sender->socket, buffer_span(&sender->requests),
+                                 sender->request_count, &answers))
+        file_close(&sender->socket);
+    struct span rest = buffer_span(&answers);
+    struct span id;
+    size_t count = 0;
+    while (count < sender->request_count && control_client_take_answer(&rest, &id, error))
+        count++;
+    mark_accepted(sender, count);
+    buffer_free(&answers);
+    return !error->kind;
+}
+
+static bool leave_in_drop_folder(struct sender *sender, struct error *error)
+{
+    const struct config *config = sender->config;
+    struct state_dir state;
+    bool left = state_dir_open(&state, config, STATE_FOR_SENDER, error) &&
+                drop_put(&state, config, buffer_span(&sender->requests), sender->request_count,
+                         timekeeper_glance(&config->clock), error);
+    state_dir_close(&state);
+    if (left)
+        mark_accepted(sender, sender->request_count);
+    return left;
+}
+
+bool sender_flush(struct sender *sender, struct error *error)
+{
+    error->kind = ERROR_NONE;
+    if (sender->request_count && !offer_to_agent(sender, error))
+        return false;
+    return !sender->request_count || leave_in_drop_folder(sender, error);
+}

@@ -1,0 +1,106 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "control/status.h"
+
+#include <inttypes.h>
+
+static void add_row(struct buffer *out, const char *lead, const char *text)
+{
+    if (!text)
+        return;
+    buffer_add_text(out, lead);
+    text_add_printable(out, span_of(text));
+    buffer_add_byte(out, '\n');
+}
+
+static void add_use(struct buffer *out, uint64_t size_bytes, int64_t max_size_bytes)
+{
+    buffer_printf(out, "; %" PRIu64 "K of %s used\n", (size_bytes + 1023) / 1024,
+                  units_format_size(max_size_bytes).text);
+}
+
+static void describe_spool(const struct status *status, struct buffer *out)
+{
+    const struct spool *spool = status->spool;
+    buffer_printf(out, "spool       %" PRIu64 " pending, %" PRIu64 " confirmed", status->pending,
+                  status_total(status, COUNT_CONFIRMED));
+    add_use(out, spool_size_bytes(spool), (int64_t)spool->max_size_bytes);
+    if (status->retrying)
+        buffer_printf(out, "retrying    %" PRIu64 " that the broker has refused\n",
+                      status->retrying);
+    add_row(out, "disk        ", status->spool_error);
+    buffer_printf(out,
+                  "dropped     %" PRIu64 " expired, %" PRIu64 " overflow, %" PRIu64
+                  " damaged, %" PRIu64 " cancelled\n",
+                  status_total(status, COUNT_EXPIRED), status_total(status, COUNT_OVERFLOW),
+                  status_total(status, COUNT_DAMAGED), status_total(status, COUNT_CANCELLED));
+}
+
+static void describe_commands(const struct status *status, struct buffer *out)
+{
+    const struct inbox_stats *stats = status->stats;
+    buffer_printf(out, "commands    %" PRIu64 " done", status_total(status, COUNT_COMMANDS_DONE));
+    for (enum outcome outcome = 1; outcome <= OUTCOME_REFUSED; outcome++)
+        if (status_total(status, COUNT_COMMANDS_DONE + outcome))
+            buffer_printf(out, ", %" PRIu64 " %s",
+                          status_total(status, COUNT_COMMANDS_DONE + outcome),
+                          command_outcome_name(outcome));
+    add_row(out, status->command_queue ? "; from " : "",
+            status->command_queue ? status->command_queue : "");
+    buffer_printf(out, "inbox       %zu waiting, %zu held, %zu running", status->waiting_count,
+                  stats->held_count, status->running_count);
+    if (status_total(status, COUNT_INBOX_DAMAGED))
+        buffer_printf(out, "; %" PRIu64 " records damaged",
+                      status_total(status, COUNT_INBOX_DAMAGED));
+    add_use(out, status->inbox->log.size_bytes, status->inbox->config->commands.inbox_bytes);
+    if (status->inbox_is_full)
+        buffer_add_text(out, "            full, so further commands wait on the broker\n");
+    if (status->commands_awaiting_clock)
+        buffer_printf(out,
+                      "            %" PRIu64
+                      " with a hold or a deadline cannot run until the clock is trusted\n",
+                      status->commands_awaiting_clock);
+    add_row(out, "disk        ", status->inbox_error);
+}
+
+static void describe_schedule(const struct status *status, const struct sampler *sampler,
+                              struct buffer *out)
+{
+    int64_t next_ms = status_next_run_ms(status, sampler);
+    buffer_printf(
+        out,
+        "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64 " missed; next %s%s\n",
+        sampler->schedule->name, sampler->sent_count, sampler->failed_count,
+        sampler->timetable.missed_count, next_ms < 0 ? "once the clock is trusted" : "in ",
+        next_ms < 0 ? "" : units_format_roughly(next_ms).text);
+    add_row(out, "            failing: ", sampler->trouble.kind ? sampler->trouble.text : NULL);
+}
+
+void status_as_text(const struct status *status, struct buffer *out)
+{
+    if (status->is_running) {
+        add_row(out, "agent       running as ", status->id);
+        if (status->upload_in_ms >= 0)
+            add_row(out, "link        closed; the next upload is in ",
+                    units_format_roughly(status->upload_in_ms).text);
+        else
+            add_row(out,
+                    status->is_connected ? "link        connected to "
+                                         : "link        not connected; trying ",
+                    status->broker.text);
+    } else {
+        buffer_add_text(out, "agent       not running\n");
+    }
+    add_row(out, "blocked     the broker takes no messages for now: ", status->blocked);
+    describe_spool(status, out);
+    buffer_printf(out, "clock       %s", status->clock_is_trusted ? "trusted" : "not trusted");
+    if (status->awaiting_clock + status->commands_awaiting_clock)
+        buffer_printf(out, "; %" PRIu64 " waiting until it is",
+                      status->awaiting_clock + status->commands_awaiting_clock);
+    buffer_add_byte(out, '\n');
+    if (status->command_queue || status->inbox->log.size_bytes)
+        describe_commands(status, out);
+    for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next)
+        describe_schedule(status, sampler, out);
+    add_row(out, "last error  ", status->last_error);
+}

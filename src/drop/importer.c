@@ -1,0 +1,202 @@
+#include "drop/importer.h"
+
+#include "platform/clock.h"
+#include "platform/disk.h"
+#include "platform/folder.h"
+#include "runtime/report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    TURN_MS = 100,
+    LONGEST_PAUSE_MS = 4000,
+};
+
+bool importer_open(struct importer *importer, const struct config *config, struct spool *spool,
+                   const struct state_dir *state, struct error *error)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/drop", config->state_dir);
+    *importer = (struct importer){
+        .config = config,
+        .spool = spool,
+        .state = state,
+        .watch = path.failed ? -1 : folder_watch(path.data),
+        .has_work = true,
+    };
+    bool watching =
+        importer->watch >= 0 ||
+        FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch the drop folder in %s", config->state_dir);
+    buffer_free(&path);
+    return watching;
+}
+
+void importer_close(struct importer *importer)
+{
+    disk_close(&importer->watch);
+}
+
+void importer_watch(const struct importer *importer, struct poller *poller)
+{
+    poller_watch(poller, importer->watch, POLLIN);
+    if (importer->has_work)
+        poller_wake_by(poller, importer->pause.due_ms);
+}
+
+static bool import_message(struct importer *importer, struct message *message, struct error *error)
+{
+    struct spool *spool = importer->spool;
+    config_default_key(importer->config, message);
+    if (spool_import(spool, message, error))
+        return true;
+    if (error->kind != ERROR_TRY_LATER || spool_size_bytes(spool) > spool->drop_folder_bytes)
+        return false;
+
+    /* Nothing is left to drain, so waiting would not help: max_size has been lowered. */
+    uint64_t drop_folder_bytes = spool->drop_folder_bytes;
+    spool->drop_folder_bytes = 0;
+    bool imported = spool_import(spool, message, error);
+    spool->drop_folder_bytes = drop_folder_bytes;
+    if (imported || error->kind != ERROR_TRY_LATER)
+        return imported;
+    report("drop folder: message %.*s is larger than max_size, and is dropped",
+           SPAN_ARGS(message->id));
+    counters_add(&spool->counters, COUNT_OVERFLOW, 1);
+    return true;
+}
+
+/* Leaves `search` after the last record that is dealt with, and adds those imported to `*count`. */
+static bool import_records(struct importer *importer, struct segment_search *search,
+                           uint64_t *count, struct error *error)
+{
+    struct buffer record = {0};
+    bool going = true;
+    while (going) {
+        struct segment_search next = *search;
+        enum segment_result result = segment_read(&next, &record);
+        if (result == SEGMENT_EXHAUSTED)
+            break;
+        struct message message;
+        if (result == SEGMENT_FAILED) {
+            read_fault_note(&importer->read_fault, search->segment.salt, importer->state->drop);
+            going = FAIL_ERRNO(error, ERROR_IO, "cannot read a file");
+        } else if (next.is_tombstone) {
+            counters_add(&importer->spool->counters, COUNT_CANCELLED, 1);
+            ++*count;
+        } else if (drop_decode(buffer_span(&record), next.serial, &message) && message.id.size) {
+            going = import_message(importer, &message, error);
+            *count += going;
+        }
+        if (going) {
+            search->offset = next.offset + (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + record.size);
+            search->index = next.index + 1;
+        }
+    }
+    buffer_free(&record);
+    return going;
+}
+
+/* Returns whether the file is done with. */
+static bool import_file(struct importer *importer, const struct drop_name *name,
+                        struct error *error)
+{
+    struct import_mark *mark = &importer->mark;
+    if (strcmp(mark->name.text, name->text) != 0)
+        *mark = (struct import_mark){.name = *name};
+    struct segment_search search = drop_search(name);
+    search.offset = mark->offset;
+    search.index = mark->index;
+    /* Whoever may send can write any file here, but must not decide how much memory is taken. */
+    search.size_limit = importer->spool->max_size_bytes;
+    search.skip_unreadable = read_fault_is_damage(&importer->read_fault, search.segment.salt);
+    search.file = disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN);
+    /* A link, or a file that is kept from the agent, holds no message. */
+    if (search.file < 0 && errno != ELOOP && errno != EACCES && errno != ENXIO &&
+        (!search.skip_unreadable || read_fault_is_elsewhere())) {
+        read_fault_note(&importer->read_fault, search.segment.salt, importer->state->drop);
+        return errno == ENOENT || FAIL_ERRNO(error, ERROR_IO, "cannot open %s", name->text);
+    }
+
+    uint64_t count = 0;
+    bool whole = search.file < 0 || import_records(importer, &search, &count, error);
+    disk_close(&search.file);
+    if (!spool_commit(importer->spool, error))
+        return false;
+
+    uint64_t reached = whole ? search.index_limit : search.index;
+    uint64_t lost = reached - mark->index - count;
+    if (lost)
+        report("drop folder: %" PRIu64 " messages in %s are lost to damage", lost, name->text);
+    counters_add(&importer->spool->counters, COUNT_DAMAGED, lost);
+    importer->waiting_count -= reached - mark->index;
+    *mark = (struct import_mark){*name, search.offset, reached};
+    if (!whole)
+        return false;
+
+    int64_t size_bytes = disk_size(importer->state->drop, name->text);
+    if (!drop_remove(importer->state->drop, name)) {
+        importer->irremovable = *name;
+        return FAIL_ERRNO(error, ERROR_IO, "cannot remove %s", name->text);
+    }
+    if (size_bytes > 0 && (uint64_t)size_bytes <= importer->spool->drop_folder_bytes)
+        importer->spool->drop_folder_bytes -= (uint64_t)size_bytes;
+    return true;
+}
+
+static bool import_some(struct importer *importer, struct error *error)
+{
+    struct drop_survey survey;
+    if (!importer->waiting_count)
+        drop_sweep(importer->state->drop);
+    /* Once it is gone, turns may start from the beginning. */
+    struct drop_name *irremovable = &importer->irremovable;
+    if (*irremovable->text && (drop_remove(importer->state->drop, irremovable) || errno == ENOENT))
+        *irremovable->text = '\0';
+    if (!drop_survey(importer->state->drop, irremovable->text, &survey, error))
+        return false;
+    importer->spool->drop_folder_bytes = survey.finished_bytes;
+    importer->waiting_count = survey.message_count;
+    importer->has_work = survey.name_count > 0;
+    if (importer->has_work && strcmp(importer->mark.name.text, survey.names[0].text) == 0)
+        importer->waiting_count -= importer->mark.index;
+
+    int64_t end_ms = clock_uptime_ms() + TURN_MS;
+    for (size_t i = 0; i < survey.name_count && clock_uptime_ms() < end_ms; i++)
+        if (!import_file(importer, &survey.names[i], error))
+            return false;
+    /* So that a power cut does not bring the files back. */
+    if (importer->has_work)
+        disk_sync_folder(importer->state->drop);
+    return true;
+}
+
+bool importer_step(struct importer *importer, const struct poller *poller)
+{
+    if (poller_is_ready(poller, importer->watch)) {
+        folder_watch_clear(importer->watch);
+        importer->has_work = true;
+    }
+    if (!importer->has_work || clock_uptime_ms() < importer->pause.due_ms)
+        return false;
+    struct error error;
+    if (import_some(importer, &error)) {
+        importer->pause = (struct backoff){0};
+        return importer->has_work;
+    }
+    error_prefix(&error, "drop folder");
+    report_change(&importer->trouble, &error);
+    backoff_pause(&importer->pause, clock_uptime_ms(), LONGEST_PAUSE_MS);
+    return false;
+}
+
+bool importer_enqueue(struct importer *importer, struct span requests, size_t message_count,
+                      struct instant now, struct error *error)
+{
+    if (!drop_put(importer->state, importer->config, requests, message_count, now, error))
+        return false;
+    importer->waiting_count += message_count;
+    importer->has_work = true;
+    return true;
+}

@@ -1,0 +1,178 @@
+#include "net/dial.h"
+
+#include "platform/clock.h"
+#include "platform/file.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    CONNECT_TIMEOUT_MS = 10000,
+    /* Longer than the round trip of a slow link, on which a second call would only cost bytes. */
+    NEXT_CALL_AFTER_MS = 1000,
+};
+
+_Static_assert(RESOLVER_MAX_ADDRESSES < 64, "each address has a bit");
+
+void dial_open(struct dial *dial)
+{
+    *dial = (struct dial){.lookup_fd = -1, .fd = -1};
+}
+
+static enum progress look_up(struct dial *dial, const char *host, uint16_t port,
+                             struct error *error)
+{
+    if (dial->lookup_fd < 0)
+        dial->lookup_fd = resolver_start(host, port);
+    if (dial->lookup_fd < 0) {
+        error_set_errno(error, ERROR_SYSTEM, "cannot start a name lookup");
+        return PROGRESS_FAILED;
+    }
+    if (!resolver_finish(dial->lookup_fd, &dial->resolution))
+        return PROGRESS_WAITING;
+    file_close(&dial->lookup_fd);
+    if (dial->resolution.count)
+        return PROGRESS_DONE;
+    int failure = dial->resolution.failure;
+    error_set(error, ERROR_NO_HOST, "DNS lookup failed: %s",
+              failure == EAI_AGAIN ? "no name server answers" : gai_strerror(failure));
+    return PROGRESS_FAILED;
+}
+
+static uint64_t bit_of(unsigned address)
+{
+    return UINT64_C(1) << address;
+}
+
+bool dial_has_resolved(const struct dial *dial)
+{
+    return dial->resolution.count > 0;
+}
+
+bool dial_has_untried_address(const struct dial *dial)
+{
+    return dial->tried != bit_of(dial->resolution.count) - 1;
+}
+
+static void note_failure(struct dial *dial, int failure)
+{
+    /* That this device lacks a whole family says little about the broker. */
+    bool is_local = failure == ENETUNREACH || failure == EAFNOSUPPORT || failure == EADDRNOTAVAIL;
+    if (!dial->failure || !is_local)
+        dial->failure = failure;
+    dial->next_call_ms = 0;
+}
+
+static bool may_call(const struct dial *dial)
+{
+    return dial->call_count < DIAL_MAX_CALLS && dial_has_untried_address(dial);
+}
+
+static void start_call(struct dial *dial, int64_t now_ms)
+{
+    unsigned index = dial->address;
+    while (dial->tried & bit_of(index))
+        index = (index + 1) % dial->resolution.count;
+    dial->tried |= bit_of(index);
+
+    const union address *address = &dial->resolution.addresses[index];
+    socklen_t size = address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &address->any, size) != 0 && errno != EINPROGRESS)) {
+        note_failure(dial, errno);
+        file_close(&fd);
+        return;
+    }
+    /* Writes are gathered before they get here, so Nagle's algorithm would only add delay. */
+    const int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    dial->calls[dial->call_count++] =
+        (struct dial_call){.fd = fd, .address = index, .deadline_ms = now_ms + CONNECT_TIMEOUT_MS};
+    dial->next_call_ms = now_ms + NEXT_CALL_AFTER_MS;
+}
+
+/* Returns 0 once connected, EINPROGRESS meanwhile, or why it has failed. */
+static int outcome_of(const struct dial_call *call, int64_t now_ms)
+{
+    if (!poller_await(call->fd, POLLOUT, 0))
+        return now_ms < call->deadline_ms ? EINPROGRESS : ETIMEDOUT;
+    int failure = 0;
+    socklen_t size = sizeof failure;
+    return getsockopt(call->fd, SOL_SOCKET, SO_ERROR, &failure, &size) == 0 ? failure : errno;
+}
+
+/* Their addresses have not had their turn. */
+static void abandon_calls(struct dial *dial)
+{
+    while (dial->call_count) {
+        struct dial_call *call = &dial->calls[--dial->call_count];
+        dial->tried &= ~bit_of(call->address);
+        file_close(&call->fd);
+    }
+    dial->next_call_ms = 0;
+}
+
+/* Returns whether one has connected. */
+static bool follow_calls(struct dial *dial, int64_t now_ms)
+{
+    for (unsigned i = dial->call_count; i-- > 0;) {
+        struct dial_call call = dial->calls[i];
+        int failure = outcome_of(&call, now_ms);
+        if (failure == EINPROGRESS)
+            continue;
+        dial->calls[i] = dial->calls[--dial->call_count];
+        if (!failure) {
+            dial->fd = call.fd;
+            dial->address = call.address;
+            abandon_calls(dial);
+            return true;
+        }
+        note_failure(dial, failure);
+        file_close(&call.fd);
+    }
+    return false;
+}
+
+enum progress dial_step(struct dial *dial, const char *host, uint16_t port, struct error *error)
+{
+    if (!dial_has_resolved(dial)) {
+        enum progress progress = look_up(dial, host, port, error);
+        if (progress != PROGRESS_DONE)
+            return progress;
+    }
+    int64_t now_ms = clock_uptime_ms();
+    if (follow_calls(dial, now_ms))
+        return PROGRESS_DONE;
+    while (may_call(dial) && now_ms >= dial->next_call_ms)
+        start_call(dial, now_ms);
+    if (dial->call_count)
+        return PROGRESS_WAITING;
+    error_set(error, ERROR_UNAVAILABLE, "%s", strerror(dial->failure));
+    return PROGRESS_FAILED;
+}
+
+void dial_watch(const struct dial *dial, struct poller *poller)
+{
+    poller_watch(poller, dial->lookup_fd, POLLIN);
+    for (unsigned i = 0; i < dial->call_count; i++) {
+        poller_watch(poller, dial->calls[i].fd, POLLOUT);
+        poller_wake_by(poller, dial->calls[i].deadline_ms);
+    }
+    if (may_call(dial))
+        poller_wake_by(poller, dial->next_call_ms);
+}
+
+void dial_repeat_address(struct dial *dial)
+{
+    dial->tried &= ~bit_of(dial->address);
+}
+
+void dial_close(struct dial *dial)
+{
+    abandon_calls(dial);
+    file_close(&dial->lookup_fd);
+    file_close(&dial->fd);
+}

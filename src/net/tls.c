@@ -1,0 +1,166 @@
+#include "net/tls.h"
+
+#include "net/tcp.h"
+#include "net/tls_errors.h"
+#include "net/trust.h"
+
+#include <mbedtls/ssl.h>
+#include <mbedtls/version.h>
+#include <stdlib.h>
+
+/* A server can make an older client that offers both versions use keys with no secret in them
+ * (CVE-2026-115490). The advisory's workaround is to offer one version on each connection. */
+#define MAY_OFFER_BOTH_VERSIONS (MBEDTLS_VERSION_NUMBER >= 0x03060800)
+/* 3.6.6 refuses a TLS 1.2 server that signs with RSA-PSS, although it has offered that. */
+#define HAS_PSS_IN_TLS_1_2 (MBEDTLS_VERSION_NUMBER >= 0x03060700)
+
+struct tls {
+    int fd;
+    bool is_fallback;
+    bool wants_to_write;
+    int last_result;
+    size_t unfinished_bytes; /* of a write that had to wait */
+    struct error socket_failure;
+    struct trust trust;
+    mbedtls_ssl_config config;
+    mbedtls_ssl_context context;
+};
+
+#define PLAIN_SIGNATURES                                                                           \
+    MBEDTLS_TLS1_3_SIG_ECDSA_SECP256R1_SHA256, MBEDTLS_TLS1_3_SIG_ECDSA_SECP384R1_SHA384,          \
+        MBEDTLS_TLS1_3_SIG_ECDSA_SECP521R1_SHA512, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA256,            \
+        MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA384, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA512
+
+static const uint16_t plain_signatures[] = {PLAIN_SIGNATURES, MBEDTLS_TLS1_3_SIG_NONE};
+static const uint16_t all_signatures[] = {
+    PLAIN_SIGNATURES,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA256,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA384,
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA512,
+    MBEDTLS_TLS1_3_SIG_NONE,
+};
+
+static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
+{
+    struct tls *tls = context;
+    ssize_t count = tcp_read(tls->fd, bytes, size, &tls->socket_failure);
+    return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_READ;
+}
+
+static int send_record_bytes(void *context, const unsigned char *bytes, size_t size)
+{
+    struct tls *tls = context;
+    ssize_t count =
+        tcp_write(tls->fd, (struct span){(const char *)bytes, size}, &tls->socket_failure);
+    return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_WRITE;
+}
+
+static void choose_offer(struct tls *tls)
+{
+    bool offers_pss = !tls->is_fallback || HAS_PSS_IN_TLS_1_2;
+    mbedtls_ssl_conf_sig_algs(&tls->config, offers_pss ? all_signatures : plain_signatures);
+    if (tls->is_fallback)
+        mbedtls_ssl_conf_max_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_2);
+    else if (!MAY_OFFER_BOTH_VERSIONS)
+        mbedtls_ssl_conf_min_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_3);
+}
+
+struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
+                     bool is_fallback)
+{
+    struct tls *tls = calloc(1, sizeof *tls);
+    if (!tls)
+        return NULL;
+    tls->fd = fd;
+    tls->is_fallback = is_fallback;
+    tls->trust = (struct trust){.ca_file = credentials->config.broker.ca_file, .host = host};
+    mbedtls_ssl_config_init(&tls->config);
+    mbedtls_ssl_init(&tls->context);
+
+    bool ready =
+        mbedtls_ssl_config_defaults(&tls->config, MBEDTLS_SSL_IS_CLIENT,
+                                    MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT) == 0;
+    mbedtls_ssl_conf_authmode(&tls->config, MBEDTLS_SSL_VERIFY_REQUIRED);
+    choose_offer(tls);
+    mbedtls_ssl_conf_ca_cb(&tls->config, trust_find_issuers, &tls->trust);
+    mbedtls_ssl_conf_verify(&tls->config, trust_verify, &tls->trust);
+    if (!ready || !credentials_equip(credentials, &tls->config) ||
+        mbedtls_ssl_setup(&tls->context, &tls->config) != 0 ||
+        mbedtls_ssl_set_hostname(&tls->context, trust_server_name(host)) != 0) {
+        tls_close(tls, false);
+        return NULL;
+    }
+    mbedtls_ssl_set_bio(&tls->context, tls, send_record_bytes, receive_record_bytes, NULL);
+    return tls;
+}
+
+void tls_close(struct tls *tls, bool politely)
+{
+    if (!tls)
+        return;
+    if (politely)
+        (void)mbedtls_ssl_close_notify(&tls->context);
+    mbedtls_ssl_free(&tls->context);
+    mbedtls_ssl_config_free(&tls->config);
+    free(tls);
+}
+
+/* Turns Mbed TLS's result into a count, 0 for a wait, or -1. */
+static ssize_t interpret(struct tls *tls, int result, struct error *error)
+{
+    tls->wants_to_write = result == MBEDTLS_ERR_SSL_WANT_WRITE;
+    if (result > 0)
+        return result;
+    if (result == MBEDTLS_ERR_SSL_WANT_READ || result == MBEDTLS_ERR_SSL_WANT_WRITE)
+        return 0;
+
+    tls->last_result = result;
+    /* The alert after a refused certificate may fail too, and must not hide the reason. */
+    if (tls->socket_failure.kind && !tls->trust.failure.kind)
+        *error = tls->socket_failure;
+    else
+        tls_errors_explain(&tls->context, result, &tls->trust, error);
+    return -1;
+}
+
+enum progress tls_handshake(struct tls *tls, struct error *error)
+{
+    int result = mbedtls_ssl_handshake(&tls->context);
+    ssize_t count = interpret(tls, result ? result : 1, error);
+    return count > 0 ? PROGRESS_DONE : count ? PROGRESS_FAILED : PROGRESS_WAITING;
+}
+
+bool tls_may_fall_back(const struct tls *tls)
+{
+    /* Old servers refuse TLS 1.3 in many ways, but all before they have answered the hello. */
+    return !MAY_OFFER_BOTH_VERSIONS && !tls->is_fallback &&
+           tls_errors_came_at_hello(&tls->context) &&
+           tls->last_result != MBEDTLS_ERR_SSL_INVALID_RECORD;
+}
+
+bool tls_version_was_refused(const struct tls *tls)
+{
+    return tls_errors_is_about_version(&tls->context, tls->last_result);
+}
+
+bool tls_wants_to_write(const struct tls *tls)
+{
+    return tls->wants_to_write;
+}
+
+ssize_t tls_read(struct tls *tls, void *bytes, size_t size, struct error *error)
+{
+    /* A session ticket ends a read with WANT_READ. What follows it is still in the socket, since
+     * Mbed TLS reads one record at a time, so the next poll() finds it. */
+    return interpret(tls, mbedtls_ssl_read(&tls->context, bytes, size), error);
+}
+
+ssize_t tls_write(struct tls *tls, struct span bytes, struct error *error)
+{
+    /* Mbed TLS has already sealed that record, and would report any other size as sent. */
+    size_t size = tls->unfinished_bytes ? tls->unfinished_bytes : bytes.size;
+    int result = mbedtls_ssl_write(&tls->context, (const unsigned char *)bytes.data, size);
+    ssize_t count = interpret(tls, result, error);
+    tls->unfinished_bytes = count ? 0 : size;
+    return count;
+}

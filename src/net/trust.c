@@ -1,0 +1,112 @@
+#include "net/trust.h"
+
+#include "net/ca_file.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool add_certificate(mbedtls_x509_crt *list, struct span der)
+{
+    return mbedtls_x509_crt_parse_der(list, (const unsigned char *)der.data, der.size) == 0;
+}
+
+bool trust_check_file(const char *ca_file, struct error *error)
+{
+    struct ca_file file;
+    mbedtls_x509_crt first;
+    ca_file_open(&file, ca_file);
+    mbedtls_x509_crt_init(&first);
+    bool is_usable = false;
+    for (struct span der; !is_usable && ca_file_next(&file, NULL, &der);)
+        is_usable = add_certificate(&first, der);
+    mbedtls_x509_crt_free(&first);
+    if (!ca_file_close(&file, error))
+        return false;
+    if (!is_usable)
+        certificate_errors_explain_file(ca_file, error);
+    return is_usable;
+}
+
+int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x509_crt **issuers)
+{
+    struct trust *trust = context;
+    /* Mbed TLS frees it. */
+    mbedtls_x509_crt *found = calloc(1, sizeof *found);
+    if (!found)
+        return MBEDTLS_ERR_X509_ALLOC_FAILED;
+    struct ca_file file;
+    ca_file_open(&file, trust->ca_file);
+    for (struct span der; ca_file_next(&file, &child->issuer, &der);)
+        add_certificate(found, der);
+    ca_file_close(&file, &trust->failure);
+    if (!found->version) {
+        mbedtls_x509_crt_free(found);
+        free(found);
+        found = NULL;
+    }
+    *issuers = found;
+    return 0;
+}
+
+/* With the issuer callback, Mbed TLS forgets that a certificate in the file is trusted itself. */
+static bool is_pinned(struct trust *trust, const mbedtls_x509_crt *certificate)
+{
+    const struct span wanted = {(const char *)certificate->raw.p, certificate->raw.len};
+    struct ca_file file;
+    ca_file_open(&file, trust->ca_file);
+    bool is_found = false;
+    for (struct span der; !is_found && ca_file_next(&file, NULL, &der);)
+        is_found = span_equals(der, wanted);
+    return ca_file_close(&file, &trust->failure) && is_found;
+}
+
+/* Returns the size of the address that `host` spells, or 0. */
+static size_t parse_address(const char *host, unsigned char address[16])
+{
+    char unscoped[INET6_ADDRSTRLEN] = "";
+    size_t size = strcspn(host, "%");
+    if (size < sizeof unscoped)
+        memcpy(unscoped, host, size);
+    if (inet_pton(AF_INET, unscoped, address) == 1)
+        return 4;
+    return inet_pton(AF_INET6, unscoped, address) == 1 ? 16 : 0;
+}
+
+const char *trust_server_name(const char *host)
+{
+    unsigned char address[16];
+    return parse_address(host, address) ? NULL : host;
+}
+
+/* Mbed TLS would send an address as SNI, which forbids that. It would also match it with a CN or a
+ * wildcard, where only an entry of the type IP may count. */
+static bool names_address(const mbedtls_x509_crt *certificate, const char *host)
+{
+    unsigned char address[16];
+    size_t size = parse_address(host, address);
+    for (const mbedtls_x509_sequence *name = &certificate->subject_alt_names; name;
+         name = name->next)
+        if ((name->buf.tag & MBEDTLS_ASN1_TAG_VALUE_MASK) == MBEDTLS_X509_SAN_IP_ADDRESS &&
+            name->buf.len == size && memcmp(name->buf.p, address, size) == 0)
+            return true;
+    return false;
+}
+
+int trust_verify(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *flags)
+{
+    struct trust *trust = context;
+    if (depth == 0 && *flags & MBEDTLS_X509_BADCERT_NOT_TRUSTED && is_pinned(trust, certificate))
+        *flags &= ~(uint32_t)MBEDTLS_X509_BADCERT_NOT_TRUSTED;
+    if (depth == 0 && !trust_server_name(trust->host) && !names_address(certificate, trust->host))
+        *flags |= MBEDTLS_X509_BADCERT_CN_MISMATCH;
+
+    /* The calls go from the top of the chain down, and only the last has all that was sent. */
+    if (*flags && !trust->refusal.flags)
+        trust->refusal = (struct certificate_refusal){
+            .certificate = certificate, .depth = depth, .flags = *flags};
+    if (depth == 0 && trust->refusal.flags && !trust->failure.kind)
+        certificate_errors_explain_refusal(&trust->refusal, certificate, trust->ca_file,
+                                           trust->host, &trust->failure);
+    return 0;
+}

@@ -1,0 +1,12 @@
+#include "runtime/backoff.h"
+
+#include "platform/random.h"
+
+void backoff_pause(struct backoff *backoff, int64_t now_ms, int64_t longest_ms)
+{
+    int64_t ceiling_ms = backoff->ceiling_ms ? 2 * backoff->ceiling_ms : 1000;
+    backoff->ceiling_ms = ceiling_ms < longest_ms ? ceiling_ms : longest_ms;
+    uint32_t jitter;
+    random_fill(&jitter, sizeof jitter);
+    backoff->due_ms = now_ms + backoff->ceiling_ms - jitter % (backoff->ceiling_ms / 2);
+}

@@ -1,0 +1,52 @@
+#include "state/counters.h"
+
+#include <string.h>
+
+enum {
+    COUNTERS_AT = 2 * COUNTERS_BOOTS,
+};
+
+void counters_load(struct counters *counters, int folder)
+{
+    *counters = (struct counters){.checkpoint = {.name = "ledger"}};
+    checkpoint_load(&counters->checkpoint, folder, counters->values, COUNT_OF(counters->values));
+}
+
+bool counters_save(struct counters *counters, int folder, struct error *error)
+{
+    if (counters->unsaved && !checkpoint_store(&counters->checkpoint, folder, counters->values,
+                                               COUNT_OF(counters->values)))
+        return FAIL_ERRNO(error, ERROR_IO, "cannot save the ledger");
+    counters->unsaved = false;
+    return true;
+}
+
+void counters_add(struct counters *counters, enum counter counter, uint64_t count)
+{
+    counters->values[COUNTERS_AT + counter] += count;
+    /* Confirms alone are not worth a write to flash. They are saved with the next that is. */
+    counters->unsaved |= count && counter != COUNT_CONFIRMED;
+}
+
+uint64_t counters_total(const struct counters *counters, enum counter counter)
+{
+    return counters->values[COUNTERS_AT + counter];
+}
+
+void counters_set_boot_start(struct counters *counters, uint64_t boot, int64_t epoch_ms)
+{
+    uint64_t *values = counters->values;
+    if (values[0] != boot)
+        memmove(values + 2, values, (COUNTERS_AT - 2) * sizeof *values);
+    values[0] = boot;
+    values[1] = (uint64_t)epoch_ms;
+    counters->unsaved = true;
+}
+
+int64_t counters_boot_start_ms(const struct counters *counters, uint64_t boot)
+{
+    for (size_t i = 0; i < COUNTERS_AT; i += 2)
+        if (boot && counters->values[i] == boot)
+            return (int64_t)counters->values[i + 1];
+    return 0;
+}

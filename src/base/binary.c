@@ -2,21 +2,25 @@
 
 void binary_put(void *bytes, size_t size, uint64_t value)
 {
-    for (size_t i = 0; i < size; i++, value >>= 8)
-        ((uint8_t *)bytes)[i] = (uint8_t)value;
+    uint8_t *out = bytes;
+    for (size_t i = 0; i < size; i++) {
+        out[i] = (uint8_t)value;
+        value >>= 8;
+    }
 }
 
 uint64_t binary_get(const void *bytes, size_t size)
 {
+    const uint8_t *in = bytes;
     uint64_t value = 0;
-    while (size--)
-        value = value << 8 | ((const uint8_t *)bytes)[size];
+    for (size_t i = size; i > 0; i--)
+        value = value << 8 | in[i - 1];
     return value;
 }
 
 uint32_t binary_crc32(uint32_t crc, struct span bytes)
 {
-    /* The usual table of 1 KiB, as one for each half of a byte. */
+    /* Two tables, one for each half of a byte, do the work of the usual table of 1 KiB. */
     static const uint32_t remainders[2][16] = {
         {0x00000000, 0x77073096, 0xEE0E612C, 0x990951BA, 0x076DC419, 0x706AF48F, 0xE963A535,
          0x9E6495A3, 0x0EDB8832, 0x79DCB8A4, 0xE0D5E91E, 0x97D2D988, 0x09B64C2B, 0x7EB17CBD,
@@ -35,6 +39,6 @@ uint32_t binary_crc32(uint32_t crc, struct span bytes)
 
 int64_t binary_share(uint32_t crc, int64_t whole)
 {
-    /* 2^32 over the golden ratio. */
+    /* Fibonacci hashing: the factor is 2^32 divided by the golden ratio. */
     return (crc * UINT32_C(0x9E3779B9)) * whole >> 32;
 }

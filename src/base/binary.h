@@ -1,17 +1,18 @@
-/* What the formats on flash are made of. */
+/* Integers and checksums, as the formats on flash store them. */
 #ifndef TARRY_BASE_BINARY_H
 #define TARRY_BASE_BINARY_H
 
 #include "base/span.h"
 
-/* Little-endian integers of `size` bytes, at any alignment. */
+/* These write and read a little-endian integer of `size` bytes, at any alignment. */
 void binary_put(void *bytes, size_t size, uint64_t value);
 uint64_t binary_get(const void *bytes, size_t size);
 
-/* CRC-32 as zlib has it. Pass an earlier result as `crc` to continue it. */
+/* Returns the same CRC-32 as zlib. Pass 0 as `crc` to start, or an earlier result to continue. */
 uint32_t binary_crc32(uint32_t crc, struct span bytes);
 
-/* A part of `whole`, which is below 2^31, that is spread evenly even over similar checksums. */
+/* Maps a checksum to a number from 0 up to `whole`, which must be below 2^31. Even similar
+ * checksums give results that are spread evenly. */
 int64_t binary_share(uint32_t crc, int64_t whole);
 
 #endif

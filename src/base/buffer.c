@@ -15,7 +15,9 @@ char *buffer_room(struct buffer *buffer, size_t count)
         return NULL;
     if (!buffer->data || count > buffer->capacity - buffer->size) {
         size_t capacity = buffer->size + count + buffer->size / 2 + 64;
-        char *grown = count < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
+        char *grown = NULL;
+        if (count < SIZE_MAX / 4)
+            grown = realloc(buffer->data, capacity);
         if (!grown) {
             buffer->failed = true;
             return NULL;

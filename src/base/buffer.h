@@ -1,5 +1,6 @@
-/* Bytes that grow. A zeroed buffer is empty. A failed allocation sets `failed` and turns later
- * additions into no-ops, so a writer checks once, at the end. */
+/* A growing array of bytes. A zeroed buffer is empty. If an allocation fails, the buffer sets
+ * `failed` and ignores later additions, so a writer needs to check only once, at the end. Other
+ * modules may read the fields, but change them only through these functions. */
 #ifndef TARRY_BASE_BUFFER_H
 #define TARRY_BASE_BUFFER_H
 
@@ -20,14 +21,14 @@ void buffer_add(struct buffer *buffer, struct span bytes);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_byte(struct buffer *buffer, int byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
-/* For a writer whose own input could not be made, such as another buffer that has failed. */
+/* Marks the buffer as failed. A writer calls this when it could not make what it has to add. */
 void buffer_fail(struct buffer *buffer);
 
 struct span buffer_span(const struct buffer *buffer);
 void buffer_keep_front(struct buffer *buffer, size_t count);
 
 void buffer_drop_front(struct buffer *buffer, size_t count);
-/* Empties it, and gives back the memory that a large message took. */
+/* Empties the buffer and clears `failed`. If the buffer has grown large, its memory is freed. */
 void buffer_clear(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 

@@ -3,6 +3,8 @@
 #include "base/binary.h"
 
 enum {
+    END_TAG = 0,
+    /* This value in the size byte says that the real size follows, in two bytes. */
     LONG_SIZE_MARK = 255,
 };
 
@@ -10,9 +12,14 @@ void fields_add_text(struct buffer *out, unsigned tag, struct span text)
 {
     if (!text.size)
         return;
-    char head[4] = {(char)tag, (char)(text.size < LONG_SIZE_MARK ? text.size : LONG_SIZE_MARK)};
-    binary_put(head + 2, 2, text.size);
-    buffer_add(out, (struct span){head, text.size < LONG_SIZE_MARK ? 2 : 4});
+    char head[4] = {(char)tag, (char)text.size};
+    size_t head_bytes = 2;
+    if (text.size >= LONG_SIZE_MARK) {
+        binary_put(head + 1, 1, LONG_SIZE_MARK);
+        binary_put(head + 2, 2, text.size);
+        head_bytes = 4;
+    }
+    buffer_add(out, (struct span){head, head_bytes});
     buffer_add(out, text);
 }
 
@@ -28,14 +35,15 @@ void fields_add_number(struct buffer *out, unsigned tag, uint64_t number)
 
 void fields_add_end(struct buffer *out)
 {
-    buffer_add_byte(out, 0);
+    buffer_add_byte(out, END_TAG);
 }
 
 static struct span take(struct fields *fields, size_t size)
 {
     struct span taken = span_at_most(fields->body, size);
     fields->body = span_after(fields->body, taken.size);
-    fields->is_broken |= taken.size < size;
+    if (taken.size < size)
+        fields->is_broken = true;
     return taken;
 }
 
@@ -48,9 +56,14 @@ static size_t take_number(struct fields *fields, size_t size)
 void fields_read(struct fields *fields, struct span record)
 {
     *fields = (struct fields){.body = record};
-    for (size_t tag; (tag = take_number(fields, 1));) {
+    for (;;) {
+        size_t tag = take_number(fields, 1);
+        if (tag == END_TAG)
+            return;
         size_t size = take_number(fields, 1);
-        struct span value = take(fields, size == LONG_SIZE_MARK ? take_number(fields, 2) : size);
+        if (size == LONG_SIZE_MARK)
+            size = take_number(fields, 2);
+        struct span value = take(fields, size);
         if (tag <= FIELDS_MAX_TAG)
             fields->values[tag] = value;
     }
@@ -59,7 +72,8 @@ void fields_read(struct fields *fields, struct span record)
 uint64_t fields_number(struct fields *fields, unsigned tag, size_t size)
 {
     struct span value = fields->values[tag];
-    fields->is_broken |= value.size > size;
+    if (value.size > size)
+        fields->is_broken = true;
     return binary_get(value.data, span_at_most(value, size).size);
 }
 

@@ -34,5 +34,8 @@ void json_count(struct buffer *out, const char *lead, uint64_t count)
 
 void json_number(struct buffer *out, const char *lead, int64_t number, bool is_known)
 {
-    buffer_printf(out, is_known ? "%s%" PRId64 : "%snull", lead, number);
+    if (is_known)
+        buffer_printf(out, "%s%" PRId64, lead, number);
+    else
+        buffer_printf(out, "%snull", lead);
 }

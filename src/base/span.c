@@ -20,10 +20,10 @@ bool span_starts_with(struct span span, const char *prefix)
 
 const char *span_find(struct span span, struct span part)
 {
-    for (size_t at = 0; at + part.size <= span.size; at++)
-        if (span.data[at] == *part.data && memcmp(span.data + at, part.data, part.size) == 0)
-            return span.data + at;
-    return NULL;
+    /* An empty span may have NULL as its data, which memmem() does not accept. */
+    if (!span.size)
+        return NULL;
+    return memmem(span.data, span.size, part.data, part.size);
 }
 
 struct span span_after(struct span span, size_t count)
@@ -38,9 +38,14 @@ struct span span_at_most(struct span span, size_t count)
 
 struct span span_cut(struct span *rest, char separator)
 {
-    const char *found = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
-    struct span head = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    *rest = span_after(*rest, head.size + (found ? 1 : 0));
+    struct span head = *rest;
+    const char *found = head.size ? memchr(head.data, separator, head.size) : NULL;
+    if (found) {
+        head.size = (size_t)(found - head.data);
+        *rest = span_after(*rest, head.size + 1);
+    } else {
+        *rest = span_after(*rest, head.size);
+    }
     return head;
 }
 
@@ -49,7 +54,9 @@ bool span_to_number(struct span digits, int64_t *number)
     int64_t value = 0;
     for (size_t i = 0; i < digits.size; i++) {
         int digit = digits.data[i] - '0';
-        if (digit < 0 || digit > 9 || __builtin_mul_overflow(value, 10, &value) ||
+        if (digit < 0 || digit > 9)
+            return false;
+        if (__builtin_mul_overflow(value, 10, &value) ||
             __builtin_add_overflow(value, digit, &value))
             return false;
     }

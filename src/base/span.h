@@ -1,4 +1,4 @@
-/* A view of bytes that something else owns. It need not end in NUL. */
+/* A span is a view of bytes that something else owns. The bytes need not end in NUL. */
 #ifndef TARRY_BASE_SPAN_H
 #define TARRY_BASE_SPAN_H
 
@@ -11,11 +11,12 @@ struct span {
     size_t size;
 };
 
-/* For "%.*s". */
+/* Gives the two arguments that printf() needs for "%.*s". */
 #define SPAN_ARGS(span) (int)(span).size, (span).data ? (span).data : ""
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
-/* Inlined, a literal's size is known. A call would return it through memory on 32-bit ARM. */
+/* This is inline so that the compiler can work out the size of a literal. On 32-bit ARM, a call
+ * would also return the span through memory. */
 static inline __attribute__((always_inline)) struct span span_of(const char *text)
 {
     return (struct span){text, text ? __builtin_strlen(text) : 0};
@@ -24,15 +25,16 @@ static inline __attribute__((always_inline)) struct span span_of(const char *tex
 bool span_equals(struct span left, struct span right);
 bool span_is(struct span span, const char *text);
 bool span_starts_with(struct span span, const char *prefix);
-/* Where `part`, which is not empty, first starts, or NULL. */
+/* Returns where `part` first occurs in `span`, or NULL. `part` must not be empty. */
 const char *span_find(struct span span, struct span part);
 struct span span_after(struct span span, size_t count);
 struct span span_at_most(struct span span, size_t count);
 
-/* Returns what comes before the first `separator`, or all of it, and leaves the rest in `rest`. */
+/* Returns what comes before the first `separator`, and leaves what comes after it in `rest`. If
+ * there is no separator, it returns everything and leaves `rest` empty. */
 struct span span_cut(struct span *rest, char separator);
 
-/* Reads decimal digits and nothing else, up to INT64_MAX. */
+/* Reads a number up to INT64_MAX. It fails unless the span consists of decimal digits. */
 bool span_to_number(struct span digits, int64_t *number);
 
 #endif

@@ -3,13 +3,17 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-/* The size of the printable UTF-8 character that `text` starts with, or 0. */
+/* Returns the size of the printable UTF-8 character that `text` starts with, or 0 if there is
+ * none. */
 static size_t plain_character_size(struct span text)
 {
-    static const uint32_t smallest[] = {0, 0x20, 0xA0, 0x800, 0x10000};
+    /* For each size, lower code points are control characters or overlong encodings. */
+    static const uint32_t smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
     const unsigned char *bytes = (const unsigned char *)text.data;
+    if (bytes[0] < 0x20 || bytes[0] == 0x7F)
+        return 0;
     if (bytes[0] < 0x80)
-        return bytes[0] >= 0x20 && bytes[0] != 0x7F;
+        return 1;
 
     size_t size = 0;
     while (size < 5 && (bytes[0] & (0x80U >> size)))
@@ -22,8 +26,10 @@ static size_t plain_character_size(struct span text)
             return 0;
         point = point << 6 | (bytes[i] & 0x3FU);
     }
-    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return point >= smallest[size] && point <= 0x10FFFF && !surrogate ? size : 0;
+    bool is_surrogate = point >= 0xD800 && point <= 0xDFFF;
+    if (point < smallest[size] || point > 0x10FFFF || is_surrogate)
+        return 0;
+    return size;
 }
 
 bool text_is_plain(struct span text)
@@ -108,10 +114,12 @@ bool text_is_utf16(struct span start)
         return true;
     if (start.size < 8)
         return false;
-    for (size_t i = 0; i < 8; i++) {
-        bool padding = i % 2 == (start.data[0] != '\0');
-        unsigned char byte = (unsigned char)start.data[i];
-        if (padding ? byte != 0 : !isprint(byte) && !isspace(byte))
+    /* With no mark, look for four ASCII characters that are each paired with a zero byte. */
+    bool is_big_endian = start.data[0] == '\0';
+    for (size_t i = 0; i < 8; i += 2) {
+        unsigned char high = (unsigned char)start.data[is_big_endian ? i : i + 1];
+        unsigned char low = (unsigned char)start.data[is_big_endian ? i + 1 : i];
+        if (high != 0 || (!isprint(low) && !isspace(low)))
             return false;
     }
     return true;

@@ -1,25 +1,26 @@
-/* Keeps bytes from a message as text, wherever they are shown or sent. */
+/* Checks and escapes text, so that arbitrary bytes from a message are safe to show or to send. */
 #ifndef TARRY_BASE_TEXT_H
 #define TARRY_BASE_TEXT_H
 
 #include "base/buffer.h"
 
-/* Whether it is UTF-8 with no control characters. */
+/* Whether the text is valid UTF-8 with no control characters. */
 bool text_is_plain(struct span text);
 
-/* For a log or a terminal: control bytes and broken UTF-8 become \xNN. */
+/* Adds bytes for a log or a terminal. Control characters and broken UTF-8 become \xNN. */
 void text_add_printable(struct buffer *out, struct span bytes);
-/* A JSON string with its quotes. Broken UTF-8 becomes U+FFFD. */
+/* Adds a JSON string, with its quotes. Broken UTF-8 becomes U+FFFD. */
 void text_add_json(struct buffer *out, struct span bytes);
-/* Spaces, control bytes and '%' become %NN. */
+/* Adds the bytes, with spaces, control characters and '%' written as %NN. */
 void text_add_percent_encoded(struct buffer *out, struct span bytes);
 
 /* Decodes %NN into `out`, which needs `encoded.size` bytes and may be the input itself. Fails on
  * a broken escape, and on NUL. */
 bool text_percent_decode(struct span encoded, char *out, size_t *size);
 
-/* Whether a file starts as UTF-16 does, with its mark or without. */
+/* Whether the start of a file looks like UTF-16, with or without a byte order mark. */
 bool text_is_utf16(struct span start);
+/* Returns the text without the UTF-8 byte order mark that it may start with. */
 struct span text_without_bom(struct span start);
 
 #endif

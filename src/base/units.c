@@ -9,25 +9,26 @@
 #include <strings.h>
 #include <time.h>
 
-/* Largest first, and ending with the unit of 1. The first spelling is the one that is printed. */
+/* A table of units starts with the largest, and ends with the unit whose scale is 1. The first
+ * spelling is the one that is printed. */
 struct unit {
     int64_t scale;
     const char *spellings;
 };
 
 static const struct unit duration_units[] = {
-    {DAY_MS, "d day days"},
-    {HOUR_MS, "h hr hrs hour hours"},
-    {MINUTE_MS, "m min mins minute minutes"},
-    {SECOND_MS, "s sec secs second seconds"},
-    {1, "ms msec millisecond milliseconds"},
+    {.scale = DAY_MS, .spellings = "d day days"},
+    {.scale = HOUR_MS, .spellings = "h hr hrs hour hours"},
+    {.scale = MINUTE_MS, .spellings = "m min mins minute minutes"},
+    {.scale = SECOND_MS, .spellings = "s sec secs second seconds"},
+    {.scale = 1, .spellings = "ms msec millisecond milliseconds"},
 };
 
 static const struct unit size_units[] = {
-    {GIB, "G GB GiB"},
-    {MIB, "M MB MiB"},
-    {KIB, "K KB KiB"},
-    {1, "B byte bytes"},
+    {.scale = GIB, .spellings = "G GB GiB"},
+    {.scale = MIB, .spellings = "M MB MiB"},
+    {.scale = KIB, .spellings = "K KB KiB"},
+    {.scale = 1, .spellings = "B byte bytes"},
 };
 
 static struct span take(const char **text, int (*belongs)(int))
@@ -56,17 +57,18 @@ static const struct unit *find_unit(const struct unit *unit, struct span word)
 static int64_t scale_fraction(struct span digits, int64_t scale)
 {
     int64_t scaled = 0;
-    while (digits.size--)
-        scaled = (scaled + (digits.data[digits.size] - '0') * scale + 9) / 10;
+    for (size_t i = digits.size; i > 0; i--)
+        scaled = (scaled + (digits.data[i - 1] - '0') * scale + 9) / 10;
     return scaled;
 }
 
-/* What does not fit becomes INT64_MAX, for the caller's own limit to refuse by name. */
+/* A sum that overflows becomes INT64_MAX, so that the caller refuses it and names its own limit. */
 static int64_t add_scaled(int64_t total, struct span digits, int64_t scale, int64_t fraction)
 {
     int64_t value = 0;
-    if ((digits.size && !span_to_number(digits, &value)) ||
-        __builtin_mul_overflow(value, scale, &value) ||
+    if (digits.size && !span_to_number(digits, &value))
+        return INT64_MAX;
+    if (__builtin_mul_overflow(value, scale, &value) ||
         __builtin_add_overflow(value, fraction, &value) ||
         __builtin_add_overflow(value, total, &value))
         return INT64_MAX;
@@ -95,7 +97,7 @@ static bool parse_quantity(const char *text, const struct unit *units, int64_t *
             return true;
         }
         const struct unit *unit = find_unit(units, take(&text, isalpha));
-        if (!unit || (previous && unit <= previous))
+        if (!unit || (previous && unit->scale >= previous->scale))
             return false;
         *total = add_scaled(*total, whole, unit->scale, scale_fraction(fraction, unit->scale));
         previous = unit;
@@ -106,15 +108,17 @@ static bool parse_quantity(const char *text, const struct unit *units, int64_t *
 
 bool units_parse_duration(const char *text, int64_t *duration_ms, struct error *error)
 {
-    return parse_quantity(text, duration_units, duration_ms) ||
-           FAIL(error, ERROR_USAGE,
-                "'%.40s' is not a duration such as 250ms, 5s, 1.5h, 1h30m or 2d", text);
+    if (!parse_quantity(text, duration_units, duration_ms))
+        return FAIL(error, ERROR_USAGE,
+                    "'%.40s' is not a duration such as 250ms, 5s, 1.5h, 1h30m or 2d", text);
+    return true;
 }
 
 bool units_parse_size(const char *text, int64_t *size_bytes, struct error *error)
 {
-    return parse_quantity(text, size_units, size_bytes) ||
-           FAIL(error, ERROR_USAGE, "'%.40s' is not a size such as 64K, 16M or 1G", text);
+    if (!parse_quantity(text, size_units, size_bytes))
+        return FAIL(error, ERROR_USAGE, "'%.40s' is not a size such as 64K, 16M or 1G", text);
+    return true;
 }
 
 static struct quantity_text format_quantity(int64_t value, const struct unit *unit)
@@ -143,13 +147,19 @@ struct quantity_text units_format_roughly(int64_t duration_ms)
     while (unit->scale > SECOND_MS && duration_ms < unit->scale)
         unit++;
     struct quantity_text formatted;
-    snprintf(formatted.text, sizeof formatted.text, unit->scale > SECOND_MS ? "%d%c%d%c" : "%d%c",
-             (int)(duration_ms / unit->scale), unit->spellings[0],
-             (int)(duration_ms % unit->scale / unit[1].scale), unit[1].spellings[0]);
+    int count = (int)(duration_ms / unit->scale);
+    if (unit->scale == SECOND_MS) {
+        snprintf(formatted.text, sizeof formatted.text, "%ds", count);
+        return formatted;
+    }
+    const struct unit *smaller = unit + 1;
+    snprintf(formatted.text, sizeof formatted.text, "%d%c%d%c", count, unit->spellings[0],
+             (int)(duration_ms % unit->scale / smaller->scale), smaller->spellings[0]);
     return formatted;
 }
 
-/* Reads `width` digits that make at most `largest`, and then one of `followers`, if any. */
+/* Reads a number of exactly `width` digits, up to `largest`. Unless `followers` is NULL, one of its
+ * characters must come next, and is skipped. */
 static bool take_field(const char **text, size_t width, int largest, const char *followers,
                        int *value)
 {
@@ -158,14 +168,12 @@ static bool take_field(const char **text, size_t width, int largest, const char 
     if (digits.size != width || !span_to_number(digits, &number) || number > largest)
         return false;
     *value = (int)number;
-    return !followers || (**text && strchr(followers, *(*text)++));
-}
-
-static int days_in_month(int year, int month)
-{
-    static const char days[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return days[month] + (month == 2 && leap);
+    if (!followers)
+        return true;
+    if (!**text || !strchr(followers, **text))
+        return false;
+    (*text)++;
+    return true;
 }
 
 static bool take_date(const char **text, int64_t *epoch_ms)
@@ -174,12 +182,14 @@ static bool take_date(const char **text, int64_t *epoch_ms)
     int month;
     int day;
     if (!take_field(text, 4, 9999, "-", &year) || !take_field(text, 2, 12, "-", &month) ||
-        !take_field(text, 2, days_in_month(year, month), "Tt ", &day) || year < 1970 || !day)
+        !take_field(text, 2, 31, "Tt ", &day))
         return false;
-    int days = day - 1;
-    for (int past = 1970 * 12; past < year * 12 + month - 1; past++)
-        days += days_in_month(past / 12, past % 12 + 1);
-    *epoch_ms = days * DAY_MS;
+    struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
+    time_t epoch_s = timegm(&date);
+    /* timegm() turns an impossible date, such as 30 February, into one in another month. */
+    if (epoch_s < 0 || date.tm_mon != month - 1)
+        return false;
+    *epoch_ms = epoch_s * SECOND_MS;
     return true;
 }
 
@@ -202,14 +212,20 @@ static bool take_time_of_day(const char **text, int64_t *since_midnight_ms)
 
 static bool parse_zone(const char *text, int64_t *offset_ms)
 {
-    int hours = 0;
-    int minutes = 0;
+    *offset_ms = 0;
+    if (strcasecmp(text, "Z") == 0)
+        return true;
+
     char sign = *text++;
-    bool valid = sign == 'Z' || sign == 'z' ||
-                 ((sign == '+' || sign == '-') && take_field(&text, 2, 23, ":", &hours) &&
-                  take_field(&text, 2, 59, NULL, &minutes));
-    *offset_ms = (sign == '-' ? -1 : 1) * (hours * HOUR_MS + minutes * MINUTE_MS);
-    return valid && !*text;
+    if (sign != '+' && sign != '-')
+        return false;
+    int hours;
+    int minutes;
+    if (!take_field(&text, 2, 23, ":", &hours) || !take_field(&text, 2, 59, NULL, &minutes))
+        return false;
+    int64_t distance_ms = hours * HOUR_MS + minutes * MINUTE_MS;
+    *offset_ms = sign == '-' ? -distance_ms : distance_ms;
+    return *text == '\0';
 }
 
 bool units_parse_time(const char *text, int64_t *epoch_ms, struct error *error)
@@ -217,7 +233,7 @@ bool units_parse_time(const char *text, int64_t *epoch_ms, struct error *error)
     const char *rest = text;
     int64_t date_ms;
     int64_t time_ms;
-    int64_t offset_ms;
+    int64_t offset_ms = 0;
     if (!take_date(&rest, &date_ms) || !take_time_of_day(&rest, &time_ms) ||
         (*rest && !parse_zone(rest, &offset_ms)))
         return FAIL(error, ERROR_USAGE,
@@ -226,14 +242,16 @@ bool units_parse_time(const char *text, int64_t *epoch_ms, struct error *error)
         return FAIL(error, ERROR_USAGE,
                     "'%.40s' names no time zone: add Z, or an offset like +02:00", text);
     *epoch_ms = date_ms + time_ms - offset_ms;
-    return *epoch_ms > 0 ||
-           FAIL(error, ERROR_USAGE, "'%.40s' is not after the start of 1970", text);
+    if (*epoch_ms <= 0)
+        return FAIL(error, ERROR_USAGE, "'%.40s' is not after the start of 1970", text);
+    return true;
 }
 
 struct quantity_text units_format_time(int64_t epoch_ms)
 {
     struct tm time = {0};
-    gmtime_r(&(time_t){(time_t)(epoch_ms / SECOND_MS)}, &time);
+    time_t epoch_s = (time_t)(epoch_ms / SECOND_MS);
+    gmtime_r(&epoch_s, &time);
     struct quantity_text formatted;
     if (snprintf(formatted.text, sizeof formatted.text, "%d-%02d-%02dT%02d:%02d:%02dZ",
                  time.tm_year + 1900, time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min,

@@ -1,4 +1,5 @@
-/* Quantities as people type them. Errors quote the text, and have the code ERROR_USAGE. */
+/* Reads and prints durations, sizes and times as people type them. An error quotes the text, and
+ * has the kind ERROR_USAGE. */
 #ifndef TARRY_BASE_UNITS_H
 #define TARRY_BASE_UNITS_H
 
@@ -15,23 +16,24 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
-/* "250ms", "5 s", "1.5h", "1h30m", or bare milliseconds. A part of a millisecond rounds up. */
+/* Reads "250ms", "5 s", "1.5h", "1h30m", or a bare number of milliseconds. A fraction of a
+ * millisecond is rounded up. */
 bool units_parse_duration(const char *text, int64_t *duration_ms, struct error *error);
-/* "64K", "1.5 MiB", "1G", or bare bytes. */
+/* Reads "64K", "1.5 MiB", "1G", or a bare number of bytes. */
 bool units_parse_size(const char *text, int64_t *size_bytes, struct error *error);
-/* RFC 3339, from 1970 on. */
+/* Reads an RFC 3339 time, in the years 1970 to 9999. */
 bool units_parse_time(const char *text, int64_t *epoch_ms, struct error *error);
 
 struct quantity_text {
     char text[24];
 };
 
-/* In the largest unit that divides it. */
+/* These print a value in the largest unit that divides it, such as "90m". */
 struct quantity_text units_format_duration(int64_t duration_ms);
 struct quantity_text units_format_size(int64_t size_bytes);
-/* In its two largest units, cut to the second. */
+/* Prints a duration in its two largest units, such as "1h30m". It leaves out milliseconds. */
 struct quantity_text units_format_roughly(int64_t duration_ms);
-/* RFC 3339 in UTC, cut to the second. */
+/* Prints an RFC 3339 time in UTC. It leaves out milliseconds. */
 struct quantity_text units_format_time(int64_t epoch_ms);
 
 #endif

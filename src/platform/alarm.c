@@ -11,6 +11,6 @@ int alarm_open(void)
 void alarm_set(int alarm, int64_t at_ms)
 {
     const struct itimerspec time = {
-        .it_value = {(time_t)(at_ms / 1000), (long)(at_ms % 1000) * 1000000}};
+        .it_value = {.tv_sec = (time_t)(at_ms / 1000), .tv_nsec = (long)(at_ms % 1000) * 1000000}};
     timerfd_settime(alarm, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &time, NULL);
 }

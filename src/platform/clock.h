@@ -1,17 +1,18 @@
-/* The machine's clocks. */
+/* Reads the machine's clocks. Unit tests replace this module with a fake clock. */
 #ifndef TARRY_PLATFORM_CLOCK_H
 #define TARRY_PLATFORM_CLOCK_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Since boot, suspend included. Every delay and timeout runs on this, so no step changes one. */
+/* Returns the time since boot, including suspend. Every delay and timeout runs on this clock, so a
+ * step of the wall clock changes none of them. */
 int64_t clock_uptime_ms(void);
-/* Since 1970, if the clock is right. */
+/* Returns the time since 1970 by the wall clock, which may be wrong. */
 int64_t clock_wall_ms(void);
 /* Whether the kernel says, at this moment, that NTP or the like has set the wall clock. */
 bool clock_is_synchronised(void);
-/* Differs from boot to boot. 0 where /proc is not mounted. */
+/* Returns a number that differs from boot to boot, or 0 if /proc is not mounted. */
 uint64_t clock_boot_id(void);
 
 #endif

@@ -26,15 +26,22 @@ int disk_open_folder(int parent, const char *name)
 bool disk_list(int folder, void (*visit)(void *context, const char *name), void *context)
 {
     int fd = disk_open_folder(folder, ".");
-    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
+    if (fd < 0)
+        return false;
+    DIR *listing = fdopendir(fd);
     if (!listing) {
         file_close(&fd);
         return false;
     }
-    const struct dirent *entry;
-    while (errno = 0, (entry = readdir(listing)))
+    for (;;) {
+        /* Only errno tells a failure of readdir() from the end of the folder. */
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry)
+            break;
         if (entry->d_name[0] != '.')
             visit(context, entry->d_name);
+    }
     int cause = errno;
     closedir(listing);
     errno = cause;
@@ -46,22 +53,43 @@ bool disk_sync_folder(int folder)
     return fsync(folder) == 0;
 }
 
+static int open_flags(enum disk_access access)
+{
+    switch (access) {
+    case DISK_WRITE:
+    case DISK_WRITE_SHARED:
+        return O_WRONLY | O_CREAT;
+    case DISK_AMEND:
+        return O_WRONLY;
+    case DISK_READ:
+    case DISK_READ_FOREIGN:
+        break;
+    }
+    return O_RDONLY;
+}
+
+static bool prepare_opened(int fd, enum disk_access access)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    if (access == DISK_WRITE_SHARED && fchmod(fd, 0640) != 0)
+        return false;
+    bool refuses_links = access == DISK_READ_FOREIGN || access == DISK_AMEND;
+    if (!S_ISREG(status.st_mode) || (refuses_links && status.st_nlink > 1)) {
+        errno = ELOOP;
+        return false;
+    }
+    return true;
+}
+
 int disk_open(int folder, const char *name, enum disk_access access)
 {
-    int flags = access >= DISK_WRITE   ? O_WRONLY | O_CREAT
-                : access == DISK_AMEND ? O_WRONLY
-                                       : O_RDONLY;
-    bool is_foreign = access == DISK_READ_FOREIGN || access == DISK_AMEND;
-    int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int fd = openat(folder, name, open_flags(access) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
-    struct stat status;
-    if (fstat(fd, &status) != 0 || (access == DISK_WRITE_SHARED && fchmod(fd, 0640) != 0)) {
+    if (!prepare_opened(fd, access))
         file_close(&fd);
-    } else if (!S_ISREG(status.st_mode) || (status.st_nlink > 1 && is_foreign)) {
-        file_close(&fd);
-        errno = ELOOP;
-    }
     return fd;
 }
 
@@ -91,7 +119,7 @@ bool disk_write(int file, uint64_t offset, const struct span *parts, size_t coun
 {
     struct iovec vector[4];
     for (size_t i = 0; i < count; i++)
-        vector[i] = (struct iovec){(void *)parts[i].data, parts[i].size};
+        vector[i] = (struct iovec){.iov_base = (void *)parts[i].data, .iov_len = parts[i].size};
 
     for (size_t first = 0; first < count;) {
         ssize_t result = pwritev(file, vector + first, (int)(count - first), (off_t)offset);
@@ -99,8 +127,10 @@ bool disk_write(int file, uint64_t offset, const struct span *parts, size_t coun
             return false;
         size_t written = (size_t)result;
         offset += written;
-        while (first < count && written >= vector[first].iov_len)
-            written -= vector[first++].iov_len;
+        while (first < count && written >= vector[first].iov_len) {
+            written -= vector[first].iov_len;
+            first++;
+        }
         if (first < count) {
             vector[first].iov_base = (char *)vector[first].iov_base + written;
             vector[first].iov_len -= written;
@@ -119,8 +149,11 @@ bool disk_sync(int file)
     struct stat status;
     if (fdatasync(file) != 0 || fstat(file, &status) != 0)
         return false;
-    errno = ENOENT;
-    return status.st_nlink > 0;
+    if (status.st_nlink == 0) {
+        errno = ENOENT;
+        return false;
+    }
+    return true;
 }
 
 bool disk_rename(int folder, const char *from, const char *to)

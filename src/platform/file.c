@@ -28,10 +28,11 @@ bool file_is_special(const char *path)
 
 int file_open_regular(const char *path)
 {
-    if (!file_is_special(path))
-        return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    errno = FILE_NOT_REGULAR;
-    return -1;
+    if (file_is_special(path)) {
+        errno = FILE_NOT_REGULAR;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 ssize_t file_read_some(int fd, size_t count, struct buffer *out)
@@ -43,7 +44,7 @@ ssize_t file_read_some(int fd, size_t count, struct buffer *out)
     }
     ssize_t got = read(fd, room, count);
     if (got > 0)
-        out->size += (size_t)got;
+        buffer_use_room(out, (size_t)got);
     return got;
 }
 
@@ -56,15 +57,19 @@ bool file_read_rest(int fd, size_t limit_bytes, struct buffer *out)
             return false;
         }
     }
-    if (got == 0)
-        out->data[out->size] = '\0';
-    return got == 0;
+    if (got < 0)
+        return false;
+    /* The last read has made room and left it unused, so this cannot fail. */
+    *buffer_room(out, 1) = '\0';
+    return true;
 }
 
 bool file_read(const char *path, size_t limit_bytes, struct buffer *out)
 {
     int fd = file_open(path);
-    bool complete = fd >= 0 && file_read_rest(fd, limit_bytes, out);
+    if (fd < 0)
+        return false;
+    bool complete = file_read_rest(fd, limit_bytes, out);
     file_close(&fd);
     return complete;
 }
@@ -91,7 +96,7 @@ void file_close(int *fd)
 
 void file_close_others(int lowest, int kept)
 {
-    /* The agent's own are all below this. */
+    /* All of the agent's own descriptors are below this number. */
     const int limit = 512;
     for (int fd = lowest; fd < limit; fd++)
         if (fd != kept)

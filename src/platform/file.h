@@ -1,4 +1,5 @@
-/* Files and streams that tarry does not own. Failures set errno. */
+/* Reads and writes files and streams outside tarry's own storage. A call that fails returns -1 or
+ * false, and sets errno. */
 #ifndef TARRY_PLATFORM_FILE_H
 #define TARRY_PLATFORM_FILE_H
 
@@ -8,13 +9,13 @@
 #include <sys/types.h>
 
 bool file_exists(const char *path);
-/* Whether this user lacks the permission to read it. */
+/* Whether this user lacks the permission to read the file. */
 bool file_is_forbidden(const char *path);
 int file_open(const char *path);
-/* Never waits. It fails with FILE_NOT_REGULAR for a pipe, a device or a folder. */
+/* Opens a file without ever blocking. A pipe, a device or a folder fails with FILE_NOT_REGULAR. */
 int file_open_regular(const char *path);
 #define FILE_NOT_REGULAR ESPIPE
-/* Whether it exists, and is no regular file. */
+/* Whether the path exists, and is not a regular file. */
 bool file_is_special(const char *path);
 
 /* Adds up to `count` bytes to `out` with one read. Returns how many: 0 at the end, or -1. */
@@ -27,7 +28,8 @@ bool file_write_all(int fd, struct span bytes);
 /* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
 void file_close(int *fd);
 
-/* For a child that runs no other program, and must not keep a lock or a socket of the agent's. */
+/* Closes every descriptor from `lowest` up, except `kept`. A forked child that runs no other
+ * program calls this, so that it does not hold on to the agent's locks and sockets. */
 void file_close_others(int lowest, int kept);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,23 +15,15 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Not getgrnam(), which would be all that links stdio's files in: 3 KiB. */
 bool folder_find_group(const char *name, gid_t *group)
 {
     int64_t number;
-    struct buffer text = {0};
-    bool is_found = span_to_number(span_of(name), &number);
-    if (!is_found)
-        file_read("/etc/group", 1 << 20, &text);
-    for (struct span rest = buffer_span(&text); rest.size && !is_found;) {
-        struct span line = span_cut(&rest, '\n');
-        is_found = span_is(span_cut(&line, ':'), name);
-        span_cut(&line, ':');
-        is_found = is_found && span_to_number(span_cut(&line, ':'), &number);
+    if (!span_to_number(span_of(name), &number)) {
+        const struct group *entry = getgrnam(name);
+        number = entry ? entry->gr_gid : FOLDER_NO_GROUP;
     }
-    buffer_free(&text);
-    *group = is_found ? (gid_t)number : FOLDER_NO_GROUP;
-    return is_found && number < FOLDER_NO_GROUP;
+    *group = number < FOLDER_NO_GROUP ? (gid_t)number : FOLDER_NO_GROUP;
+    return *group != FOLDER_NO_GROUP;
 }
 
 int folder_open(const char *path)
@@ -38,29 +31,52 @@ int folder_open(const char *path)
     return disk_open_folder(AT_FDCWD, path);
 }
 
+static bool sync_parent(int folder)
+{
+    int parent = disk_open_folder(folder, "..");
+    if (parent < 0)
+        return false;
+    bool is_synced = disk_sync_folder(parent);
+    disk_close(&parent);
+    return is_synced;
+}
+
 static bool make_durably(int parent, const char *name, mode_t mode)
 {
     if (mkdirat(parent, name, mode) != 0)
         return errno == EEXIST;
     int made = disk_open_folder(parent, name);
-    int above = made >= 0 ? disk_open_folder(made, "..") : -1;
-    bool durable = above >= 0 && fchmod(made, mode) == 0 && disk_sync_folder(above);
-    disk_close(&above);
+    if (made < 0)
+        return false;
+    bool is_durable = false;
+    if (fchmod(made, mode) == 0)
+        is_durable = sync_parent(made);
     disk_close(&made);
-    return durable;
+    return is_durable;
+}
+
+/* Cuts `path` short at each slash in turn, and makes the folder that it then names. */
+static bool make_each_parent(char *path)
+{
+    char *slash = strchr(path + 1, '/');
+    while (slash && slash[1]) {
+        *slash = '\0';
+        if (!make_durably(AT_FDCWD, path, 0755))
+            return false;
+        *slash = '/';
+        slash = strchr(slash + 1, '/');
+    }
+    return true;
 }
 
 bool folder_make_parents(const char *path)
 {
-    char *partial = strdup(path);
-    bool made = partial != NULL;
-    for (char *slash = partial; made && (slash = strchr(slash + 1, '/')) && slash[1];) {
-        *slash = '\0';
-        made = make_durably(AT_FDCWD, partial, 0755);
-        *slash = '/';
-    }
-    free(partial);
-    return made;
+    char *copy = strdup(path);
+    if (!copy)
+        return false;
+    bool is_made = make_each_parent(copy);
+    free(copy);
+    return is_made;
 }
 
 bool folder_prepare(int parent, const char *name, mode_t mode, gid_t group)
@@ -78,8 +94,9 @@ bool folder_prepare(int parent, const char *name, mode_t mode, gid_t group)
         mode &= S_IRWXU;
     else if (status.st_gid != group && fchownat(parent, name, (uid_t)-1, group, 0) != 0)
         return errno == EROFS;
-    return (status.st_mode & 07777) == mode || fchmodat(parent, name, mode, 0) == 0 ||
-           errno == EROFS;
+    if ((status.st_mode & 07777) != mode && fchmodat(parent, name, mode, 0) != 0)
+        return errno == EROFS;
+    return true;
 }
 
 void folder_hand_over(int folder, const char *name)
@@ -98,12 +115,15 @@ bool folder_entry_is_stale(int folder, const char *name)
 
 bool folder_lock(int folder)
 {
-    for (int tries = 0; flock(folder, LOCK_EX | LOCK_NB) != 0; tries++) {
-        if (errno != EWOULDBLOCK || tries == 40)
+    const int max_retries = 40;
+    const struct timespec pause = {.tv_nsec = 50000000};
+    for (int retries = 0;; retries++) {
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK || retries == max_retries)
             return false;
-        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+        nanosleep(&pause, NULL);
     }
-    return true;
 }
 
 bool folder_is_not_roots(int folder)

@@ -1,4 +1,5 @@
-/* Folders by path, and who may use them. Failures return -1 or false, and set errno. */
+/* Creates, locks and watches folders, and sets who may use them. A call that fails returns -1 or
+ * false, and sets errno. */
 #ifndef TARRY_PLATFORM_FOLDER_H
 #define TARRY_PLATFORM_FOLDER_H
 
@@ -13,17 +14,20 @@ bool folder_find_group(const char *name, gid_t *group);
 int folder_open(const char *path);
 /* Makes, durably, each missing folder on the way to `path`, but not `path` itself. */
 bool folder_make_parents(const char *path);
-/* Makes the folder, durably, unless it exists. Then gives it `group` and `mode`, or with no group
- * the owner's part of `mode`. A folder of another user's is left as it is. */
+/* Makes the folder durably, unless it exists, and then gives it `group` and `mode`. With
+ * FOLDER_NO_GROUP, only the owner's part of `mode` is used. A folder that belongs to another user
+ * is left as it is. */
 bool folder_prepare(int parent, const char *name, mode_t mode, gid_t group);
-/* Gives an entry of the folder to the folder's owner, if root made it for another user. */
+/* If root has made an entry in another user's folder, this gives the entry to that user. */
 void folder_hand_over(int folder, const char *name);
-/* Whether nothing has written to it for a minute, or it is from before a step of the clock. */
+/* Whether the entry's time of last change is more than a minute from now. It may be in the future,
+ * if the clock has been stepped back. */
 bool folder_entry_is_stale(int folder, const char *name);
 
-/* Takes a lock that ends with the process. Fails with EWOULDBLOCK if another keeps it for 2 s. */
+/* Locks the folder until the process ends. It fails with EWOULDBLOCK if another process holds the
+ * lock for 2 s. */
 bool folder_lock(int folder);
-/* Whether this is root, and another user owns the folder. */
+/* Whether this process runs as root, and another user owns the folder. */
 bool folder_is_not_roots(int folder);
 bool folder_is_in_ram(int folder);
 bool folder_is_removed(int folder);

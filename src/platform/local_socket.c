@@ -28,19 +28,29 @@ static void remove_if_stale(const char *path)
     file_close(&fd);
 }
 
+static bool start_listening(int fd, const char *path, gid_t group)
+{
+    struct sockaddr_un address = address_of(path);
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        return false;
+    /* Nobody can connect before listen(), so the permissions are in place in time. */
+    if (chown(path, (uid_t)-1, group) != 0)
+        return false;
+    if (chmod(path, group == FOLDER_NO_GROUP ? 0600 : 0660) != 0)
+        return false;
+    return listen(fd, SOMAXCONN) == 0;
+}
+
 int local_socket_listen(const char *path, gid_t group)
 {
     if (!folder_make_parents(path))
         return -1;
     remove_if_stale(path);
 
-    struct sockaddr_un address = address_of(path);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    /* Nobody can connect before listen(), so the permissions are in place in time. */
-    if (fd >= 0 &&
-        (bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
-         chown(path, (uid_t)-1, group) != 0 ||
-         chmod(path, group == FOLDER_NO_GROUP ? 0600 : 0660) != 0 || listen(fd, SOMAXCONN) != 0))
+    if (fd < 0)
+        return -1;
+    if (!start_listening(fd, path, group))
         file_close(&fd);
     return fd;
 }
@@ -57,12 +67,12 @@ void local_socket_remove(const char *path)
 
 int local_socket_connect(const char *path)
 {
-    const struct timeval patience = {.tv_sec = 2};
+    const struct timeval timeout = {.tv_sec = 2};
     struct sockaddr_un address = address_of(path);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -1;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
         fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
         file_close(&fd);

@@ -1,5 +1,5 @@
-/* The Unix socket between senders and the agent. No call waits, except to connect.
- * Failures return -1, and set errno. */
+/* The Unix socket between senders and the agent. Only local_socket_connect() can block, for up to 2
+ * s. A call that fails returns -1, and sets errno. */
 #ifndef TARRY_PLATFORM_LOCAL_SOCKET_H
 #define TARRY_PLATFORM_LOCAL_SOCKET_H
 
@@ -11,7 +11,8 @@ enum {
     LOCAL_SOCKET_MAX_PATH_BYTES = 107,
 };
 
-/* Replaces a socket that nobody listens on. Only the owner and `group` may connect. */
+/* Listens at `path`, and replaces an old socket there that nobody listens on. Only the owner and
+ * `group` may connect. */
 int local_socket_listen(const char *path, gid_t group);
 int local_socket_accept(int listener);
 void local_socket_remove(const char *path);

@@ -31,35 +31,48 @@ static void execute(const struct program *program)
     execvpe(program->arguments[0], program->arguments, environment);
 }
 
+/* Copies a file to standard output, and exits. It returns only if the file cannot be read. */
 static void copy_out(const char *path)
 {
     file_close_others(STDERR_FILENO + 1, -1);
-    char chunk[4096];
-    ssize_t got = -1;
-    for (int fd = file_open(path); fd >= 0 && (got = read(fd, chunk, sizeof chunk)) > 0;)
+    int fd = file_open(path);
+    if (fd < 0)
+        return;
+    for (;;) {
+        char chunk[4096];
+        ssize_t got = read(fd, chunk, sizeof chunk);
+        if (got < 0)
+            return;
+        if (got == 0)
+            _exit(0);
         file_write_all(STDOUT_FILENO, (struct span){chunk, (size_t)got});
-    if (!got)
-        _exit(0);
+    }
 }
 
-/* `parent` is 0 for a child that may outlive it. */
-static _Noreturn void become(const struct program *program, const int streams[3], pid_t parent)
+/* Makes the child the leader of its own group. It dies with `parent`, unless that is 0. */
+static bool enter_own_group(pid_t parent)
 {
-    bool is_ready =
-        parent ? setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent
-               : setsid() >= 0;
+    if (!parent)
+        return setsid() >= 0;
+    if (setpgid(0, 0) != 0)
+        return false;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0)
+        return false;
+    /* The parent may have died before the request took effect. */
+    return getppid() == parent;
+}
+
+static void reset_signals(void)
+{
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        is_ready &= dup2(streams[fd], fd) >= 0;
+}
 
-    if (is_ready && program->arguments)
-        execute(program);
-    else if (is_ready)
-        copy_out(program->file);
+static _Noreturn void exit_unable_to_run(const struct program *program)
+{
     const char *const complaint[] = {program->arguments ? "cannot start " : "cannot read ",
                                      program->arguments ? program->arguments[0] : program->file,
                                      ": ", strerror(errno)};
@@ -68,32 +81,82 @@ static _Noreturn void become(const struct program *program, const int streams[3]
     _exit(PROCESS_CANNOT_RUN);
 }
 
+static _Noreturn void run_child(const struct program *program, const int streams[3], pid_t parent)
+{
+    /* Even after a failure the streams are set up, so that the complaint reaches the agent. */
+    bool is_ready = enter_own_group(parent);
+    reset_signals();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(streams[fd], fd) < 0)
+            is_ready = false;
+    if (!is_ready)
+        exit_unable_to_run(program);
+
+    if (program->arguments)
+        execute(program);
+    else
+        copy_out(program->file);
+    exit_unable_to_run(program);
+}
+
 static bool open_pipe(int *reading_end, int *writing_end)
 {
     int ends[2] = {-1, -1};
-    bool opened = pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+    int result = pipe2(ends, O_CLOEXEC);
     *reading_end = ends[0];
     *writing_end = ends[1];
-    return opened;
+    if (result != 0)
+        return false;
+    return fcntl(*reading_end, F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* The child's ends of its streams. Each is -1 until it is open. */
+struct child_ends {
+    int input;
+    int output;
+    int data;
+};
+
+static bool open_streams(struct span input, struct child_ends *ends, int *output, int *data)
+{
+    ends->input = memfd_create("tarry-input", MFD_CLOEXEC);
+    if (ends->input < 0)
+        return false;
+    if (!disk_write(ends->input, 0, &input, 1))
+        return false;
+    if (output) {
+        if (!open_pipe(output, &ends->output))
+            return false;
+    } else {
+        ends->output = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        if (ends->output < 0)
+            return false;
+    }
+    if (data)
+        return open_pipe(data, &ends->data);
+    return true;
 }
 
 pid_t process_start(const struct program *program, int *output, int *data)
 {
-    int input = memfd_create("tarry-input", MFD_CLOEXEC);
-    int output_end = output ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
-    int data_end = -1;
+    struct child_ends ends = {.input = -1, .output = -1, .data = -1};
     pid_t parent = output ? getpid() : 0;
-    bool is_ready = input >= 0 && disk_write(input, 0, &program->input, 1) &&
-                    (output ? open_pipe(output, &output_end) : output_end >= 0) &&
-                    (!data || open_pipe(data, &data_end));
-    pid_t process = is_ready ? fork() : -1;
-    if (process == 0)
-        become(program, (int[]){input, data ? data_end : output_end, output_end}, parent);
+    pid_t process = -1;
+    if (open_streams(program->input, &ends, output, data))
+        process = fork();
+    if (process == 0) {
+        const int streams[] = {
+            [STDIN_FILENO] = ends.input,
+            [STDOUT_FILENO] = data ? ends.data : ends.output,
+            [STDERR_FILENO] = ends.output,
+        };
+        run_child(program, streams, parent);
+    }
 
-    file_close(&input);
-    file_close(&output_end);
-    file_close(&data_end);
-    /* Here too, so that the group exists before it can be signalled. */
+    file_close(&ends.input);
+    file_close(&ends.output);
+    file_close(&ends.data);
+    /* The parent sets the group too, so that it exists before anything signals it. */
     if (process > 0 && output)
         setpgid(process, process);
     return process;

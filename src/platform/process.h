@@ -1,4 +1,5 @@
-/* Child processes, each the leader of its own group. Failures set errno. */
+/* Starts and reaps child processes. Each child leads a process group of its own, so one signal
+ * reaches everything that it has started. A call that fails sets errno. */
 #ifndef TARRY_PLATFORM_PROCESS_H
 #define TARRY_PLATFORM_PROCESS_H
 
@@ -13,15 +14,20 @@ enum {
 struct program {
     char *const *arguments; /* NULL for a process that only copies `file` to its output */
     const char *file;
-    struct span environment; /* "NAME=VALUE" and a NUL, for each of at most 4. PATH is added */
-    struct span input;       /* it may read this at any pace, or never */
+    struct span environment; /* up to 4 of "NAME=VALUE", each with a NUL. PATH is added */
+    struct span input;       /* its standard input, which it may read at any pace, or never */
 };
 
-/* Starts a program with no shell, and with nothing of the agent's. `*output` gets a pipe with its
- * standard error, and with its standard output too unless `*data` is to get that. It dies with the
- * agent. With `output` NULL it has a session of its own instead, and outlives the agent.
- * One that cannot be run says why on its output, and exits 127.
- * The caller closes the pipes, even after a failure. */
+/* Starts a program, and returns its process id or -1. No shell is involved, and the program
+ * inherits none of the agent's descriptors or signal settings. If it cannot be run, the child says
+ * why on its standard error, and exits with PROCESS_CANNOT_RUN.
+ *
+ * `*output` receives a pipe that carries standard error and standard output. If `data` is given,
+ * standard output goes to a second pipe, `*data`, instead. The caller closes both, even after a
+ * failure.
+ *
+ * The child dies with the agent. If `output` is NULL, it is detached instead: it gets a session of
+ * its own, its output is discarded, and it outlives the agent. */
 pid_t process_start(const struct program *program, int *output, int *data);
 
 bool process_may_start(const char *program);

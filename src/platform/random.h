@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* For ids and jitter: never waits for the pool. */
+/* Fills bytes for ids and jitter. It never waits for the pool. */
 void random_fill(void *bytes, size_t size);
-/* For keys: waits for the pool. */
+/* Fills bytes for cryptographic keys. It waits until the pool is seeded. */
 bool random_fill_secret(void *bytes, size_t size);
 
 #endif

@@ -6,10 +6,10 @@
 
 int signals_open(void)
 {
-    /* A log reader that has gone, or a file size limit, must fail a write and no more. */
+    /* A closed pipe or a limit on file size must only fail the write, and not end the agent. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* Inherited as ignored, it would throw away the handlers' exit statuses. */
+    /* If SIGCHLD stayed ignored, the kernel would throw away the handlers' exit statuses. */
     signal(SIGCHLD, SIG_DFL);
 
     sigset_t watched;
@@ -25,7 +25,9 @@ int signals_open(void)
 int signals_next(int fd)
 {
     struct signalfd_siginfo received;
-    return read(fd, &received, sizeof received) > 0 ? (int)received.ssi_signo : 0;
+    if (read(fd, &received, sizeof received) <= 0)
+        return 0;
+    return (int)received.ssi_signo;
 }
 
 void signals_end_program(bool at_once)

@@ -1,4 +1,5 @@
-/* Signals as events of the loop, so that no handler interrupts anything. */
+/* Delivers signals through a descriptor. The event loop reads them like any other input, so no
+ * signal handler ever interrupts it. */
 #ifndef TARRY_PLATFORM_SIGNALS_H
 #define TARRY_PLATFORM_SIGNALS_H
 
@@ -6,9 +7,9 @@
 
 /* Returns a descriptor that is readable on SIGTERM, SIGINT, SIGHUP and SIGCHLD, or -1. */
 int signals_open(void);
-/* The next signal that has come, or 0. */
+/* Returns the next signal that has arrived, or 0. */
 int signals_next(int fd);
-/* Whether SIGTERM and SIGINT end the program at once, and do not wait to be read. */
+/* Chooses whether SIGTERM and SIGINT end the program at once, or wait for signals_next(). */
 void signals_end_program(bool at_once);
 
 #endif

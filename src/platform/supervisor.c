@@ -34,7 +34,7 @@ int64_t supervisor_ping_watchdog(struct supervisor *supervisor, int64_t now_ms)
 {
     if (!supervisor->interval_ms)
         return INT64_MAX;
-    /* Early, if the loop is awake anyway, so that heartbeats save it a wake-up. */
+    /* Ping early if the loop is awake anyway, for example for a heartbeat. It saves a wake-up. */
     if (now_ms >= supervisor->due_ms - supervisor->interval_ms / 2) {
         notify("WATCHDOG=1");
         supervisor->due_ms = now_ms + supervisor->interval_ms;

@@ -1,5 +1,5 @@
-/* Tells systemd that the agent is ready, and that its loop still turns. It does nothing unless
- * systemd has asked for that. */
+/* Tells systemd that the agent is ready, and pings its watchdog. It does nothing unless systemd has
+ * asked for that. */
 #ifndef TARRY_PLATFORM_SUPERVISOR_H
 #define TARRY_PLATFORM_SUPERVISOR_H
 
@@ -11,7 +11,7 @@ struct supervisor {
 };
 
 struct supervisor supervisor_announce(void);
-/* Returns when it next has to be called. */
+/* Pings the watchdog if that is due. Returns the uptime by which it must be called again. */
 int64_t supervisor_ping_watchdog(struct supervisor *supervisor, int64_t now_ms);
 
 #endif

@@ -8,7 +8,8 @@ int32_t zone_offset_s(const char *zone, int64_t epoch_s)
     struct tm local = {0};
     if (zone && setenv("TZ", zone, 1) == 0) {
         tzset();
-        localtime_r(&(time_t){(time_t)epoch_s}, &local);
+        time_t time = (time_t)epoch_s;
+        localtime_r(&time, &local);
     }
     return (int32_t)local.tm_gmtoff;
 }

@@ -11,8 +11,9 @@ static bool check_name(struct span name, const char *what, struct error *error)
     if (name.size > MESSAGE_MAX_NAME_BYTES)
         return FAIL(error, ERROR_USAGE, "the %s is longer than %d bytes", what,
                     MESSAGE_MAX_NAME_BYTES);
-    return text_is_plain(name) ||
-           FAIL(error, ERROR_USAGE, "the %s is not UTF-8, or has a control character", what);
+    if (!text_is_plain(name))
+        return FAIL(error, ERROR_USAGE, "the %s is not UTF-8, or has a control character", what);
+    return true;
 }
 
 static bool steers_routing_or_time(struct span name)
@@ -20,9 +21,9 @@ static bool steers_routing_or_time(struct span name)
     static const char *const reserved[] = {"CC", "BCC", "x-death", "x-delay", "delay-", "tarry-"};
     for (size_t i = 0; i < COUNT_OF(reserved); i++) {
         size_t size = strlen(reserved[i]);
-        bool family = reserved[i][size - 1] == '-';
-        if ((family ? name.size >= size : name.size == size) &&
-            strncasecmp(name.data, reserved[i], size) == 0)
+        bool is_prefix = reserved[i][size - 1] == '-';
+        struct span compared = is_prefix ? span_at_most(name, size) : name;
+        if (compared.size == size && strncasecmp(compared.data, reserved[i], size) == 0)
             return true;
     }
     return false;
@@ -42,7 +43,9 @@ static bool check_headers(struct span headers, size_t *encoded_bytes, struct err
 {
     struct span name;
     struct span value;
-    for (int count = 1; message_next_header(&headers, &name, &value); count++) {
+    int count = 0;
+    while (message_next_header(&headers, &name, &value)) {
+        count++;
         if (count > MESSAGE_MAX_HEADERS)
             return FAIL(error, ERROR_USAGE, "there are more than %d headers", MESSAGE_MAX_HEADERS);
         if (!check_name(name, "name of a header", error))
@@ -110,15 +113,22 @@ bool message_next_header(struct span *headers, struct span *name, struct span *v
 
 const char *message_priority_name(enum priority priority)
 {
-    static const char *const names[PRIORITY_COUNT] = {"normal", "high", "low"};
+    static const char *const names[PRIORITY_COUNT] = {
+        [PRIORITY_NORMAL] = "normal",
+        [PRIORITY_HIGH] = "high",
+        [PRIORITY_LOW] = "low",
+    };
     return names[priority];
 }
 
 bool message_parse_priority(struct span name, enum priority *priority, struct error *error)
 {
-    for (*priority = 0; *priority < PRIORITY_COUNT; (*priority)++)
-        if (span_is(name, message_priority_name(*priority)))
+    for (enum priority candidate = 0; candidate < PRIORITY_COUNT; candidate++) {
+        if (span_is(name, message_priority_name(candidate))) {
+            *priority = candidate;
             return true;
+        }
+    }
     return FAIL(error, ERROR_USAGE, "the priority is high, normal or low");
 }
 

@@ -1,4 +1,5 @@
-/* A message, from the sender's flags to the broker's confirm, and the limits on it. */
+/* A message, and the limits that every message must keep. The same structure describes it all the
+ * way from the sender's command line to the broker's confirm. */
 #ifndef TARRY_MESSAGE_MESSAGE_H
 #define TARRY_MESSAGE_MESSAGE_H
 
@@ -10,9 +11,9 @@ enum {
     MESSAGE_MAX_PROPERTIES_BYTES = 4096,
 };
 
-#define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, where RabbitMQ's TTLs end */
+#define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, RabbitMQ's longest TTL */
 
-/* An agent ignores a delivery of the first type. */
+/* The `type` properties of tarry's own messages. An agent never runs a result as a command. */
 #define RESULT_TYPE "tarry-result"
 #define PROBE_TYPE "tarry-probe"
 #define HEALTH_TYPE "tarry-health"
@@ -23,21 +24,24 @@ enum target {
     TARGET_COUNT,
 };
 
+/* These numbers are stored on flash. They do not say which priority is served first. */
 enum priority {
-    PRIORITY_NORMAL,
-    PRIORITY_HIGH,
-    PRIORITY_LOW,
+    PRIORITY_NORMAL = 0,
+    PRIORITY_HIGH = 1,
+    PRIORITY_LOW = 2,
     PRIORITY_COUNT,
 };
 
-/* A moment, as far as the device knows it. */
+/* A moment in time, as far as the device knows it. The wall clock counts as trusted once the agent
+ * has reason to believe that it is right, for example after NTP has set it. */
 struct instant {
     uint64_t boot; /* 0 if boots cannot be told apart */
     int64_t uptime_ms;
     int64_t wall_ms; /* 0 unless the clock is trusted */
 };
 
-/* A span whose data is NULL was not given. An empty key is a key. */
+/* A span whose data is NULL was not given. That differs from an empty span: an empty routing key is
+ * a valid key. */
 struct message {
     struct span id;
     struct span key;
@@ -45,11 +49,11 @@ struct message {
     struct span content_type;
     struct span cancels; /* makes it a notice that cancels the command with this id */
     struct span correlation_id;
-    struct span headers; /* "NAME=VALUE" and a NUL, for each */
+    struct span headers; /* each header is "NAME=VALUE" and a NUL */
     struct span body;
     enum target target;
     enum priority priority;
-    bool is_held; /* goes out at once, and its receiver does the waiting */
+    bool is_held; /* it is published at once, and the receiving agent waits out the delay */
     int64_t delay_ms;
     int64_t at_ms;     /* since 1970; 0 for none */
     int64_t expire_ms; /* 0 for never */
@@ -59,9 +63,9 @@ struct message {
 
 bool message_check(const struct message *message, struct error *error);
 
-/* Whether a receiving agent will ask who has sent it. */
+/* Whether a receiving agent will check who sent the message. */
 bool message_needs_sender(const struct message *message);
-/* Takes the first header off `headers`. False when there is none. */
+/* Takes the first header off `headers`. Returns false if there is none left. */
 bool message_next_header(struct span *headers, struct span *name, struct span *value);
 
 const char *message_priority_name(enum priority priority);
@@ -71,7 +75,7 @@ struct message_id {
     char text[21];
 };
 
-/* 100 random bits. */
+/* Returns a new id, made of 100 random bits. */
 struct message_id message_make_id(void);
 
 #endif

@@ -1,21 +1,22 @@
 #include "message/record.h"
 
+/* These numbers are stored on flash. */
 enum tag {
     TAG_ID = 1,
-    TAG_KEY,
-    TAG_TYPE,
-    TAG_CONTENT_TYPE,
-    TAG_HEADERS,
-    TAG_PRIORITY,
-    TAG_DELAY,
-    TAG_AT,
-    TAG_EXPIRE,
-    TAG_BOOT,
-    TAG_UPTIME,
-    TAG_WALL,
-    TAG_HOLD,
-    TAG_CANCELS,
-    TAG_CORRELATION_ID,
+    TAG_KEY = 2,
+    TAG_TYPE = 3,
+    TAG_CONTENT_TYPE = 4,
+    TAG_HEADERS = 5,
+    TAG_PRIORITY = 6,
+    TAG_DELAY = 7,
+    TAG_AT = 8,
+    TAG_EXPIRE = 9,
+    TAG_BOOT = 10,
+    TAG_UPTIME = 11,
+    TAG_WALL = 12,
+    TAG_HOLD = 13,
+    TAG_CANCELS = 14,
+    TAG_CORRELATION_ID = 15,
 };
 
 void record_add_instant(struct buffer *out, struct instant instant)
@@ -67,12 +68,13 @@ bool record_decode(struct span record, struct message *message)
         .body = fields.body,
     };
     message->priority = (enum priority)fields_number(&fields, TAG_PRIORITY, 1);
-    message->is_held = fields_number(&fields, TAG_HOLD, 1);
+    message->is_held = fields_number(&fields, TAG_HOLD, 1) != 0;
     message->delay_ms = fields_time_ms(&fields, TAG_DELAY);
     message->at_ms = fields_time_ms(&fields, TAG_AT);
     message->expire_ms = fields_time_ms(&fields, TAG_EXPIRE);
     message->accepted = record_read_instant(&fields);
+    if (fields.is_broken || message->priority >= PRIORITY_COUNT)
+        return false;
     struct error unused;
-    return !fields.is_broken && message->priority < PRIORITY_COUNT &&
-           message_check(message, &unused);
+    return message_check(message, &unused);
 }

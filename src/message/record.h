@@ -1,16 +1,19 @@
-/* A message as it is stored: tagged fields, and then the body. See docs/storage-format.md. */
+/* Encodes a message as a stored record, and decodes it again. A record is a list of tagged fields
+ * and then the body. See docs/storage-format.md. */
 #ifndef TARRY_MESSAGE_RECORD_H
 #define TARRY_MESSAGE_RECORD_H
 
 #include "base/fields.h"
 #include "message/message.h"
 
-/* Adds all that comes before the body. The target and `seq` are the log's to remember. */
+/* Adds everything that comes before the body. The target and `seq` are left out, because the log
+ * that holds the record stores them. */
 void record_add_head(struct buffer *out, const struct message *message);
-/* The message points into `record`. False if it is not one that record_add_head() could write. */
+/* Fills a message that points into `record`. Returns false if the record is not a valid message. */
 bool record_decode(struct span record, struct message *message);
 
-/* Tags 10 to 12, which mean the same in the inbox. */
+/* These write and read an instant, as tags 10 to 12. The inbox uses the same tags in its
+ * records. */
 void record_add_instant(struct buffer *out, struct instant instant);
 struct instant record_read_instant(struct fields *fields);
 

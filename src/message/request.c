@@ -7,7 +7,6 @@
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
 
-/* Texts first, and then numbers. */
 enum field {
     FIELD_ID,
     FIELD_KEY,
@@ -27,26 +26,49 @@ enum field {
     FIELD_COUNT,
 };
 
-static const char field_names[FIELD_COUNT][13] = {
-    "id",     "key",  "type",    "content-type", "cancels",  "from",   "delay",  "at",
-    "expire", "size", "command", "hold",         "priority", "header", "format",
+static const char *const field_names[FIELD_COUNT] = {
+    [FIELD_ID] = "id",
+    [FIELD_KEY] = "key",
+    [FIELD_TYPE] = "type",
+    [FIELD_CONTENT_TYPE] = "content-type",
+    [FIELD_CANCELS] = "cancels",
+    [FIELD_FROM] = "from",
+    [FIELD_DELAY] = "delay",
+    [FIELD_AT] = "at",
+    [FIELD_EXPIRE] = "expire",
+    [FIELD_SIZE] = "size",
+    [FIELD_COMMAND] = "command",
+    [FIELD_HOLD] = "hold",
+    [FIELD_PRIORITY] = "priority",
+    [FIELD_HEADER] = "header",
+    [FIELD_FORMAT] = "format",
 };
 
+/* A set of fields has one bit for each. */
 #define BIT(field) (1U << (field))
+#define ALL_FIELDS (BIT(FIELD_COUNT) - 1)
 
 static const struct {
-    char name[7];
-    uint8_t required; /* FIELD_COUNT for none */
-    uint16_t allowed;
+    const char *name;
+    unsigned allowed;
+    unsigned required;
 } kinds[REQUEST_KIND_COUNT] = {
-    {"send", FIELD_SIZE, (BIT(FIELD_COUNT) - 1) & ~BIT(FIELD_FROM) & ~BIT(FIELD_FORMAT)},
-    {"status", FIELD_COUNT, BIT(FIELD_FORMAT)},
-    {"list", FIELD_COUNT, BIT(FIELD_FORMAT) | BIT(FIELD_FROM)},
-    {"cancel", FIELD_ID, BIT(FIELD_ID) | BIT(FIELD_FROM)},
-    {"check", FIELD_COUNT, 0},
+    [REQUEST_SEND] = {.name = "send",
+                      .allowed = ALL_FIELDS & ~(BIT(FIELD_FROM) | BIT(FIELD_FORMAT)),
+                      .required = BIT(FIELD_SIZE)},
+    [REQUEST_STATUS] = {.name = "status", .allowed = BIT(FIELD_FORMAT)},
+    [REQUEST_LIST] = {.name = "list", .allowed = BIT(FIELD_FORMAT) | BIT(FIELD_FROM)},
+    [REQUEST_CANCEL] = {.name = "cancel",
+                        .allowed = BIT(FIELD_ID) | BIT(FIELD_FROM),
+                        .required = BIT(FIELD_ID)},
+    [REQUEST_CHECK] = {.name = "check"},
 };
 
-static const char format_names[FORMAT_COUNT][11] = {"json", "text", "prometheus"};
+static const char *const format_names[FORMAT_COUNT] = {
+    [FORMAT_JSON] = "json",
+    [FORMAT_TEXT] = "text",
+    [FORMAT_PROMETHEUS] = "prometheus",
+};
 
 static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
                         struct error *error)
@@ -61,8 +83,9 @@ static bool decode_text(struct span value, char *out, size_t capacity, struct sp
     if (size >= capacity)
         return FAIL(error, ERROR_USAGE, "it is too long");
     text->data = out;
-    return text_percent_decode(value, out, &text->size) ||
-           FAIL(error, ERROR_PROTOCOL, "it has a bad %% escape, or a NUL");
+    if (!text_percent_decode(value, out, &text->size))
+        return FAIL(error, ERROR_PROTOCOL, "it has a bad %% escape, or a NUL");
+    return true;
 }
 
 static bool add_header(struct request *request, struct span value, struct error *error)
@@ -77,76 +100,140 @@ static bool add_header(struct request *request, struct span value, struct error 
     return true;
 }
 
-static bool set_number(struct message *message, enum field field, struct span value,
-                       struct error *error)
+/* Decodes a name into the unused part of `request->names`. */
+static bool read_name(struct request *request, struct span value, struct span *name,
+                      struct error *error)
 {
-    int64_t *times[] = {&message->delay_ms, &message->at_ms, &message->expire_ms};
-    int64_t largest = field == FIELD_SIZE ? INT32_MAX : field > FIELD_SIZE ? 1 : LATEST_TIME_MS;
-    int64_t number;
-    if (!span_to_number(value, &number) || number > largest)
-        return FAIL(error, ERROR_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
-    if (field == FIELD_SIZE)
-        message->body.size = (size_t)number;
-    else if (field == FIELD_COMMAND)
-        message->target = number ? TARGET_COMMANDS : TARGET_TELEMETRY;
-    else if (field == FIELD_HOLD)
-        message->is_held = number;
-    else
-        *times[field - FIELD_DELAY] = number;
+    size_t capacity = sizeof request->names - request->names_bytes;
+    if (capacity > MESSAGE_MAX_NAME_BYTES + 1)
+        capacity = MESSAGE_MAX_NAME_BYTES + 1;
+    if (!decode_text(value, request->names + request->names_bytes, capacity, name, error))
+        return false;
+    request->names_bytes += name->size;
     return true;
+}
+
+static bool read_number(struct span value, int64_t largest, int64_t *number, struct error *error)
+{
+    if (!span_to_number(value, number) || *number > largest)
+        return FAIL(error, ERROR_PROTOCOL, "it is not a number from 0 to %" PRId64, largest);
+    return true;
+}
+
+static bool read_format(struct request *request, struct span value, struct error *error)
+{
+    for (enum format format = 0; format < FORMAT_COUNT; format++) {
+        bool is_allowed = format != FORMAT_PROMETHEUS || request->kind == REQUEST_STATUS;
+        if (is_allowed && span_is(value, format_names[format])) {
+            request->format = format;
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_PROTOCOL, "it is not json, text or, for a status, prometheus");
 }
 
 static bool set_field(struct request *request, enum field field, struct span value,
                       struct error *error)
 {
     struct message *message = &request->message;
-    struct span *texts[] = {&message->id,           &message->key,     &message->type,
-                            &message->content_type, &message->cancels, &request->bookmark};
-    const size_t slot_bytes = sizeof request->names / COUNT_OF(texts);
-    if (field < COUNT_OF(texts))
-        return decode_text(value, request->names + field * slot_bytes, slot_bytes, texts[field],
-                           error);
-    if (field == FIELD_HEADER)
-        return add_header(request, value, error);
-    if (field == FIELD_PRIORITY)
+    int64_t number;
+    switch (field) {
+    case FIELD_ID:
+        return read_name(request, value, &message->id, error);
+    case FIELD_KEY:
+        return read_name(request, value, &message->key, error);
+    case FIELD_TYPE:
+        return read_name(request, value, &message->type, error);
+    case FIELD_CONTENT_TYPE:
+        return read_name(request, value, &message->content_type, error);
+    case FIELD_CANCELS:
+        return read_name(request, value, &message->cancels, error);
+    case FIELD_FROM:
+        return read_name(request, value, &request->bookmark, error);
+    case FIELD_DELAY:
+        return read_number(value, LATEST_TIME_MS, &message->delay_ms, error);
+    case FIELD_AT:
+        return read_number(value, LATEST_TIME_MS, &message->at_ms, error);
+    case FIELD_EXPIRE:
+        return read_number(value, LATEST_TIME_MS, &message->expire_ms, error);
+    case FIELD_SIZE:
+        if (!read_number(value, INT32_MAX, &number, error))
+            return false;
+        message->body.size = (size_t)number;
+        return true;
+    case FIELD_COMMAND:
+        if (!read_number(value, 1, &number, error))
+            return false;
+        message->target = number == 1 ? TARGET_COMMANDS : TARGET_TELEMETRY;
+        return true;
+    case FIELD_HOLD:
+        if (!read_number(value, 1, &number, error))
+            return false;
+        message->is_held = number == 1;
+        return true;
+    case FIELD_PRIORITY:
         return message_parse_priority(value, &message->priority, error);
-    if (field != FIELD_FORMAT)
-        return set_number(message, field, value, error);
-    enum format end = request->kind == REQUEST_STATUS ? FORMAT_COUNT : FORMAT_PROMETHEUS;
-    for (request->format = 0; request->format < end; request->format++)
-        if (span_is(value, format_names[request->format]))
+    case FIELD_HEADER:
+        return add_header(request, value, error);
+    case FIELD_FORMAT:
+        return read_format(request, value, error);
+    case FIELD_COUNT:
+        break;
+    }
+    return FAIL(error, ERROR_INTERNAL, "there is no such field");
+}
+
+static bool find_field(enum request_kind kind, struct span name, enum field *found)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if ((kinds[kind].allowed & BIT(field)) && span_is(name, field_names[field])) {
+            *found = field;
             return true;
-    return FAIL(error, ERROR_PROTOCOL, "it is not json, text or, for a status, prometheus");
+        }
+    }
+    return false;
+}
+
+static bool find_kind(struct span name, enum request_kind *found)
+{
+    for (enum request_kind kind = 0; kind < REQUEST_KIND_COUNT; kind++) {
+        if (span_is(name, kinds[kind].name)) {
+            *found = kind;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool parse_fields(struct span line, struct request *request, struct error *error)
 {
-    unsigned seen = BIT(FIELD_COUNT);
+    unsigned seen = 0;
     while (line.size) {
         struct span value = span_cut(&line, ' ');
         if (!value.size)
             continue;
         struct span name = span_cut(&value, '=');
-        enum field field = 0;
-        while (field < FIELD_COUNT && !span_is(name, field_names[field]))
-            field++;
-        if (!(kinds[request->kind].allowed & BIT(field)))
+        enum field field;
+        if (!find_field(request->kind, name, &field))
             return FAIL(error, ERROR_PROTOCOL, "unknown field '%.*s'",
                         SPAN_ARGS(span_at_most(name, 40)));
         if (field != FIELD_HEADER && seen & BIT(field))
-            return FAIL(error, ERROR_PROTOCOL, "the field %s is given twice", field_names[field]);
+            return FAIL(error, ERROR_PROTOCOL, "the field %.*s is given twice", SPAN_ARGS(name));
         seen |= BIT(field);
         if (!set_field(request, field, value, error))
-            return FAIL_WITHIN(error, "the field %s", field_names[field]);
+            return FAIL_WITHIN(error, "the field %.*s", SPAN_ARGS(name));
     }
-    unsigned required = kinds[request->kind].required;
-    return seen & BIT(required) ||
-           FAIL(error, ERROR_PROTOCOL, "the field %s is missing", field_names[required]);
+    unsigned missing = kinds[request->kind].required & ~seen;
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (missing & BIT(field))
+            return FAIL(error, ERROR_PROTOCOL, "the field %s is missing", field_names[field]);
+    return true;
 }
 
 bool request_parse(struct span input, struct request *request, struct error *error)
 {
     request->size_bytes = 0;
+    request->names_bytes = 0;
     request->format = FORMAT_JSON;
     request->bookmark = (struct span){0};
     request->message = (struct message){0};
@@ -163,11 +250,9 @@ bool request_parse(struct span input, struct request *request, struct error *err
         line.size--;
     if (!span_is(span_cut(&line, ' '), REQUEST_VERSION))
         return FAIL(error, ERROR_PROTOCOL, "a request starts with " REQUEST_VERSION);
-    struct span verb = span_cut(&line, ' ');
-    for (request->kind = 0; !span_is(verb, kinds[request->kind].name);)
-        if (++request->kind == REQUEST_KIND_COUNT)
-            return FAIL(error, ERROR_PROTOCOL,
-                        "the request is not send, status, list, cancel or check");
+    if (!find_kind(span_cut(&line, ' '), &request->kind))
+        return FAIL(error, ERROR_PROTOCOL,
+                    "the request is not send, status, list, cancel or check");
     if (!parse_fields(line, request, error))
         return false;
     request->message.body.data = input.data + line_bytes;
@@ -203,8 +288,10 @@ void request_add_send(struct buffer *out, const struct message *message)
         add_text(out, FIELD_HEADER, span_cut(&headers, '\0'));
     if (message->priority != PRIORITY_NORMAL)
         add_text(out, FIELD_PRIORITY, span_of(message_priority_name(message->priority)));
-    add_number(out, FIELD_COMMAND, message->target == TARGET_COMMANDS);
-    add_number(out, FIELD_HOLD, message->is_held);
+    if (message->target == TARGET_COMMANDS)
+        add_number(out, FIELD_COMMAND, 1);
+    if (message->is_held)
+        add_number(out, FIELD_HOLD, 1);
     add_number(out, FIELD_DELAY, message->delay_ms);
     add_number(out, FIELD_AT, message->at_ms);
     add_number(out, FIELD_EXPIRE, message->expire_ms);
@@ -218,6 +305,7 @@ void request_add_query(struct buffer *out, const struct request *request)
     buffer_printf(out, REQUEST_VERSION " %s", kinds[request->kind].name);
     add_text(out, FIELD_ID, request->message.id);
     add_text(out, FIELD_FROM, request->bookmark);
-    add_text(out, FIELD_FORMAT, span_of(request->format ? format_names[request->format] : NULL));
+    if (request->format != FORMAT_JSON)
+        add_text(out, FIELD_FORMAT, span_of(format_names[request->format]));
     buffer_add_byte(out, '\n');
 }

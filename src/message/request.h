@@ -1,4 +1,5 @@
-/* Requests of the local protocol. See docs/local-protocol.md. */
+/* Reads and writes the requests that local programs send to the agent over its socket. A request is
+ * one line of fields, which a body may follow. See docs/local-protocol.md. */
 #ifndef TARRY_MESSAGE_REQUEST_H
 #define TARRY_MESSAGE_REQUEST_H
 
@@ -14,8 +15,8 @@ enum request_kind {
     REQUEST_SEND,
     REQUEST_STATUS,
     REQUEST_LIST,
-    REQUEST_CANCEL, /* of the message's id */
-    REQUEST_CHECK,  /* whether the spool takes messages */
+    REQUEST_CANCEL, /* cancels the message that has `message.id` */
+    REQUEST_CHECK,  /* asks whether the spool takes messages */
     REQUEST_KIND_COUNT,
 };
 
@@ -30,12 +31,13 @@ struct request {
     enum request_kind kind;
     enum format format;
     struct span bookmark; /* where an earlier answer has stopped */
-    /* The line and the body together. 0 while the line is not whole. While it is more than the
-     * input holds, the body's size is known, but its bytes must not be read. */
+    /* The size of the line and the body together, or 0 while the line is incomplete. If this is
+     * more than the input holds, the body has not fully arrived, and must not be read yet. */
     size_t size_bytes;
     struct message message;
-    /* What the message's spans point into, but for the body: names first, and then the headers. */
+    /* The decoded text that the spans above point into. Only the body points into the input. */
     char names[6 * (MESSAGE_MAX_NAME_BYTES + 1)];
+    size_t names_bytes; /* how much of `names` is in use */
     char headers[MESSAGE_MAX_PROPERTIES_BYTES];
 };
 
@@ -43,7 +45,7 @@ struct request {
 bool request_parse(struct span input, struct request *request, struct error *error);
 
 void request_add_send(struct buffer *out, const struct message *message);
-/* Any other kind. */
+/* Adds a request of any kind other than REQUEST_SEND. */
 void request_add_query(struct buffer *out, const struct request *request);
 
 #endif

@@ -6,15 +6,16 @@
 #include <errno.h>
 #include <stdio.h>
 
+/* The place of each value in the checkpoint. These numbers are part of the format on flash. */
 enum checkpoint_value {
-    CURSOR_INDEX,
-    CURSOR_SEGMENT,
-    CURSOR_OFFSET,
-    END_INDEX,
-    END_SEGMENT,
-    END_OFFSET,
-    END_SERIAL,
-    STRUCK_COUNT,
+    CURSOR_INDEX = 0,
+    CURSOR_SEGMENT = 1,
+    CURSOR_OFFSET = 2,
+    END_INDEX = 3,
+    END_SEGMENT = 4,
+    END_OFFSET = 5,
+    END_SERIAL = 6,
+    TOMBSTONE_COUNT = 7,
     VALUE_COUNT,
 };
 
@@ -29,11 +30,13 @@ static void survey_file(void *context, const char *name)
     struct survey *survey = context;
     struct log *log = survey->log;
     struct segment segment;
-    if (!segment_parse_name(name, &segment) ||
-        (segment.number < survey->remove_below && disk_remove(log->folder, name)))
+    if (!segment_parse_name(name, &segment))
+        return;
+    if (segment.number < survey->remove_below && disk_remove(log->folder, name))
         return;
     int64_t size_bytes = disk_size(log->folder, name);
-    log->size_bytes += size_bytes > 0 ? (uint64_t)size_bytes : 0;
+    if (size_bytes > 0)
+        log->size_bytes += (uint64_t)size_bytes;
     if (segment.number < log->oldest_segment)
         log->oldest_segment = segment.number;
     if (segment.number > survey->newest.number)
@@ -43,7 +46,7 @@ static void survey_file(void *context, const char *name)
 /* Removes the segments below a number, and measures the rest. */
 static bool survey_folder(struct log *log, uint32_t remove_below, struct segment *newest)
 {
-    struct survey survey = {log, remove_below, {0}};
+    struct survey survey = {.log = log, .remove_below = remove_below};
     uint64_t known_bytes = log->size_bytes;
     log->size_bytes = 0;
     log->oldest_segment = UINT32_MAX;
@@ -57,81 +60,117 @@ static bool survey_folder(struct log *log, uint32_t remove_below, struct segment
     return listed;
 }
 
-static void seal(struct log *log)
+/* After this, the next record starts a new segment. */
+static void close_last_segment(struct log *log)
 {
     disk_close(&log->last_file);
     log->last = (struct segment){0};
 }
 
-static bool sync_entries(const struct log *log)
+static struct log_position start_of(const struct segment *segment)
 {
-    return disk_sync_folder(log->folder) && disk_sync_folder(log->parent);
+    return (struct log_position){.index = segment->first_index, .segment = segment->number};
 }
 
-/* It may be readable later, so as many numbers stay taken as it can have records that the
- * checkpoint does not know. */
-static bool assume_the_most(const struct log *log, const struct segment *newest,
-                            struct log_end *end)
+/* Makes durable the directory entries that lead to the segments. */
+static bool sync_entries(const struct log *log)
+{
+    if (!disk_sync_folder(log->folder))
+        return false;
+    return disk_sync_folder(log->parent);
+}
+
+static bool sync_segment(const struct log *log, int file, bool entries_are_durable)
+{
+    if (!disk_sync(file))
+        return false;
+    if (entries_are_durable)
+        return true;
+    return sync_entries(log);
+}
+
+/* The newest segment cannot be read now, but may be readable later. So that no index is used twice,
+ * this assumes that the part which the checkpoint does not cover is full of the smallest possible
+ * records. */
+static bool assume_segment_is_full(const struct log *log, const struct segment *newest,
+                                   struct log_end *end)
 {
     if (read_fault_is_elsewhere())
         return false;
     *end = log->synced;
     if (end->position.segment != newest->number)
-        end->position = (struct log_position){newest->first_index, newest->number, 0};
+        end->position = start_of(newest);
     int64_t unknown_bytes =
         disk_size(log->folder, segment_name(newest).text) - end->position.offset;
     uint64_t count =
         unknown_bytes > 0 ? (uint64_t)unknown_bytes / (SEGMENT_RECORD_HEAD_BYTES + 1) : 0;
     end->position.index += count;
-    end->position.offset += count ? (uint32_t)unknown_bytes : 0;
+    if (count)
+        end->position.offset += (uint32_t)unknown_bytes;
     end->serial += count;
     return true;
 }
 
-/* Finds where the records of the newest segment end. */
-static bool scan(struct log *log, const struct segment *newest, struct log_end *end)
+/* Moves `end` past every intact record of an open segment. Returns false after a read error. */
+static bool find_end(int file, const struct segment *segment, struct log_end *end)
 {
     struct segment_search search = {
-        .file = disk_open(log->folder, segment_name(newest).text, DISK_READ),
-        .segment = *newest,
-        .index = newest->first_index,
+        .file = file,
+        .segment = *segment,
+        .index = segment->first_index,
         .index_limit = UINT64_MAX,
     };
-    end->position = (struct log_position){newest->first_index, newest->number, 0};
+    end->position = start_of(segment);
     struct buffer payload = {0};
-    enum segment_result result = SEGMENT_FAILED;
-    while (search.file >= 0 && (result = segment_read(&search, &payload)) == SEGMENT_FOUND) {
+    enum segment_result result;
+    while ((result = segment_read(&search, &payload)) == SEGMENT_FOUND) {
+        search.index++;
         search.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload.size);
-        end->position = (struct log_position){++search.index, newest->number, search.offset};
+        end->position.index = search.index;
+        end->position.offset = search.offset;
         if (search.serial > end->serial)
             end->serial = search.serial;
     }
-    bool is_known = result == SEGMENT_EXHAUSTED || assume_the_most(log, newest, end);
-    if (result == SEGMENT_EXHAUSTED) {
-        log->torn_bytes = (uint64_t)disk_size(search.file, "") - end->position.offset;
-        /* After a crash these may be in the page cache alone, and they are about to be sent. */
-        bool is_durable = end->position.index <= log->synced.position.index ||
-                          (disk_sync(search.file) && sync_entries(log));
-        if (!is_durable)
-            log->doubtful_below = end->position.index;
-        else if (!log->torn_bytes)
-            log->last = *newest;
-    }
     buffer_free(&payload);
-    disk_close(&search.file);
-    return is_known;
+    return result == SEGMENT_EXHAUSTED;
+}
+
+/* Finds where the records of the newest segment end, and whether more can be appended to it. */
+static bool scan(struct log *log, const struct segment *newest, struct log_end *end)
+{
+    int file = disk_open(log->folder, segment_name(newest).text, DISK_READ);
+    if (file < 0 || !find_end(file, newest, end)) {
+        disk_close(&file);
+        return assume_segment_is_full(log, newest, end);
+    }
+    log->torn_bytes = (uint64_t)disk_size(file, "") - end->position.offset;
+    /* After a crash, new records may be in the page cache alone, and they are about to be sent. */
+    bool has_new_records = end->position.index > log->synced.position.index;
+    if (has_new_records && !sync_segment(log, file, false))
+        log->doubtful_below = end->position.index;
+    else if (!log->torn_bytes)
+        log->last = *newest;
+    disk_close(&file);
+    return true;
+}
+
+static void load_checkpoint(struct log *log)
+{
+    uint64_t values[VALUE_COUNT] = {0};
+    checkpoint_load(&log->checkpoint, log->folder, values, VALUE_COUNT);
+    log->cursor.index = values[CURSOR_INDEX];
+    log->cursor.segment = (uint32_t)values[CURSOR_SEGMENT];
+    log->cursor.offset = (uint32_t)values[CURSOR_OFFSET];
+    log->synced.position.index = values[END_INDEX];
+    log->synced.position.segment = (uint32_t)values[END_SEGMENT];
+    log->synced.position.offset = (uint32_t)values[END_OFFSET];
+    log->synced.serial = values[END_SERIAL];
+    log->tombstone_count = values[TOMBSTONE_COUNT];
 }
 
 static bool recover(struct log *log)
 {
-    uint64_t values[VALUE_COUNT] = {0};
-    checkpoint_load(&log->checkpoint, log->folder, values, VALUE_COUNT);
-    log->cursor = (struct log_position){values[CURSOR_INDEX], (uint32_t)values[CURSOR_SEGMENT],
-                                        (uint32_t)values[CURSOR_OFFSET]};
-    log->synced = (struct log_end){
-        {values[END_INDEX], (uint32_t)values[END_SEGMENT], (uint32_t)values[END_OFFSET]},
-        values[END_SERIAL]};
-    log->tombstone_count = values[STRUCK_COUNT];
+    load_checkpoint(log);
 
     struct segment newest;
     struct segment oldest[2];
@@ -140,7 +179,7 @@ static bool recover(struct log *log)
     if (!log->checkpoint.generation) {
         if (!segment_find(log->folder, 0, oldest))
             return false;
-        log->cursor = (struct log_position){oldest[0].first_index, oldest[0].number, 0};
+        log->cursor = start_of(&oldest[0]);
     }
 
     if (newest.number && newest.number >= log->synced.position.segment &&
@@ -151,7 +190,7 @@ static bool recover(struct log *log)
         /* The checkpoint knows of records that the file has lost. Their numbers stay taken. */
         if (found.position.index < log->synced.position.index) {
             found.position.index = log->synced.position.index;
-            seal(log);
+            close_last_segment(log);
         }
         log->synced = found;
     }
@@ -182,12 +221,15 @@ bool log_open(struct log *log, int parent, const char *name, struct error *error
 {
     reset(log, parent, name);
     log->folder = disk_open_folder(parent, log->name);
-    if (log->folder < 0 ? errno == ENOENT : recover(log))
+    if (log->folder < 0 && errno == ENOENT)
+        return true;
+    if (log->folder >= 0 && recover(log))
         return true;
     int cause = errno;
     log_close(log);
     reset(log, parent, log->name);
-    errno = log->open_errno = cause;
+    log->open_errno = cause;
+    errno = cause;
     error_set_errno(error, ERROR_IO, "cannot read %s", log->name);
     errno = cause;
     return !read_fault_is_elsewhere();
@@ -231,6 +273,16 @@ uint64_t log_last_serial(const struct log *log)
     return log->written.serial;
 }
 
+void log_note_read_failure(struct log *log, uint32_t segment)
+{
+    read_fault_note(&log->read_fault, segment, log->folder);
+}
+
+bool log_segment_is_damaged(const struct log *log, uint32_t segment)
+{
+    return read_fault_is_damage(&log->read_fault, segment);
+}
+
 static bool store_checkpoint(struct log *log, struct log_position cursor)
 {
     const uint64_t values[VALUE_COUNT] = {
@@ -241,18 +293,19 @@ static bool store_checkpoint(struct log *log, struct log_position cursor)
         [END_SEGMENT] = log->synced.position.segment,
         [END_OFFSET] = log->synced.position.offset,
         [END_SERIAL] = log->synced.serial,
-        [STRUCK_COUNT] = log->tombstone_count,
+        [TOMBSTONE_COUNT] = log->tombstone_count,
     };
     return checkpoint_store(&log->checkpoint, log->folder, values, VALUE_COUNT);
 }
 
-/* A sync that has failed cannot be tried again: Linux may have marked the pages clean. The records
- * go, and their numbers start a new segment, which overrules whatever is left of them here. */
+/* A sync that has failed cannot be tried again, because Linux may have marked the pages clean. So
+ * the unsynced records are thrown away. A new segment reuses their indexes, and overrides whatever
+ * is left of them in this one. */
 static bool sync_batch(struct log *log)
 {
     if (log->written.position.index == log->synced.position.index)
         return true;
-    if (disk_sync(log->last_file) && (log->entries_are_durable || sync_entries(log))) {
+    if (sync_segment(log, log->last_file, log->entries_are_durable)) {
         log->entries_are_durable = true;
         log->synced = log->written;
         log->unsaved = true;
@@ -262,7 +315,7 @@ static bool sync_batch(struct log *log)
     log->written = log->synced;
     if (disk_truncate(log->last_file, log->synced.position.offset))
         disk_sync(log->last_file);
-    seal(log);
+    close_last_segment(log);
     survey_folder(log, 0, NULL);
     errno = log->batch_errno;
     return false;
@@ -272,10 +325,11 @@ static bool start_segment(struct log *log)
 {
     if (!sync_batch(log))
         return false;
-    seal(log);
-    /* Opened afresh, in case somebody has removed it. */
-    int folder =
-        disk_make_folder(log->parent, log->name) ? disk_open_folder(log->parent, log->name) : -1;
+    close_last_segment(log);
+    /* The folder is made and opened again, in case somebody has removed it. */
+    if (!disk_make_folder(log->parent, log->name))
+        return false;
+    int folder = disk_open_folder(log->parent, log->name);
     if (folder < 0)
         return false;
     disk_close(&log->folder);
@@ -293,7 +347,7 @@ static bool start_segment(struct log *log)
         return false;
     log->last = segment;
     log->entries_are_durable = false;
-    *end = (struct log_position){end->index, segment.number, 0};
+    *end = start_of(&segment);
     log->written = log->synced;
     if (segment.number < log->oldest_segment)
         log->oldest_segment = segment.number;
@@ -339,7 +393,9 @@ bool log_commit(struct log *log, struct error *error)
     sync_batch(log);
     errno = log->batch_errno;
     log->batch_errno = 0;
-    return !errno || FAIL_ERRNO(error, ERROR_IO, "cannot sync %s", log->name);
+    if (errno)
+        return FAIL_ERRNO(error, ERROR_IO, "cannot sync %s", log->name);
+    return true;
 }
 
 void log_release(struct log *log, struct log_position position, bool may_have_tombstones)
@@ -351,7 +407,7 @@ void log_release(struct log *log, struct log_position position, bool may_have_to
         log->tombstone_count -= count < log->tombstone_count ? count : log->tombstone_count;
     log->cursor = position;
     log->unsaved = true;
-    /* A power cut in log_cut() leaves records that it has counted. */
+    /* After a power cut during log_cut(), records that it counted as tombstones may be intact. */
     if (log->tombstone_count > log->synced.position.index - position.index)
         log->tombstone_count = log->synced.position.index - position.index;
 }
@@ -369,23 +425,38 @@ bool log_fetch(const struct log *log, struct log_position place, struct segment_
         .offset = place.offset,
         .index_limit = UINT64_MAX,
     };
-    enum segment_result result = found->file >= 0 ? segment_read(found, payload) : SEGMENT_FAILED;
+    if (found->file < 0)
+        return false;
+    enum segment_result result = segment_read(found, payload);
     disk_close(&found->file);
-    if (result != SEGMENT_FAILED)
+    if (result == SEGMENT_FAILED)
+        return false;
+    if (result != SEGMENT_FOUND || found->segment.number != place.segment ||
+        found->offset != place.offset) {
         errno = EBADMSG;
-    return result == SEGMENT_FOUND && found->segment.number == place.segment &&
-           found->offset == place.offset;
+        return false;
+    }
+    return true;
+}
+
+static bool write_tombstone(struct log *log, struct log_position place)
+{
+    /* The checkpoint comes first, so that the record's index stays taken if a power cut garbles the
+     * record. */
+    if (!store_checkpoint(log, log->cursor))
+        return false;
+    struct buffer payload = {0};
+    struct segment_search found;
+    bool is_found = log_fetch(log, place, &found, &payload);
+    buffer_free(&payload);
+    if (!is_found)
+        return false;
+    return segment_tombstone(log->folder, segment_name(&found.segment).text, &found);
 }
 
 bool log_tombstone(struct log *log, struct log_position place, struct error *error)
 {
-    struct buffer payload = {0};
-    struct segment_search found;
-    /* First, so that the record's numbers stay taken if a power cut garbles it. */
-    bool struck = store_checkpoint(log, log->cursor) && log_fetch(log, place, &found, &payload) &&
-                  segment_tombstone(log->folder, segment_name(&found.segment).text, &found);
-    buffer_free(&payload);
-    if (!struck)
+    if (!write_tombstone(log, place))
         return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
     log->tombstone_count++;
     log->unsaved = true;
@@ -395,18 +466,21 @@ bool log_tombstone(struct log *log, struct log_position place, struct error *err
 /* Finds the oldest segment that has records, and the one after it. */
 static bool find_oldest(const struct log *log, struct segment found[2])
 {
-    found[0].number = log->cursor.segment - 1;
-    do {
-        if (!segment_find(log->folder, found[0].number + 1, found))
-            return false;
-    } while (found[1].number && found[1].first_index <= log->cursor.index);
-    return true;
+    uint32_t number = log->cursor.segment;
+    while (segment_find(log->folder, number, found)) {
+        if (!found[1].number || found[1].first_index > log->cursor.index)
+            return true;
+        number = found[0].number + 1;
+    }
+    return false;
 }
 
 uint32_t log_oldest_segment(const struct log *log)
 {
     struct segment found[2];
-    return log->folder >= 0 && find_oldest(log, found) ? found[0].number : 0;
+    if (log->folder < 0 || !find_oldest(log, found))
+        return 0;
+    return found[0].number;
 }
 
 uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
@@ -417,11 +491,18 @@ uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
     if (!find_oldest(log, found))
         return 0;
     log->tombstone_count -= tombstone_count;
-    log_release(log,
-                found[1].number ? (struct log_position){found[1].first_index, found[1].number, 0}
-                                : log->synced.position,
-                false);
+    struct log_position next = found[1].number ? start_of(&found[1]) : log->synced.position;
+    log_release(log, next, false);
     return log->cursor.index - first;
+}
+
+static void truncate_segment(const struct log *log, const char *name, uint32_t size_bytes)
+{
+    int file = disk_open(log->folder, name, DISK_AMEND);
+    if (file < 0)
+        return;
+    disk_truncate(file, size_bytes);
+    disk_close(&file);
 }
 
 bool log_cut(struct log *log, struct log_position position)
@@ -432,20 +513,16 @@ bool log_cut(struct log *log, struct log_position position)
         log->tombstone_count = known_count;
         return false;
     }
-    seal(log);
+    close_last_segment(log);
     struct segment found[2];
-    for (uint32_t number = position.segment;
-         segment_find(log->folder, number, found) && found[0].number;
-         number = found[0].number + 1) {
-        struct segment_name name = segment_name(found);
-        int file = found[0].number == position.segment
-                       ? disk_open(log->folder, name.text, DISK_AMEND)
-                       : -1;
-        if (file >= 0)
-            disk_truncate(file, position.offset);
-        else if (found[0].number > position.segment)
+    uint32_t number = position.segment;
+    while (segment_find(log->folder, number, found) && found[0].number) {
+        struct segment_name name = segment_name(&found[0]);
+        if (found[0].number == position.segment)
+            truncate_segment(log, name.text, position.offset);
+        else
             disk_remove(log->folder, name.text);
-        disk_close(&file);
+        number = found[0].number + 1;
     }
     survey_folder(log, 0, NULL);
     return true;
@@ -458,26 +535,31 @@ bool log_save(struct log *log, uint32_t spent_bytes, struct error *error)
     const struct log_position end = log->written.position;
     struct log_position cursor = log->cursor;
     if (cursor.index == end.index) {
-        bool spent = !log->last.number || end.offset >= spent_bytes;
-        cursor = spent ? (struct log_position){end.index, end.segment + 1, 0} : end;
+        bool is_spent = !log->last.number || end.offset >= spent_bytes;
+        cursor = end;
+        if (is_spent)
+            cursor = (struct log_position){.index = end.index, .segment = end.segment + 1};
     }
     if (!log->unsaved && log->oldest_segment >= cursor.segment)
         return true;
 
-    /* A checkpoint that fails may reach the disk all the same, and pass over this segment. */
+    /* Even a checkpoint that fails may reach the disk. Its cursor would skip this segment, so
+     * nothing more may be written there. */
     if (cursor.segment > end.segment)
-        seal(log);
+        close_last_segment(log);
 
-    /* Before segments go, both checkpoints are stored, so that either can stand alone.
-     * If this fails, released segments go all the same, since that may be what frees the disk.
-     * The last one stays, as the only place that has the numbering. */
+    /* Before segments are removed, both checkpoint files are written, so that either one is enough.
+     * If that fails, released segments are removed anyway, since that may be what frees the disk.
+     * The last segment then stays, because nothing else records the next index. */
     bool frees_segments = log->oldest_segment < cursor.segment;
-    bool stored =
-        (store_checkpoint(log, cursor) && (!frees_segments || store_checkpoint(log, cursor))) ||
-        FAIL_ERRNO(error, ERROR_IO, "cannot save the cursor of %s", log->name);
+    bool stored = store_checkpoint(log, cursor);
+    if (stored && frees_segments)
+        stored = store_checkpoint(log, cursor);
     if (stored) {
         log->cursor = cursor;
         log->unsaved = false;
+    } else {
+        error_set_errno(error, ERROR_IO, "cannot save the cursor of %s", log->name);
     }
     uint32_t needed = log->cursor.segment;
     if (log->oldest_segment < needed)

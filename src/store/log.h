@@ -1,7 +1,13 @@
-/* An append-only queue of records in one folder, which survives a power cut at any moment.
+/* A log is an append-only queue of records in one folder. It survives a power cut at any moment.
  *
- * Records are numbered without gaps, so their count, and the count of those that damage has taken,
- * are differences of two numbers. Opening reads one segment, however long the backlog is. */
+ * The records are kept in files called segments. Each record has an index, and the indexes have no
+ * gaps, so counting records, even those lost to damage, is a subtraction. Opening a log reads only
+ * its newest segment, however long the backlog is.
+ *
+ * The owner releases records from the front once it is done with them, and the cursor marks the
+ * first record that is not released. A record further back is deleted by turning it into a
+ * tombstone, which keeps its place but is skipped by readers. The owner also gives each record a
+ * serial, a number whose highest value the log remembers. See docs/storage-format.md. */
 #ifndef TARRY_STORE_LOG_H
 #define TARRY_STORE_LOG_H
 
@@ -26,15 +32,15 @@ struct log {
     int folder; /* -1 until there is a first record */
     char name[28];
 
-    struct log_position cursor; /* all before it is released */
+    struct log_position cursor; /* everything before it is released */
     struct log_end synced;
     struct log_end written;
     uint64_t size_bytes;
-    uint64_t tombstone_count; /* of records that are not released; never too high */
+    uint64_t tombstone_count; /* tombstones after the cursor; never too high */
     uint64_t doubtful_below;  /* records before this index could not be synced on opening */
     uint64_t torn_bytes;      /* found after the last record on opening */
 
-    struct segment last; /* none if the next record needs a new one */
+    struct segment last; /* the segment being written; zeroed if the next record needs a new one */
     int last_file;
     bool entries_are_durable;
     int batch_errno; /* why records written since the last commit were thrown away */
@@ -43,19 +49,20 @@ struct log {
     bool unsaved;
     uint32_t oldest_segment;
     struct read_fault read_fault;
-    int open_errno; /* while its folder cannot be read, it is empty and takes nothing */
+    int open_errno; /* why the folder cannot be read; meanwhile the log is empty and read-only */
 };
 
 /* Returns an empty log that has no folder. It can be read and closed, but not written. */
 struct log log_empty(void);
-/* Changes nothing on disk. A folder that does not exist is an empty log. It fails only where
+/* Opens a log, and changes nothing on disk. A folder that does not exist is an empty log. A folder
+ * that cannot be read sets `open_errno`, and counts as a failure only if
  * read_fault_is_elsewhere(). */
 bool log_open(struct log *log, int parent, const char *name, struct error *error);
-/* Tries again if it has an `open_errno`, and tells whether it is open. */
+/* Tries again to open a log that has an `open_errno`. Returns whether the log is open. */
 bool log_reopen(struct log *log, struct error *error);
 void log_close(struct log *log);
 
-/* The durable records that are neither released nor struck out. */
+/* Returns the number of durable records that are neither released nor tombstones. */
 uint64_t log_count(const struct log *log);
 /* The place before the first record that is not released. */
 struct log_position log_start(const struct log *log);
@@ -66,30 +73,39 @@ struct log_position log_written_end(const struct log *log);
 /* The highest serial that any record has had. */
 uint64_t log_last_serial(const struct log *log);
 
-/* Writes one record, made of `head` and `body`, and not empty. It counts only after a commit. */
+/* A reader calls this when it cannot read a segment, with errno still set. It keeps errno. */
+void log_note_read_failure(struct log *log, uint32_t segment);
+/* Whether reads of the segment have failed for so long that readers should skip what they cannot
+ * read. See store/read_fault.h. */
+bool log_segment_is_damaged(const struct log *log, uint32_t segment);
+
+/* Writes one record, which is `head` followed by `body` and must not be empty. The record counts
+ * only after a commit. A new segment is started once the last has `segment_bytes`. */
 bool log_append(struct log *log, uint64_t serial, struct span head, struct span body,
                 uint32_t segment_bytes, struct error *error);
-/* Makes durable all that was appended since the last commit. If it fails, some of that is gone. */
+/* Makes everything durable that was appended since the last commit. If it fails, some of those
+ * records are lost. */
 bool log_commit(struct log *log, struct error *error);
 
-/* Releases all before `position`, and is told whether any of that may be struck out. Until a save,
- * a power cut brings those records back. */
+/* Releases every record before `position`. The caller says whether there may be tombstones among
+ * them. Until log_save(), a power cut brings the released records back. */
 void log_release(struct log *log, struct log_position position, bool may_have_tombstones);
 /* Replaces `payload` with the record that starts at a place, durable or not. Sets errno. */
 bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
                struct buffer *payload);
-/* Durably strikes out the record at a place, so that readers pass over it. */
+/* Durably turns the record at a place into a tombstone. */
 bool log_tombstone(struct log *log, struct log_position place, struct error *error);
-/* The number of the oldest segment that has records, or 0. */
+/* Returns the number of the oldest segment that has records, or 0. */
 uint32_t log_oldest_segment(const struct log *log);
-/* Releases that segment, of which `tombstone_count` records are struck out. Returns how many
- * records it had in all. */
+/* Releases the oldest segment, in which the caller has counted `tombstone_count` tombstones.
+ * Returns how many records it had, including those. */
 uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count);
 
-/* Throws away all from `position` on, and counts it as struck out. Nothing may await a commit. */
+/* Throws away every record from `position` on, and counts them as tombstones. No record may be
+ * waiting for a commit. */
 bool log_cut(struct log *log, struct log_position position);
-/* Stores the cursor, and removes the segments behind it. An empty log also loses the segment that
- * it writes to, if that has `spent_bytes` or more. */
+/* Stores the cursor, and removes the segments before it. If the log is empty, the segment being
+ * written is removed too, once it has `spent_bytes` or more. */
 bool log_save(struct log *log, uint32_t spent_bytes, struct error *error);
 
 #endif

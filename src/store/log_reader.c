@@ -31,39 +31,38 @@ struct log_position log_reader_place(struct log_position after, size_t payload_b
     return after;
 }
 
-static bool gives_up(const struct log_reader *reader, const struct log *log)
-{
-    return read_fault_is_damage(&log->read_fault, reader->position.segment);
-}
-
-/* Leaves no file open, and yet succeeds, if the segment is gone or beyond reading. */
+/* If the segment is gone, or is damaged and cannot be opened, this succeeds with no file open. */
 static bool open_segment(struct log_reader *reader, const struct log *log)
 {
     const struct segment *open = &reader->segments[0];
-    bool follower_unknown =
+    bool next_is_unknown =
         !reader->segments[1].number && open->number < log->synced.position.segment;
-    if (reader->file >= 0 && !follower_unknown)
+    if (reader->file >= 0 && !next_is_unknown)
         return true;
     log_reader_rest(reader);
-    bool known = open->number && open->number == reader->position.segment && !follower_unknown;
+    bool known = open->number && open->number == reader->position.segment && !next_is_unknown;
     if (!known && !segment_find(log->folder, reader->position.segment, reader->segments))
         return false;
     if (!open->number)
         return true;
     if (open->number != reader->position.segment)
-        reader->position = (struct log_position){reader->position.index, open->number, 0};
+        reader->position =
+            (struct log_position){.index = reader->position.index, .segment = open->number};
 
     struct segment_name name = segment_name(open);
     reader->file = disk_open(log->folder, name.text, DISK_READ);
-    return reader->file >= 0 || errno == ENOENT || errno == ELOOP ||
-           (gives_up(reader, log) && !read_fault_is_elsewhere());
+    if (reader->file >= 0)
+        return true;
+    if (errno == ENOENT || errno == ELOOP)
+        return true;
+    return log_segment_is_damaged(log, reader->position.segment) && !read_fault_is_elsewhere();
 }
 
 static enum log_result read_next(struct log_reader *reader, const struct log *log,
                                  struct buffer *payload, uint64_t *serial)
 {
     struct log_position *position = &reader->position;
-    const struct segment *follower = &reader->segments[1];
+    const struct segment *next = &reader->segments[1];
     for (;;) {
         if (!open_segment(reader, log))
             return LOG_FAILED;
@@ -72,17 +71,18 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             .segment = reader->segments[0],
             .offset = position->offset,
             .index = position->index,
-            .index_limit = follower->number ? follower->first_index : log->synced.position.index,
-            .skip_unreadable = gives_up(reader, log),
+            .index_limit = next->number ? next->first_index : log->synced.position.index,
+            .skip_unreadable = log_segment_is_damaged(log, position->segment),
         };
-        enum segment_result result = search.file >= 0 && search.index < search.index_limit
-                                         ? segment_read(&search, payload)
-                                         : SEGMENT_EXHAUSTED;
+        enum segment_result result = SEGMENT_EXHAUSTED;
+        if (search.file >= 0 && search.index < search.index_limit)
+            result = segment_read(&search, payload);
         if (result == SEGMENT_FAILED)
             return LOG_FAILED;
         if (result == SEGMENT_FOUND) {
             bool gap = search.index > position->index;
-            *position = (struct log_position){search.index, position->segment, search.offset};
+            position->index = search.index;
+            position->offset = search.offset;
             if (gap)
                 return LOG_GAP;
             position->index++;
@@ -91,11 +91,12 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             return search.is_tombstone ? LOG_TOMBSTONE : LOG_RECORD;
         }
         log_reader_rest(reader);
-        if (!follower->number) {
+        if (!next->number) {
             *position = log->synced.position;
             return LOG_GAP;
         }
-        *position = (struct log_position){position->index, follower->number, 0};
+        position->segment = next->number;
+        position->offset = 0;
     }
 }
 
@@ -112,7 +113,7 @@ enum log_result log_read(struct log_reader *reader, struct log *log, struct buff
 
     enum log_result result = read_next(reader, log, payload, serial);
     if (result == LOG_FAILED) {
-        read_fault_note(&log->read_fault, reader->position.segment, log->folder);
+        log_note_read_failure(log, reader->position.segment);
         error_set_errno(error, ERROR_IO, "cannot read %s", log->name);
     }
     /* An open file would keep its space after the segment is removed. */

@@ -6,9 +6,9 @@
 #include <errno.h>
 
 enum {
-    PATIENCE_MS = 30000,
-    /* Those who fail try again sooner than this, so a later failure is a new one. */
-    LAPSE_MS = 90000,
+    DAMAGE_AFTER_MS = 30000,
+    /* Callers retry sooner than this, so a failure after a longer pause is a new fault. */
+    NEW_FAULT_AFTER_MS = 90000,
 };
 
 bool read_fault_is_elsewhere(void)
@@ -16,29 +16,50 @@ bool read_fault_is_elsewhere(void)
     return errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EACCES;
 }
 
+static const char probe_name[] = ".probe";
+
+static bool write_probe(int folder)
+{
+    int file = disk_open(folder, probe_name, DISK_WRITE);
+    if (file < 0)
+        return false;
+    const struct span byte = {"\0", 1};
+    bool works = disk_write(file, 0, &byte, 1);
+    /* Only a sync is sure to reach the disk, since a read may come from the cache. */
+    if (works)
+        works = disk_sync(file);
+    disk_close(&file);
+    return works;
+}
+
+static bool read_probe(int folder)
+{
+    int file = disk_open(folder, probe_name, DISK_READ);
+    if (file < 0)
+        return false;
+    char byte;
+    bool works = disk_read(file, 0, &byte, 1) == 1;
+    disk_close(&file);
+    return works;
+}
+
 bool read_fault_probe(int folder)
 {
-    static const char name[] = ".probe";
-    char byte = 0;
-    /* It takes a sync to tell, since a read may come from the cache. */
-    int file = disk_open(folder, name, DISK_WRITE);
-    bool works = file >= 0 && disk_write(file, 0, &(struct span){&byte, 1}, 1) && disk_sync(file);
-    disk_close(&file);
-    if (works) {
-        file = disk_open(folder, name, DISK_READ);
-        works = file >= 0 && disk_read(file, 0, &byte, 1) == 1;
-        disk_close(&file);
-    }
+    bool works = write_probe(folder);
+    if (works)
+        works = read_probe(folder);
     int cause = errno;
-    disk_remove(folder, name);
+    disk_remove(folder, probe_name);
     errno = cause;
     return works;
 }
 
 static bool disk_works(int folder)
 {
-    /* Neither is the card's doing, and waiting would not end them. */
-    return read_fault_probe(folder) || errno == EROFS || errno == ENOSPC;
+    if (read_fault_probe(folder))
+        return true;
+    /* A read-only or full disk is no sign of a missing card, and waiting would not help. */
+    return errno == EROFS || errno == ENOSPC;
 }
 
 void read_fault_note(struct read_fault *fault, uint32_t file, int folder)
@@ -47,9 +68,9 @@ void read_fault_note(struct read_fault *fault, uint32_t file, int folder)
     int64_t now_ms = clock_uptime_ms();
     if (read_fault_is_elsewhere())
         return;
-    if (!fault->since_ms || fault->file != file || now_ms - fault->last_ms > LAPSE_MS)
+    if (!fault->since_ms || fault->file != file || now_ms - fault->last_ms > NEW_FAULT_AFTER_MS)
         *fault = (struct read_fault){.file = file, .since_ms = now_ms};
-    else if (now_ms - fault->since_ms >= PATIENCE_MS)
+    else if (now_ms - fault->since_ms >= DAMAGE_AFTER_MS)
         fault->is_damage = disk_works(folder);
     fault->last_ms = now_ms;
     errno = cause;

@@ -1,27 +1,29 @@
-/* Tells damage from a card that is out for a moment. A file counts as damaged only once it has been
- * unreadable for a while, on a disk that otherwise works. */
+/* Decides whether a read error means a damaged file, or only a card that is unavailable for a
+ * moment. A file counts as damaged once it has been unreadable for 30 s, on a disk that otherwise
+ * works. */
 #ifndef TARRY_STORE_READ_FAULT_H
 #define TARRY_STORE_READ_FAULT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Zeroed, there is none. */
+/* A zeroed structure means that there is no fault. */
 struct read_fault {
-    uint32_t file; /* any number that tells it from its neighbours */
+    uint32_t file; /* any number that identifies the file within its folder */
     bool is_damage;
     int64_t since_ms;
     int64_t last_ms;
 };
 
-/* After a failure to read a file in `folder`, with its errno, which this keeps. */
+/* Records a failure to read a file in `folder`. Call it with errno still set. It keeps errno. */
 void read_fault_note(struct read_fault *fault, uint32_t file, int folder);
 
 bool read_fault_is_damage(const struct read_fault *fault, uint32_t file);
-/* Whether errno blames the machine or the user, and says nothing about the file. */
+/* Whether errno reports a lack of memory, descriptors or permission, and so says nothing about the
+ * file's contents. */
 bool read_fault_is_elsewhere(void);
 
-/* Writes, syncs, reads and removes a small file. Sets errno. */
+/* Tests the disk: writes, syncs, reads and removes a small file. A failure sets errno. */
 bool read_fault_probe(int folder);
 
 #endif

@@ -61,8 +61,10 @@ static void keep_first_two(void *context, const char *name)
 
 bool segment_find(int folder, uint32_t number, struct segment found[2])
 {
-    found[0] = found[1] = (struct segment){0};
-    return disk_list(folder, keep_first_two, &(struct finding){number, found});
+    found[0] = (struct segment){0};
+    found[1] = (struct segment){0};
+    struct finding finding = {.least_number = number, .found = found};
+    return disk_list(folder, keep_first_two, &finding);
 }
 
 static uint32_t checksum(const struct segment *segment, const char *head, struct span payload)
@@ -96,8 +98,12 @@ static enum segment_result try_record(struct segment_search *search, struct span
     size_t size = (size_t)binary_get(head + SIZE_AT, 4);
     uint64_t ordinal = binary_get(head + ORDINAL_AT, 4);
     uint64_t index = search->segment.first_index + ordinal;
-    if (!size || index < search->index || index >= search->index_limit ||
-        ordinal > search->offset / HEAD_BYTES || (search->size_limit && size >= search->size_limit))
+    if (!size || (search->size_limit && size >= search->size_limit))
+        return SEGMENT_EXHAUSTED;
+    if (index < search->index || index >= search->index_limit)
+        return SEGMENT_EXHAUSTED;
+    /* The file has to have room for all the records that would come before this one. */
+    if (ordinal > search->offset / HEAD_BYTES)
         return SEGMENT_EXHAUSTED;
 
     buffer_clear(payload);
@@ -109,10 +115,12 @@ static enum segment_result try_record(struct segment_search *search, struct span
             return SEGMENT_EXHAUSTED;
         size_t missing = size - payload->size;
         char *room = buffer_room(payload, missing);
-        ssize_t got = room ? disk_read(search->file, start + payload->size, room, missing) : 0;
-        if (got < 0)
-            return is_damage(search) ? SEGMENT_EXHAUSTED : SEGMENT_FAILED;
-        payload->size += (size_t)got;
+        if (room) {
+            ssize_t got = disk_read(search->file, start + payload->size, room, missing);
+            if (got < 0)
+                return is_damage(search) ? SEGMENT_EXHAUSTED : SEGMENT_FAILED;
+            buffer_use_room(payload, (size_t)got);
+        }
     }
     if (payload->failed) {
         errno = ENOMEM;
@@ -143,10 +151,12 @@ enum segment_result segment_read(struct segment_search *search, struct buffer *p
             return SEGMENT_EXHAUSTED;
 
         struct span window = {bytes, (size_t)got};
-        for (; window.size > HEAD_BYTES; window = span_after(window, 1), search->offset++) {
+        while (window.size > HEAD_BYTES) {
             enum segment_result result = try_record(search, window, payload);
             if (result != SEGMENT_EXHAUSTED)
                 return result;
+            window = span_after(window, 1);
+            search->offset++;
         }
     }
 }
@@ -157,8 +167,11 @@ bool segment_tombstone(int folder, const char *name, const struct segment_search
     binary_put(inverted, sizeof inverted, ~found->crc);
     const struct span part = {inverted, sizeof inverted};
     int file = disk_open(folder, name, DISK_AMEND);
-    bool struck =
-        file >= 0 && disk_write(file, found->offset + CRC_AT, &part, 1) && disk_sync(file);
+    if (file < 0)
+        return false;
+    bool is_written = disk_write(file, found->offset + CRC_AT, &part, 1);
+    if (is_written)
+        is_written = disk_sync(file);
     disk_close(&file);
-    return struck;
+    return is_written;
 }

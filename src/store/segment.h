@@ -1,5 +1,6 @@
-/* One file of a log: checksummed records, one after the other. All that is needed to read it is in
- * its name, so it has no header to lose. See docs/storage-format.md. Failures set errno. */
+/* A segment is one file of a log. It holds checksummed records, one after the other. Its name has
+ * everything that is needed to read it, so there is no header that damage could destroy. A call
+ * that fails sets errno. See docs/storage-format.md. */
 #ifndef TARRY_STORE_SEGMENT_H
 #define TARRY_STORE_SEGMENT_H
 
@@ -11,7 +12,9 @@ enum {
 
 struct segment {
     uint32_t number; /* from 1; 0 means no segment */
-    uint32_t salt;   /* keeps a record inside a message, or from an older file, from passing */
+    /* A random start value for the checksums. It keeps a record that is embedded in a message, or
+     * left over from an older file, from passing as one of this segment's. */
+    uint32_t salt;
     uint64_t first_index;
 };
 
@@ -28,16 +31,21 @@ bool segment_write(int file, const struct segment *segment, uint32_t offset, uin
                    uint64_t serial, struct span head, struct span body);
 
 struct segment_search {
+    /* The caller says where to search, and for what. */
     int file;
     struct segment segment;
-    uint32_t offset;      /* where to start, and afterwards where the record found starts */
-    uint64_t index;       /* the least that it may have, and afterwards the one that it has */
-    uint64_t index_limit; /* it must be below this */
-    uint64_t size_limit;  /* its payload must be below this, unless it is 0 */
-    uint64_t serial;      /* of the record found */
-    uint32_t crc;         /* likewise */
-    bool is_tombstone;    /* likewise */
-    bool skip_unreadable; /* take a read error for damage */
+    uint64_t index_limit; /* the record's index must be below this */
+    uint64_t size_limit;  /* its payload must be smaller than this, unless this is 0 */
+    bool skip_unreadable; /* treat a read error as damage, and search on */
+
+    /* The caller sets the lowest values to accept. The search sets those of the record found. */
+    uint32_t offset;
+    uint64_t index;
+
+    /* The search fills these in for the record found. */
+    uint64_t serial;
+    uint32_t crc;
+    bool is_tombstone;
 };
 
 enum segment_result {
@@ -48,7 +56,8 @@ enum segment_result {
 
 /* Finds the next intact record, past any damage, and replaces `payload` with its contents. */
 enum segment_result segment_read(struct segment_search *search, struct buffer *payload);
-/* Durably strikes out the record that was found, by inverting its checksum. That takes no room. */
+/* Durably turns the record that was found into a tombstone, by inverting its checksum. That needs
+ * no extra space on the disk. */
 bool segment_tombstone(int folder, const char *name, const struct segment_search *found);
 
 #endif

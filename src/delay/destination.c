@@ -25,8 +25,13 @@ bool destination_parks(const struct destination *destination)
 
 const char *destination_type_name(enum exchange_type type)
 {
-    static const char *const names[] = {"topic", "direct", "fanout", "headers",
-                                        "x-delayed-message"};
+    static const char *const names[] = {
+        [EXCHANGE_TOPIC] = "topic",
+        [EXCHANGE_DIRECT] = "direct",
+        [EXCHANGE_FANOUT] = "fanout",
+        [EXCHANGE_HEADERS] = "headers",
+        [EXCHANGE_DELAYED] = "x-delayed-message",
+    };
     return names[type];
 }
 

@@ -1,4 +1,5 @@
-/* An exchange that delayed messages end up at, and the way that they take there. */
+/* A destination is the exchange where delayed messages end up, together with its scheme, which is
+ * the method that the broker uses to delay them. See docs/delays.md. */
 #ifndef TARRY_DELAY_DESTINATION_H
 #define TARRY_DELAY_DESTINATION_H
 
@@ -29,10 +30,10 @@ enum scheme {
 
 struct destination {
     const char *exchange;
-    const char *prefix;
-    int type;   /* enum exchange_type */
-    int scheme; /* enum scheme */
-    bool park;
+    const char *prefix; /* starts the name of everything that the scheme declares */
+    enum exchange_type type;
+    enum scheme scheme;
+    bool park; /* keep a message that no queue is bound for; only the ladder can */
     int64_t resolution_ms;
     int64_t max_delay_ms;
 };
@@ -42,15 +43,16 @@ struct name {
     char text[256];
 };
 
-/* The prefix, and then what `format` makes. */
+/* Returns a name made of the destination's prefix and the formatted text. */
 struct name destination_name(const struct destination *destination, const char *format, ...)
     PRINTF_LIKE(2);
 const char *destination_type_name(enum exchange_type type);
-/* The longest that the broker is asked to wait. It is a multiple of the resolution. */
+/* Returns the longest delay that the broker is asked for. It is a multiple of the resolution. */
 int64_t destination_longest_delay_ms(const struct destination *destination);
-/* Rounds up to the resolution, but not past the longest delay. Less than 0 becomes 0. */
+/* Rounds a delay up to the resolution, but not past the longest delay. A negative one gives 0. */
 int64_t destination_round_delay_ms(const struct destination *destination, int64_t delay_ms);
-/* Whether every message goes through the ladder, and is kept if no consumer is bound for it. */
+/* Whether the destination parks messages, that is, keeps those for which no queue is bound. If so,
+ * every message goes through the ladder, even one with no delay. */
 bool destination_parks(const struct destination *destination);
 
 #endif

@@ -1,5 +1,9 @@
-/* The scheme `ladder`: a message waits once for each non-zero decimal digit of its delay, so a
- * fixed set of queues serves every delay. See docs/delays.md. */
+/* The scheme `ladder`, in which a fixed set of queues serves every delay. The ladder has a level
+ * for each decimal place of a delay in milliseconds, and each level has a wait queue for each
+ * non-zero digit. A message with a delay of 305 ms waits 300 ms in one queue, and then 5 ms in
+ * another. It leaves through the exit, an exchange that is bound to the destination.
+ *
+ * This module only describes the ladder, to a declarer. See docs/delays.md. */
 #ifndef TARRY_DELAY_LADDER_H
 #define TARRY_DELAY_LADDER_H
 
@@ -14,32 +18,35 @@ struct ladder_route {
     int digit_count;
 };
 
-/* What one connection has checked. For each level, bit 0 is its exchange and bit D a queue. */
+/* What one connection has checked so far. For each level, bit 0 stands for its exchange, and bit D
+ * for the wait queue of digit D. */
 struct ladder_checks {
     uint16_t done[LADDER_LEVELS];
 };
 
 struct ladder_route ladder_route(int64_t delay_ms);
-/* "delay-K" */
+/* Returns the name of the header that carries a level's digit, such as "delay-3". */
 const char *ladder_header(int level);
 
-/* All of it, from the destination up, so that a half-built ladder has no entry. `differs` says
- * that the destination exists with other settings, and so may park nothing. */
+/* Declares the whole ladder. It starts at the destination and ends with the entry, so that no
+ * message can enter a half-built ladder. `differs` says that the destination exists with other
+ * settings, and so may not park anything. */
 void ladder_declare(const struct destination *destination, bool differs, struct declarer declarer);
-/* What every message passes through. */
+/* Checks the parts that every message passes through. */
 void ladder_check_ends(const struct destination *destination, struct declarer declarer);
-/* The same for a login that may declare. It also binds the exit again. */
+/* Checks the ladder's ends and binds its exit again. The login must be allowed to declare. */
 void ladder_rebind_ends(const struct destination *destination, bool differs,
                         struct declarer declarer);
-/* What this route passes through, and `checks` does not yet cover. With `rebind` it also binds
- * those queues again. */
+/* Checks the parts that this route passes through, unless `checks` already covers them. With
+ * `rebind`, it also binds the route's queues again. */
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
                         bool rebind, struct ladder_checks *checks, struct declarer declarer);
 
-/* Every level, and every wait queue. */
+/* Checks every level and every wait queue. */
 void ladder_check_queues(const struct destination *destination, struct declarer declarer);
 
-/* A queue of the full ladder. A smaller one may do without it. */
+/* A queue of the full ladder. A coarser resolution or a shorter longest delay may leave it
+ * unused. */
 struct ladder_queue {
     struct name name;
     bool is_used;

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Whole seconds, with 8 steps to each doubling: at most 1 s or an eighth too long. */
+/* Rounds a wait up, so that late messages share few queues. The result is in whole seconds, with 8
+ * steps to each doubling, so it is at most 1 s or one eighth too long. */
 static int64_t round_to_common_wait(int64_t remaining_ms)
 {
     int64_t step_ms = 1000;
@@ -64,9 +65,10 @@ struct name queues_queue_name(const struct destination *destination, struct span
 void queues_declare_exchanges(const struct destination *destination, struct declarer declarer)
 {
     struct name exchange = queues_exchange_name(destination);
-    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_IF_MISSING, destination->exchange,
-            .type = (enum exchange_type)destination->type);
-    DECLARE(declarer, DECLARE_EXCHANGE, DECLARE_IF_MISSING, exchange.text, .type = EXCHANGE_DIRECT);
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .mode = DECLARE_IF_MISSING,
+            .name = destination->exchange, .type = destination->type);
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .mode = DECLARE_IF_MISSING, .name = exchange.text,
+            .type = EXCHANGE_DIRECT);
 }
 
 void queues_declare_queue(const struct destination *destination, struct span key, int64_t wait_ms,
@@ -76,12 +78,14 @@ void queues_declare_queue(const struct destination *destination, struct span key
     struct name queue = queues_queue_name(destination, key, wait_ms);
     struct name key_text;
     snprintf(key_text.text, sizeof key_text.text, "%.*s", SPAN_ARGS(key));
-    /* Classic whatever the virtual host's default: declaring does not renew a quorum queue. */
-    DECLARE(declarer, DECLARE_QUEUE, .name = queue.text, .is_answered = true,
-            .arguments = {{"x-queue-type", .text = "classic"},
-                          {"x-message-ttl", .number = wait_ms},
-                          {"x-dead-letter-exchange", .text = destination->exchange},
-                          {"x-dead-letter-routing-key", .text = key_text.text},
-                          {"x-expires", .number = queues_lifetime_ms(wait_ms)}});
-    DECLARE(declarer, BIND_QUEUE, .name = queue.text, .source = exchange.text, .key = queue.text);
+    /* The queue is classic, whatever the virtual host's default is, because declaring a quorum
+     * queue again does not renew its x-expires. */
+    DECLARE(declarer, .kind = DECLARE_QUEUE, .name = queue.text, .is_answered = true,
+            .arguments = {{.name = "x-queue-type", .text = "classic"},
+                          {.name = "x-message-ttl", .number = wait_ms},
+                          {.name = "x-dead-letter-exchange", .text = destination->exchange},
+                          {.name = "x-dead-letter-routing-key", .text = key_text.text},
+                          {.name = "x-expires", .number = queues_lifetime_ms(wait_ms)}});
+    DECLARE(declarer, .kind = BIND_QUEUE, .name = queue.text, .source = exchange.text,
+            .key = queue.text);
 }

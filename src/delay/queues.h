@@ -1,13 +1,15 @@
-/* The scheme `queues`: one expiring queue for each key and delay. See docs/delays.md. */
+/* The scheme `queues`, which declares one queue for each pair of routing key and delay. The broker
+ * deletes such a queue once it is no longer used. See docs/delays.md. */
 #ifndef TARRY_DELAY_QUEUES_H
 #define TARRY_DELAY_QUEUES_H
 
 #include "delay/declaration.h"
 #include "message/message.h"
 
-/* The TTL of the queue to use: 0 for none, and never less than what remains of the delay. */
+/* Returns the TTL of the queue that the message should wait in, or 0 if it need not wait. The TTL
+ * is never less than what remains of the delay. */
 int64_t queues_wait_ms(const struct message *message, struct instant now);
-/* How long after its last declaration such a queue is deleted, with all that is in it. */
+/* Returns how long after its last declaration such a queue is deleted, with all its messages. */
 int64_t queues_lifetime_ms(int64_t wait_ms);
 
 size_t queues_max_key_bytes(const struct destination *destination);

@@ -11,7 +11,7 @@ int64_t timing_elapsed_ms(struct instant then, struct instant now)
 {
     int64_t elapsed_ms;
     if ((then.boot == now.boot || !then.boot || !now.boot) && now.uptime_ms >= then.uptime_ms) {
-        /* If boots cannot be told apart, and this is a later one, it is a lower bound still. */
+        /* If boots cannot be told apart and this is a later one, this is still a lower bound. */
         elapsed_ms = now.uptime_ms - then.uptime_ms;
     } else {
         elapsed_ms = now.uptime_ms;
@@ -45,9 +45,11 @@ int64_t timing_due_ms(const struct message *message, struct instant now)
         return message->at_ms;
     if (message->accepted.wall_ms)
         return message->accepted.wall_ms + message->delay_ms;
-    /* Accepted in a boot that never learnt the date. This is the latest that it can be due. */
-    bool is_needed = timing_needs_clock(message) && now.wall_ms;
-    return is_needed ? now.wall_ms + timing_remaining_ms(message, now) : 0;
+    /* The message was accepted while the date was unknown. This is the latest that it can be
+     * due. */
+    if (timing_needs_clock(message) && now.wall_ms)
+        return now.wall_ms + timing_remaining_ms(message, now);
+    return 0;
 }
 
 int64_t timing_round_up_ms(int64_t duration_ms, int64_t step_ms)

@@ -5,12 +5,12 @@
 
 static void walk_watcher(const struct topology *topology, struct declarer declarer)
 {
-    DECLARE(declarer, DECLARE_QUEUE, DECLARE_EXCLUSIVE, topology->queue,
-            .arguments = {{"x-queue-type", .text = "classic"}});
+    DECLARE(declarer, .kind = DECLARE_QUEUE, .mode = DECLARE_EXCLUSIVE, .name = topology->queue,
+            .arguments = {{.name = "x-queue-type", .text = "classic"}});
     if (destination_parks(topology->destination)) {
         /* Bound to the destination, it would count as a consumer, and parking would stop. */
         struct name exit = destination_name(topology->destination, ".out");
-        DECLARE(declarer, BIND_QUEUE, .name = topology->queue, .source = exit.text);
+        DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue, .source = exit.text);
     }
 }
 
@@ -23,40 +23,60 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
             return;
     } else {
         /* RabbitMQ 4 would drop a command after 20 deliveries, which a bad link can use up. */
-        DECLARE(declarer, DECLARE_QUEUE,
-                thoroughness == TOPOLOGY_DECLARE ? DECLARE_IF_MISSING : DECLARE_CHECK,
-                topology->queue, .scope = CHECK_OWN,
-                .arguments = {{"x-queue-type", .text = "quorum"},
-                              {"x-delivery-limit", .number = INT32_MAX}});
+        DECLARE(declarer, .kind = DECLARE_QUEUE,
+                .mode = thoroughness == TOPOLOGY_DECLARE ? DECLARE_IF_MISSING : DECLARE_CHECK,
+                .name = topology->queue, .scope = CHECK_OWN,
+                .arguments = {{.name = "x-queue-type", .text = "quorum"},
+                              {.name = "x-delivery-limit", .number = INT32_MAX}});
         if (thoroughness == TOPOLOGY_CHECK)
             return;
     }
     for (char *const *key = topology->keys; *key; key++)
-        DECLARE(declarer, BIND_QUEUE, .name = topology->queue,
+        DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue,
                 .source = topology->destination->exchange, .key = *key);
+}
+
+static void walk_plugin(const struct destination *destination, enum thoroughness thoroughness,
+                        struct declarer declarer)
+{
+    /* An exchange that exists must match, since one of another type would delay nothing. */
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE,
+            .mode = thoroughness == TOPOLOGY_CHECK ? DECLARE_CHECK : DECLARE_EXACTLY,
+            .name = destination->exchange, .type = EXCHANGE_DELAYED, .scope = CHECK_OWN,
+            .arguments = {
+                {.name = "x-delayed-type", .text = destination_type_name(destination->type)}});
+}
+
+static void walk_ladder(const struct topology *topology, enum thoroughness thoroughness,
+                        struct declarer declarer)
+{
+    if (thoroughness == TOPOLOGY_DECLARE) {
+        ladder_declare(topology->destination, topology->differs, declarer);
+        return;
+    }
+    /* A consumer with a queue of its own does not use the ladder, so it checks none of it. */
+    if (topology->queue && !topology->temporary)
+        return;
+    if (thoroughness == TOPOLOGY_REBIND)
+        ladder_rebind_ends(topology->destination, topology->differs, declarer);
+    else
+        ladder_check_ends(topology->destination, declarer);
 }
 
 static void walk_scheme(const struct topology *topology, enum thoroughness thoroughness,
                         struct declarer declarer)
 {
-    const struct destination *destination = topology->destination;
-    if (destination->scheme == SCHEME_QUEUES)
-        queues_declare_exchanges(destination, declarer);
-    else if (destination->scheme == SCHEME_PLUGIN)
-        /* Never used as it is: an exchange of another type would deliver everything at once. */
-        DECLARE(declarer, DECLARE_EXCHANGE,
-                thoroughness == TOPOLOGY_CHECK ? DECLARE_CHECK : DECLARE_EXACTLY,
-                destination->exchange, EXCHANGE_DELAYED, .scope = CHECK_OWN,
-                .arguments = {{"x-delayed-type",
-                               destination_type_name((enum exchange_type)destination->type), 0}});
-    else if (thoroughness == TOPOLOGY_DECLARE)
-        ladder_declare(destination, topology->differs, declarer);
-    else if (topology->queue && !topology->temporary)
-        return;
-    else if (thoroughness == TOPOLOGY_REBIND)
-        ladder_rebind_ends(destination, topology->differs, declarer);
-    else
-        ladder_check_ends(destination, declarer);
+    switch (topology->destination->scheme) {
+    case SCHEME_LADDER:
+        walk_ladder(topology, thoroughness, declarer);
+        break;
+    case SCHEME_QUEUES:
+        queues_declare_exchanges(topology->destination, declarer);
+        break;
+    case SCHEME_PLUGIN:
+        walk_plugin(topology->destination, thoroughness, declarer);
+        break;
+    }
 }
 
 void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
@@ -76,7 +96,7 @@ struct words {
 
 static struct words words_of(struct span topic)
 {
-    return (struct words){topic, topic.size > 0};
+    return (struct words){.rest = topic, .more = topic.size > 0};
 }
 
 static struct span next_word(struct words *words)
@@ -102,8 +122,11 @@ static bool matches_topic(struct span binding, struct span key)
                 topic_retry = topic;
                 continue;
             }
-            if (topic.more && (span_equals(wanted, next_word(&topic)) || span_is(wanted, "*")))
-                continue;
+            if (topic.more) {
+                struct span word = next_word(&topic);
+                if (span_equals(wanted, word) || span_is(wanted, "*"))
+                    continue;
+            }
         }
         if (!topic_retry.more)
             return false;
@@ -116,7 +139,7 @@ static bool matches_topic(struct span binding, struct span key)
 
 bool topology_takes_key(const struct topology *topology, struct span key)
 {
-    int type = topology->destination->type;
+    enum exchange_type type = topology->destination->type;
     for (char *const *binding = topology->keys; *binding; binding++)
         if (type == EXCHANGE_FANOUT || span_is(key, *binding) ||
             (type == EXCHANGE_TOPIC && matches_topic(span_of(*binding), key)))

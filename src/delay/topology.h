@@ -1,4 +1,5 @@
-/* Everything that one channel needs on the broker before it can work. */
+/* A topology is the set of exchanges, queues and bindings that one channel needs on the broker. One
+ * walk over it serves to declare it, to check it and to export it. */
 #ifndef TARRY_DELAY_TOPOLOGY_H
 #define TARRY_DELAY_TOPOLOGY_H
 
@@ -21,6 +22,7 @@ enum thoroughness {
     TOPOLOGY_DECLARE, /* makes everything */
 };
 
+/* Passes each declaration that the topology needs to `declarer`, in order. */
 void topology_walk(const struct topology *topology, enum thoroughness thoroughness,
                    struct declarer declarer);
 

@@ -31,9 +31,3 @@ target_include_directories(rabbitmq SYSTEM PUBLIC ${rabbitmq_SOURCE_DIR}/include
 # because amqp/frames.c does the reading.
 target_compile_definitions(rabbitmq PUBLIC AMQP_STATIC PRIVATE HAVE_POLL AMQ_PLATFORM="Linux"
   AMQP_INITIAL_FRAME_POOL_PAGE_SIZE=8192 AMQP_INITIAL_INBOUND_SOCK_BUFFER_SIZE=8)
-
-tarry_dependency(inih ${inih_SOURCE_DIR}/ini.c)
-target_include_directories(inih SYSTEM PUBLIC ${inih_SOURCE_DIR})
-# config/words.c cuts comments itself, because inih would cut them inside quotes too.
-target_compile_definitions(inih PUBLIC INI_HANDLER_LINENO=1 INI_MAX_LINE=4100
-  INI_ALLOW_MULTILINE=0 INI_ALLOW_INLINE_COMMENTS=0 INI_STOP_ON_FIRST_ERROR=1)

@@ -33,7 +33,6 @@ tarry_list_package(tarry ${PROJECT_VERSION} MIT)
 tarry_list_library(mbedtls ${mbedtls_SOURCE_DIR} Apache-2.0 include/mbedtls/build_info.h
                    "VERSION_STRING +\"([0-9.]+)")
 tarry_list_library(rabbitmq-c ${rabbitmq_SOURCE_DIR} MIT ChangeLog.md "## v([0-9.]+)")
-tarry_list_library(inih ${inih_SOURCE_DIR} BSD-3-Clause meson.build " version ?: '([0-9]+)")
 if(TARRY_BUNDLED_MUSL)
   tarry_list_library(musl ${musl_SOURCE_DIR} MIT VERSION "([0-9.]+)")
   tarry_list_package(libgcc ${CMAKE_C_COMPILER_VERSION} "GPL-3.0-or-later WITH GCC-exception-3.1")

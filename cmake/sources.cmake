@@ -10,10 +10,6 @@ set(TARRY_MBEDTLS_SHA256 bc54b818e87f49c0b3281dd85d24adaede0e63b4e822e3fbd49c005
 set(TARRY_MUSL_URL https://musl.libc.org/releases/musl-1.2.5.tar.gz CACHE STRING "musl archive")
 set(TARRY_MUSL_SHA256 a9a118bbe84d8764da0ea0d28b3ab3fae8477fc7e4085d90102b8596fc7c75e4
     CACHE STRING "Its hash")
-set(TARRY_INIH_URL https://github.com/benhoyt/inih/archive/refs/tags/r59.tar.gz
-    CACHE STRING "inih archive")
-set(TARRY_INIH_SHA256 062279922805f5e9a369551a08d5ddb506140fe50774183ffdbb7c22bb97e3f4
-    CACHE STRING "Its hash")
 set(TARRY_CMOCKA_URL https://cmocka.org/files/1.1/cmocka-1.1.7.tar.xz CACHE STRING "cmocka archive")
 set(TARRY_CMOCKA_SHA256 810570eb0b8d64804331f82b29ff47c790ce9cd6b163e98d47a4807047ecad82
     CACHE STRING "Its hash")
@@ -46,10 +42,6 @@ tarry_fetch(rabbitmq)
 # The version number does not show the security fixes, so look for the last of them.
 tarry_require(${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_private.h "len <= encoded\\.len - o"
               "rabbitmq-c with the fix for CVE-2026-59986")
-
-tarry_fetch(inih)
-# inih states its version nowhere reliably. From 59 on it reports a line that is too long.
-tarry_require(${inih_SOURCE_DIR}/ini.c "abyss" "inih 59 or later")
 
 if(TARRY_BUNDLED_MUSL)
   tarry_fetch(musl)

@@ -12,7 +12,7 @@ target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
 foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CERTIFICATE_DETAILS)
   target_compile_definitions(tarry_core PUBLIC TARRY_WITH_${feature}=$<BOOL:${TARRY_WITH_${feature}}>)
 endforeach()
-target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls inih)
+target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls)
 if(TARGET libc)
   add_dependencies(tarry_core libc)
 endif()

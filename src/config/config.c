@@ -58,7 +58,8 @@ void config_free(struct config *config)
     }
 }
 
-/* `below` in the XDG folder that `variable` names, else in `home_folder`. NULL with neither. */
+/* Returns the path `below` in the XDG folder that `variable` names, or else in `home_folder` under
+ * $HOME. Returns NULL if neither is available. */
 static const char *user_path(struct config *config, const char *variable, const char *home_folder,
                              const char *below)
 {
@@ -66,7 +67,9 @@ static const char *user_path(struct config *config, const char *variable, const 
     if (folder && *folder == '/')
         return config_printf(config, "%s/%s", folder, below);
     const char *home = getenv("HOME");
-    return home && home_folder ? config_printf(config, "%s/%s/%s", home, home_folder, below) : NULL;
+    if (!home || !home_folder)
+        return NULL;
+    return config_printf(config, "%s/%s/%s", home, home_folder, below);
 }
 
 static const char *find_file(struct config *config)
@@ -93,20 +96,21 @@ static bool default_paths(struct config *config, struct error *error)
                                 : user_path(config, "XDG_RUNTIME_DIR", NULL, "tarry/tarry.sock");
     if (!config->socket)
         config->socket = config_printf(config, "%s/tarry.sock", config->state_dir);
-    return strlen(config->socket) <= LOCAL_SOCKET_MAX_PATH_BYTES ||
-           FAIL(error, ERROR_CONFIG,
-                "[agent] socket is longer than the %d bytes that Linux allows: %s",
-                LOCAL_SOCKET_MAX_PATH_BYTES, config->socket);
+    if (strlen(config->socket) > LOCAL_SOCKET_MAX_PATH_BYTES)
+        return FAIL(error, ERROR_CONFIG,
+                    "[agent] socket is longer than the %d bytes that Linux allows: %s",
+                    LOCAL_SOCKET_MAX_PATH_BYTES, config->socket);
+    return true;
 }
 
 const char *config_replace(struct config *config, const char *text, const char *mark,
                            const char *value)
 {
-    const char *found;
-    for (size_t done = 0; (found = strstr(text + done, mark));) {
+    const char *found = strstr(text, mark);
+    while (found) {
         int before = (int)(found - text);
         text = config_printf(config, "%.*s%s%s", before, text, value, found + strlen(mark));
-        done = (size_t)before + strlen(value);
+        found = strstr(text + before + strlen(value), mark);
     }
     return text;
 }
@@ -175,28 +179,35 @@ static bool read_included(struct config *config, struct error *error)
         return FAIL(error, ERROR_CONFIG, "%s: an included file cannot include another",
                     outer.include);
     /* A sender that may not read this file would leave its messages where no agent looks. */
-    return (config->state_dir == outer.state_dir && config->socket == outer.socket &&
-            config->group == outer.group) ||
-           FAIL(error, ERROR_CONFIG,
-                "%s: state_dir, socket and group belong in %s, which senders read", outer.include,
-                config->path);
+    if (config->state_dir != outer.state_dir || config->socket != outer.socket ||
+        config->group != outer.group)
+        return FAIL(error, ERROR_CONFIG,
+                    "%s: state_dir, socket and group belong in %s, which senders read",
+                    outer.include, config->path);
+    return true;
 }
 
-bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
+/* reader.c has the defaults of [command NAME] and [schedule NAME]. */
+static void set_defaults(struct config *config)
 {
     const struct destination ladder = {
+        .scheme = SCHEME_LADDER,
+        .type = EXCHANGE_TOPIC,
         .prefix = "<exchange>.delay",
         .park = true,
         .resolution_ms = 1,
         .max_delay_ms = MESSAGE_MAX_DELAY_MS,
     };
     *config = (struct config){
+        .clock = {.mode = CLOCK_MODE_AUTO},
         .broker = {.ca_file = "/etc/ssl/certs/ca-certificates.crt",
                    .heartbeat_ms = 60 * SECOND_MS,
                    .declare = true},
         .destinations = {[TARGET_TELEMETRY] = ladder, [TARGET_COMMANDS] = ladder},
         .default_key = "",
-        .spool = {.max_size_bytes = 64 * MIB, .max_message_bytes = MIB},
+        .spool = {.max_size_bytes = 64 * MIB,
+                  .max_message_bytes = MIB,
+                  .when_full = WHEN_FULL_REJECT},
         .commands = {.queue = "<exchange>.<id>",
                      .concurrency = 1,
                      .inbox_bytes = 4 * MIB,
@@ -204,28 +215,46 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
     };
     config->destinations[TARGET_TELEMETRY].exchange = "telemetry";
     config->destinations[TARGET_COMMANDS].exchange = "commands";
+}
+
+/* These checks need the included file too, so a sender that may not read it skips them. */
+static bool check_complete(struct config *config, struct error *error)
+{
+    if (!handlers_settle(config, error))
+        return false;
+    if (!schedules_check(config, error))
+        return false;
+    if (!check_broker(config, error))
+        return FAIL_WITHIN(error, "%s", config->path);
+    return true;
+}
+
+bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
+{
+    set_defaults(config);
     config->path = config_printf(config, "%s", path ? path : find_file(config));
     if (!reader_read(config, config->path, error))
         return false;
 
     const char *include = config->include;
-    bool whole = !include || use == CONFIG_FOR_BROKER || !file_is_forbidden(include);
-    if (include && whole && !read_included(config, error))
+    bool skips_include = include && use == CONFIG_FOR_SENDING && file_is_forbidden(include);
+    if (include && !skips_include && !read_included(config, error))
         return false;
     config->commands.max_message_bytes = config->spool.max_message_bytes;
-    if (whole && !(handlers_settle(config, error) && schedules_check(config, error)))
+    if (!skips_include && !check_complete(config, error))
         return false;
-    return ((!whole || check_broker(config, error)) && default_paths(config, error) &&
-            settle_destinations(config, error)) ||
-           FAIL_WITHIN(error, "%s", config->path);
+    if (!default_paths(config, error) || !settle_destinations(config, error))
+        return FAIL_WITHIN(error, "%s", config->path);
+    return true;
 }
 
 static bool expand(struct config *config, const char **name, const char *key, struct error *error)
 {
     *name = config_replace(config, *name, "<id>", config->id);
-    return strlen(*name) <= MESSAGE_MAX_NAME_BYTES ||
-           FAIL(error, ERROR_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
-                config->path, key, MESSAGE_MAX_NAME_BYTES);
+    if (strlen(*name) > MESSAGE_MAX_NAME_BYTES)
+        return FAIL(error, ERROR_CONFIG, "%s: %s is longer than %d bytes with the id filled in",
+                    config->path, key, MESSAGE_MAX_NAME_BYTES);
+    return true;
 }
 
 static bool expand_keys(struct config *config, struct error *error)
@@ -294,9 +323,9 @@ bool config_admits(const struct config *config, const struct message *message, s
     if (message->target == TARGET_COMMANDS && span_is(message->type, RESULT_TYPE))
         return FAIL(error, ERROR_USAGE,
                     "the type " RESULT_TYPE " is for results, and runs nothing");
-    int64_t delay_ms = message->at_ms && message->accepted.wall_ms
-                           ? message->at_ms - message->accepted.wall_ms
-                           : message->delay_ms;
+    int64_t delay_ms = message->delay_ms;
+    if (message->at_ms && message->accepted.wall_ms)
+        delay_ms = message->at_ms - message->accepted.wall_ms;
     if (destination->scheme == SCHEME_PLUGIN && !message->is_held &&
         delay_ms > PLUGIN_MAX_DELAY_MS && destination->max_delay_ms > PLUGIN_MAX_DELAY_MS)
         return FAIL(

@@ -1,4 +1,5 @@
-/* The configuration, read and checked. docs/configuration.md explains each key. */
+/* The configuration, after it has been read and checked. docs/configuration.md explains each key,
+ * and config/keys.c says how to add one. */
 #ifndef TARRY_CONFIG_CONFIG_H
 #define TARRY_CONFIG_CONFIG_H
 
@@ -63,7 +64,7 @@ struct schedule {
 
     int64_t every_ms; /* 0 with `at` */
     struct day_times at;
-    const char *zone; /* as $TZ has it; NULL for UTC */
+    const char *zone; /* a value for $TZ; NULL for UTC */
 
     const char *file;
     char **exec;
@@ -72,7 +73,7 @@ struct schedule {
 
     const char *key;
     const char *content_type;
-    int priority;
+    enum priority priority;
     int64_t delay_ms;
     int64_t spread_ms;
     int64_t expire_ms;
@@ -103,7 +104,7 @@ struct upload_settings {
 struct spool_settings {
     int64_t max_size_bytes;
     int64_t max_message_bytes;
-    int when_full; /* enum when_full */
+    enum when_full when_full;
 };
 
 /* The [commands] section without its exchange, and all [command NAME] sections. */
@@ -142,13 +143,15 @@ struct config {
 
 enum config_use {
     CONFIG_FOR_BROKER,
-    CONFIG_FOR_SENDING, /* passes over an included file that this user may not read */
+    CONFIG_FOR_SENDING, /* skips an included file that this user may not read */
 };
 
-/* With `path` NULL it looks in the usual places. Call config_free() whatever the result. */
+/* Reads and checks a configuration file. If `path` is NULL, it looks in the usual places. Call
+ * config_free() whatever the result. */
 bool config_load(struct config *config, const char *path, enum config_use use, struct error *error);
-/* Settles the id, which is `fallback` unless the file sets one, and all that is made from it.
- * It changes nothing that a copy of the structure shares. */
+/* Sets the device's id to `fallback`, unless the file has set one, and fills it into every name
+ * that contains "<id>". It is safe to call on a shallow copy of the structure, since it changes
+ * nothing that the copy shares with the original. */
 bool config_identify(struct config *config, const char *fallback, struct error *error);
 void config_free(struct config *config);
 
@@ -157,11 +160,12 @@ void config_default_key(const struct config *config, struct message *message);
 /* Checks a message against the format's limits and this configuration's. */
 bool config_admits(const struct config *config, const struct message *message, struct error *error);
 
-/* Fills in each `mark`, such as "<id>". */
+/* Returns `text` with each `mark`, such as "<id>", replaced by `value`. */
 const char *config_replace(struct config *config, const char *text, const char *mark,
                            const char *value);
 
-/* Zeroed memory, and text, that last until config_free(). They end the program if there is none. */
+/* These return zeroed memory and formatted text, which last until config_free(). They end the
+ * program if memory runs out. */
 void *config_allocate(struct config *config, size_t size);
 char *config_printf(struct config *config, const char *format, ...) PRINTF_LIKE(2);
 

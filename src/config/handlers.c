@@ -4,34 +4,39 @@
 
 #include <string.h>
 
-#define BROKER_PATIENCE_MS (30 * MINUTE_MS)
+#define BROKER_ACK_TIMEOUT_MS (30 * MINUTE_MS)
 #define LONGEST_PAUSE_MS (365 * DAY_MS)
 
 const struct handler *handlers_find(const struct command_settings *settings, struct span type)
 {
-    const struct handler *handler = settings->handlers;
-    while (handler && !span_is(type.size ? type : span_of("default"), handler->name))
-        handler = handler->next;
-    return handler;
+    struct span name = type.size ? type : span_of("default");
+    for (const struct handler *handler = settings->handlers; handler; handler = handler->next)
+        if (span_is(name, handler->name))
+            return handler;
+    return NULL;
 }
 
 bool handler_allows(const struct handler *handler, struct span sender)
 {
-    for (char *const *user = handler->allow; user && *user; user++)
+    if (!handler->allow)
+        return true;
+    for (char *const *user = handler->allow; *user; user++)
         if (span_is(sender, *user))
             return true;
-    return !handler->allow;
+    return false;
 }
 
 int64_t handler_most_attempts(const struct handler *handler)
 {
-    return handler->once || handler->detach ? 1 : 1 + handler->retries;
+    if (handler->once || handler->detach)
+        return 1;
+    return 1 + handler->retries;
 }
 
 int64_t handler_pause_ms(const struct handler *handler, int64_t attempt)
 {
     int64_t pause_ms = handler->retry_delay_ms;
-    while (--attempt > 0 && pause_ms < LONGEST_PAUSE_MS)
+    for (int64_t i = 1; i < attempt && pause_ms < LONGEST_PAUSE_MS; i++)
         pause_ms *= 2;
     return pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
 }
@@ -52,7 +57,7 @@ static const char *find_fault(const struct config *config, const struct handler 
         return "makes more than 31 groups";
     if (config->commands.shared && handler->once)
         return "has once = yes, which a shared queue cannot promise";
-    if (config->commands.shared && longest_run_ms(handler) >= BROKER_PATIENCE_MS)
+    if (config->commands.shared && longest_run_ms(handler) >= BROKER_ACK_TIMEOUT_MS)
         return "can take 30m or more with its timeout and retries, and on a shared queue the "
                "broker waits no longer";
     return NULL;
@@ -60,21 +65,36 @@ static const char *find_fault(const struct config *config, const struct handler 
 
 static bool names_an_agent(const struct config *config)
 {
-    bool found = !config->commands.keys || strstr(config->commands.queue, "<id>");
-    for (char *const *key = config->commands.keys; !found && *key; key++)
-        found = strstr(*key, "<id>");
-    return found;
+    /* The default key is the id. */
+    if (!config->commands.keys || strstr(config->commands.queue, "<id>"))
+        return true;
+    for (char *const *key = config->commands.keys; *key; key++)
+        if (strstr(*key, "<id>"))
+            return true;
+    return false;
+}
+
+/* Gives all handlers of one group the same number. */
+static void number_groups(struct handler *handlers)
+{
+    unsigned group_count = 0;
+    for (struct handler *handler = handlers; handler; handler = handler->next) {
+        if (!handler->group)
+            continue;
+        const struct handler *first = handlers;
+        while (!span_is(span_of(first->group), handler->group))
+            first = first->next;
+        if (first == handler)
+            handler->group_number = ++group_count;
+        else
+            handler->group_number = first->group_number;
+    }
 }
 
 bool handlers_settle(struct config *config, struct error *error)
 {
-    unsigned group_count = 0;
+    number_groups(config->commands.handlers);
     for (struct handler *handler = config->commands.handlers; handler; handler = handler->next) {
-        const struct handler *first = config->commands.handlers;
-        while (!span_is(span_of(first->group), handler->group))
-            first = first->next;
-        if (handler->group)
-            handler->group_number = first == handler ? ++group_count : first->group_number;
         const char *fault = find_fault(config, handler);
         if (fault)
             return FAIL(error, ERROR_CONFIG, "%s: [command %s] %s", handler->origin, handler->name,
@@ -84,9 +104,11 @@ bool handlers_settle(struct config *config, struct error *error)
         return FAIL(error, ERROR_CONFIG,
                     "%s: shared = yes needs an open link, so no upload_interval or upload_window",
                     config->path);
-    return !config->commands.shared || !names_an_agent(config) ||
-           FAIL(error, ERROR_CONFIG,
-                "%s: with shared = yes, set [commands] queue and keys, without <id>, so that all "
-                "agents have the same",
-                config->path);
+    if (config->commands.shared && names_an_agent(config))
+        return FAIL(
+            error, ERROR_CONFIG,
+            "%s: with shared = yes, set [commands] queue and keys, without <id>, so that all "
+            "agents have the same",
+            config->path);
+    return true;
 }

@@ -1,4 +1,5 @@
-/* The sections and keys of the configuration, and how each value is read. */
+/* The table of the configuration's sections and keys. It says what each key accepts, and which
+ * field holds its value. The top of keys.c says how to add a key. */
 #ifndef TARRY_CONFIG_KEYS_H
 #define TARRY_CONFIG_KEYS_H
 
@@ -10,9 +11,9 @@ enum section {
     SECTION_PUBLISH,
     SECTION_SPOOL,
     SECTION_COMMANDS,
-    /* These have names. */
-    SECTION_COMMAND,
-    SECTION_SCHEDULE,
+    SECTION_COMMAND,  /* [command NAME] */
+    SECTION_SCHEDULE, /* [schedule NAME] */
+    SECTION_COUNT,
 };
 
 enum {
@@ -22,17 +23,18 @@ enum {
 /* Where in a file a value stands. */
 struct place {
     struct config *config;
-    const char *folder; /* the file's, absolute */
+    const char *folder; /* the absolute path of the file's folder */
     enum section section;
-    void *owner; /* of the section's values: a handler, a schedule or the configuration */
+    void *owner; /* what holds the section's values: a handler, a schedule or the configuration */
 };
 
-/* Both ignore letter case, and name the nearest valid word when they fail. */
+/* These look a name up, and ignore letter case. If an unknown name is a likely typo, the error
+ * suggests the right one. `*key` receives an index below KEYS_MAX. */
 bool keys_find_section(struct span word, enum section *section, struct error *error);
 bool keys_find(enum section section, const char *name, size_t *key, struct error *error);
 
-/* `value` is as typed, with its quotes and comment. An empty one leaves the default,
- * except for `results`. */
+/* Stores a key's value. `value` is as it was typed, with its quotes and its comment. An empty value
+ * leaves the default, except for [commands] results. */
 bool keys_set(const struct place *place, size_t key, const char *value, struct error *error);
 
 #endif

@@ -7,7 +7,6 @@
 #include "platform/file.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,15 +17,12 @@ enum {
     MAX_LINE_BYTES = 4096,
 };
 
-_Static_assert(MAX_LINE_BYTES + 3 < INI_MAX_LINE, "inih must never cut a line");
-
 struct reader {
     struct place place;
     const char *path;
-    struct span unread;
     int line;
-    int section_line; /* 0 before the first section */
-    int set_on_line[KEYS_MAX];
+    int section_line;          /* 0 before the first section */
+    int set_on_line[KEYS_MAX]; /* for each key, where it was last set, or 0 */
     struct error *error;
 };
 
@@ -37,6 +33,16 @@ static struct span trimmed(struct span text)
     while (text.size && isspace((unsigned char)text.data[text.size - 1]))
         text.size--;
     return text;
+}
+
+static bool is_named(enum section section)
+{
+    return section == SECTION_COMMAND || section == SECTION_SCHEDULE;
+}
+
+static bool is_comment(struct span text)
+{
+    return span_starts_with(text, ";") || span_starts_with(text, "#");
 }
 
 static bool open_handler(struct reader *reader, const char *name, const char *origin)
@@ -56,23 +62,36 @@ static bool open_handler(struct reader *reader, const char *name, const char *or
         .retries = 3,
         .retry_delay_ms = 5 * SECOND_MS,
     };
-    reader->place.owner = config->commands.handlers = handler;
+    config->commands.handlers = handler;
+    reader->place.owner = handler;
     return true;
 }
 
 static bool open_schedule(struct reader *reader, const char *name, const char *origin)
 {
-    struct schedule **end = &reader->place.config->schedules;
-    for (int count = 1; *end; end = &(*end)->next, count++) {
-        if (strcmp((*end)->name, name) == 0)
+    struct config *config = reader->place.config;
+    struct schedule **end = &config->schedules;
+    int count = 0;
+    for (struct schedule *other = config->schedules; other; other = other->next) {
+        if (strcmp(other->name, name) == 0)
             return FAIL(reader->error, ERROR_CONFIG, "[schedule %s] is already at %s", name,
-                        (*end)->origin);
-        if (count == CONFIG_MAX_SCHEDULES)
-            return FAIL(reader->error, ERROR_CONFIG, "there are more than %d schedules", count);
+                        other->origin);
+        end = &other->next;
+        count++;
     }
-    reader->place.owner = *end = config_allocate(reader->place.config, sizeof **end);
-    **end = (struct schedule){
-        .name = name, .origin = origin, .timeout_ms = 30 * SECOND_MS, .key = "<id>.<name>"};
+    if (count == CONFIG_MAX_SCHEDULES)
+        return FAIL(reader->error, ERROR_CONFIG, "there are more than %d schedules", count);
+
+    struct schedule *schedule = config_allocate(config, sizeof *schedule);
+    *schedule = (struct schedule){
+        .name = name,
+        .origin = origin,
+        .timeout_ms = 30 * SECOND_MS,
+        .key = "<id>.<name>",
+        .priority = PRIORITY_NORMAL,
+    };
+    *end = schedule;
+    reader->place.owner = schedule;
     return true;
 }
 
@@ -87,10 +106,12 @@ static bool open_named(struct reader *reader, const char *name)
         return FAIL(reader->error, ERROR_CONFIG, "a %s's name is at most %d bytes of UTF-8", word,
                     MESSAGE_MAX_NAME_BYTES);
     const char *origin = config_printf(reader->place.config, "%s:%d", reader->path, reader->line);
-    return (is_command ? open_handler : open_schedule)(reader, name, origin);
+    if (is_command)
+        return open_handler(reader, name, origin);
+    return open_schedule(reader, name, origin);
 }
 
-/* inih would cut a long section name, and say nothing of a section with no keys. */
+/* Reads a line that starts with [. */
 static bool open_section(struct reader *reader, struct span line)
 {
     struct config *config = reader->place.config;
@@ -99,7 +120,7 @@ static bool open_section(struct reader *reader, struct span line)
         return FAIL(reader->error, ERROR_CONFIG, "the section's [ is not closed");
     struct span title = trimmed(span_cut(&after, ']'));
     after = trimmed(after);
-    if (after.size && after.data[0] != ';' && after.data[0] != '#')
+    if (after.size && !is_comment(after))
         return FAIL(reader->error, ERROR_CONFIG,
                     "text follows the section; give it a line of its own");
 
@@ -114,14 +135,16 @@ static bool open_section(struct reader *reader, struct span line)
         return false;
     reader->section_line = reader->line;
     reader->place.owner = config;
-    if (reader->place.section >= SECTION_COMMAND)
+    if (is_named(reader->place.section))
         return open_named(reader, name);
-    return !*typed || FAIL(reader->error, ERROR_CONFIG,
-                           "[%.*s] takes no name; only [command NAME] and [schedule NAME] do",
-                           SPAN_ARGS(word));
+    if (*typed)
+        return FAIL(reader->error, ERROR_CONFIG,
+                    "[%.*s] takes no name; only [command NAME] and [schedule NAME] do",
+                    SPAN_ARGS(word));
+    return true;
 }
 
-/* The next line, whether it ends in LF, CRLF or CR. */
+/* Takes the next line off `unread`, whether it ends in LF, CRLF or CR. */
 static struct span take_line(struct span *unread)
 {
     struct span line = {unread->data, 0};
@@ -133,45 +156,31 @@ static struct span take_line(struct span *unread)
     return line;
 }
 
-static bool check_line(struct span line, struct error *error)
-{
-    if (line.size > MAX_LINE_BYTES)
-        return FAIL(error, ERROR_CONFIG, "the line is longer than %d bytes", MAX_LINE_BYTES);
-    if (memchr(line.data, '\0', line.size))
-        return FAIL(error, ERROR_CONFIG, "the line has a NUL byte; save the file as UTF-8 text");
-    return true;
-}
-
-/* A no-break space, as pasted from a web page, is meant as a space. */
+/* Copies a line to `out`. A no-break space, as pasted from a web page, becomes a plain space. */
 static struct span copy_line(struct span line, char *out)
 {
+    static const char no_break_space[] = "\u00A0";
     size_t size = 0;
     while (line.size) {
-        bool no_break = span_starts_with(line, "\u00A0");
-        out[size++] = *(no_break ? " " : line.data);
-        line = span_after(line, no_break ? 2 : 1);
+        if (span_starts_with(line, no_break_space)) {
+            out[size++] = ' ';
+            line = span_after(line, strlen(no_break_space));
+        } else {
+            out[size++] = line.data[0];
+            line = span_after(line, 1);
+        }
     }
     out[size] = '\0';
-    return trimmed((struct span){out, size});
+    return (struct span){out, size};
 }
 
-static char *feed_line(char *out, int capacity, void *context)
+/* Cuts the white space off both ends of a string, in place. */
+static char *trim_in_place(char *text)
 {
-    (void)capacity;
-    struct reader *reader = context;
-    if (!reader->unread.size)
-        return NULL;
-    reader->line++;
-    struct span line = text_without_bom(take_line(&reader->unread));
-    if (!check_line(line, reader->error))
-        return NULL;
-    line = copy_line(line, out);
-    if (span_starts_with(line, "[")) {
-        if (!open_section(reader, line))
-            return NULL;
-        *out = '\0';
-    }
-    return out;
+    struct span kept = trimmed(span_of(text));
+    char *start = text + (kept.data - text);
+    start[kept.size] = '\0';
+    return start;
 }
 
 static bool is_key_like(const char *name)
@@ -179,30 +188,63 @@ static bool is_key_like(const char *name)
     for (const char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("_-. ", *at))
             return false;
-    return *name;
+    return *name != '\0';
 }
 
-static int take_value(void *context, const char *section, const char *name, const char *value,
-                      int line)
+/* Splits `key = value` or `key: value` in place. Returns false if the line is neither. */
+static bool split_setting(char *line, const char **name, const char **value)
 {
-    (void)section;
-    struct reader *reader = context;
-    size_t key;
-    /* Not quoted back, since it may be the end of a wrapped URL with its password. */
-    if (!is_key_like(name))
+    char *separator = strpbrk(line, "=:");
+    if (!separator)
         return false;
+    *separator = '\0';
+    *name = trim_in_place(line);
+    *value = trim_in_place(separator + 1);
+    return is_key_like(*name);
+}
+
+static bool read_setting(struct reader *reader, char *line)
+{
+    const char *name;
+    const char *value;
+    /* The line is not quoted, since it may be the end of a wrapped URL, with its password. */
+    if (!split_setting(line, &name, &value))
+        return FAIL(reader->error, ERROR_CONFIG,
+                    "this is neither 'key = value', a [section] nor a comment");
     if (!reader->section_line)
         return FAIL(reader->error, ERROR_CONFIG,
                     "'%.40s' comes before any section, such as [broker]", name);
+    size_t key;
     if (!keys_find(reader->place.section, name, &key, reader->error))
         return false;
 
+    /* Each named section has keys of its own. Any other section may be continued further down. */
     int earlier = reader->set_on_line[key];
-    bool own = reader->place.section < SECTION_COMMAND || earlier > reader->section_line;
-    if (earlier && own)
+    int first_line = is_named(reader->place.section) ? reader->section_line : 0;
+    if (earlier > first_line)
         return FAIL(reader->error, ERROR_CONFIG, "%s is already set on line %d", name, earlier);
-    reader->set_on_line[key] = line;
+    reader->set_on_line[key] = reader->line;
     return keys_set(&reader->place, key, value, reader->error);
+}
+
+static bool read_line(struct reader *reader, struct span raw)
+{
+    /* Files that were joined together may have a byte order mark on any line. */
+    raw = text_without_bom(raw);
+    if (raw.size > MAX_LINE_BYTES)
+        return FAIL(reader->error, ERROR_CONFIG, "the line is longer than %d bytes",
+                    MAX_LINE_BYTES);
+    if (memchr(raw.data, '\0', raw.size))
+        return FAIL(reader->error, ERROR_CONFIG,
+                    "the line has a NUL byte; save the file as UTF-8 text");
+
+    char copy[MAX_LINE_BYTES + 1];
+    struct span line = trimmed(copy_line(raw, copy));
+    if (!line.size || is_comment(line))
+        return true;
+    if (span_starts_with(line, "["))
+        return open_section(reader, line);
+    return read_setting(reader, copy);
 }
 
 static const char *folder_of(struct config *config, const char *path)
@@ -221,24 +263,28 @@ static bool parse(struct config *config, const char *path, struct span text, str
     struct reader reader = {
         .place = {.config = config, .folder = folder_of(config, path)},
         .path = path,
-        .unread = text,
         .error = error,
     };
-    error->kind = ERROR_NONE;
-    if (ini_parse_stream(feed_line, &reader, take_value, &reader) != 0 && !error->kind)
-        error_set(error, ERROR_CONFIG, "this is neither 'key = value', a [section] nor a comment");
-    if (!error->kind)
-        return true;
-    error->kind = ERROR_CONFIG;
-    return FAIL_WITHIN(error, "%s:%d", path, reader.line);
+    struct span unread = text_without_bom(text);
+    while (unread.size) {
+        reader.line++;
+        if (!read_line(&reader, take_line(&unread))) {
+            /* The parsers of units report ERROR_USAGE, which is right only on the command line. */
+            error->kind = ERROR_CONFIG;
+            return FAIL_WITHIN(error, "%s:%d", path, reader.line);
+        }
+    }
+    return true;
 }
 
 bool reader_read(struct config *config, const char *path, struct error *error)
 {
     struct buffer text = {0};
-    bool read = file_read(path, MAX_FILE_BYTES, &text)
-                    ? parse(config, path, buffer_span(&text), error)
-                    : FAIL_ERRNO(error, ERROR_CONFIG, "cannot read the configuration %s", path);
+    bool is_read = false;
+    if (file_read(path, MAX_FILE_BYTES, &text))
+        is_read = parse(config, path, buffer_span(&text), error);
+    else
+        error_set_errno(error, ERROR_CONFIG, "cannot read the configuration %s", path);
     buffer_free(&text);
-    return read;
+    return is_read;
 }

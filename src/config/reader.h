@@ -1,4 +1,6 @@
-/* Reads one INI file into the configuration. Errors name the file and the line. */
+/* Reads one INI file into the configuration. Each line is blank, a comment that starts with ; or #,
+ * a [section], or `key = value`, which may also be written `key: value`. Reading stops at the first
+ * error, which names the file and the line. */
 #ifndef TARRY_CONFIG_READER_H
 #define TARRY_CONFIG_READER_H
 

@@ -2,13 +2,27 @@
 
 #include "base/binary.h"
 
+static bool has_one_source(const struct schedule *schedule)
+{
+    int count = 0;
+    if (schedule->file)
+        count++;
+    if (schedule->exec)
+        count++;
+    if (schedule->sends_status)
+        count++;
+    return count == 1;
+}
+
 static const char *find_fault(const struct schedule *schedule)
 {
-    if (!schedule->every_ms == !schedule->at.count)
+    bool has_every = schedule->every_ms != 0;
+    bool has_at = schedule->at.count != 0;
+    if (has_every == has_at)
         return "needs either every or at";
-    if (schedule->zone && !schedule->at.count)
+    if (schedule->zone && !has_at)
         return "has a zone, which goes with at";
-    if ((schedule->file != NULL) + (schedule->exec != NULL) + schedule->sends_status != 1)
+    if (!has_one_source(schedule))
         return "needs exactly one of file, exec and status";
     return NULL;
 }
@@ -37,7 +51,7 @@ bool schedules_identify(struct config *config, struct error *error)
         schedule->key = config_replace(config, schedule->key, "<name>", schedule->name);
         schedule->key = config_replace(config, schedule->key, "<id>", config->id);
 
-        /* At its longest, so that what is refused on one device is refused on all. */
+        /* Check the longest possible delay, so that every device accepts or refuses alike. */
         struct message message = schedule_message(schedule);
         message.delay_ms += schedule->spread_ms;
         if (!config_admits(config, &message, error)) {
@@ -56,7 +70,7 @@ struct message schedule_message(const struct schedule *schedule)
         .key = span_of(schedule->key),
         .type = span_of(schedule->sends_status ? HEALTH_TYPE : NULL),
         .content_type = span_of(is_json ? "application/json" : schedule->content_type),
-        .priority = (enum priority)schedule->priority,
+        .priority = schedule->priority,
         .delay_ms = schedule->delay_ms,
         .expire_ms = schedule->expire_ms,
     };

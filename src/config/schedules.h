@@ -1,17 +1,18 @@
-/* The [schedule NAME] sections, taken together. */
+/* Checks and completes the [schedule NAME] sections. Each one says when to take a reading, and how
+ * to publish it. */
 #ifndef TARRY_CONFIG_SCHEDULES_H
 #define TARRY_CONFIG_SCHEDULES_H
 
 #include "config/config.h"
 
-/* Checks that each says when to run, and what to read. */
+/* Checks that each schedule says when to run, and what to read. */
 bool schedules_check(const struct config *config, struct error *error);
 
-/* Replaces the list with a copy that has this device's keys, and its share of each `spread` in the
- * delay. */
+/* Replaces the list of schedules with a copy for this device. The copy has the id filled into each
+ * key, and the device's own share of `spread` added to each delay. */
 bool schedules_identify(struct config *config, struct error *error);
 
-/* All but the id, the body and the time of acceptance. */
+/* Returns the message that a schedule publishes, without its id, body and time of acceptance. */
 struct message schedule_message(const struct schedule *schedule);
 
 #endif

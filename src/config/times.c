@@ -9,46 +9,68 @@
 #define ZONE_FOLDER "/usr/share/zoneinfo/"
 #define DIGITS "0123456789"
 
-static bool take_time(const char **text, int32_t *second)
+/* Reads a number up to 59, which has `least_digits` digits or 2. */
+static bool take_part(const char **text, size_t least_digits, int32_t *value)
 {
-    int parts = 0;
-    for (int32_t unit_s = 3600; unit_s; unit_s /= 60) {
-        const struct span digits = {*text, strspn(*text, DIGITS)};
-        int64_t number;
-        if (digits.size > 2 || (parts && digits.size < 2) || !span_to_number(digits, &number) ||
-            number > 59)
-            return false;
-        *second += (int32_t)number * unit_s;
-        *text += digits.size;
-        if (++parts == 3 || **text != ':')
-            break;
-        ++*text;
-    }
-    bool is_valid = parts > 1 && *second <= DAY_S;
-    *second %= DAY_S;
-    return is_valid;
+    const struct span digits = {*text, strspn(*text, DIGITS)};
+    int64_t number;
+    if (digits.size < least_digits || digits.size > 2)
+        return false;
+    if (!span_to_number(digits, &number) || number > 59)
+        return false;
+    *text += digits.size;
+    *value = (int32_t)number;
+    return true;
 }
 
-/* A word processor makes an en dash of it. */
-static bool take_dash(const char **text)
+static bool take_mark(const char **text, const char *mark)
 {
+    if (!span_starts_with(span_of(*text), mark))
+        return false;
+    *text += strlen(mark);
+    return true;
+}
+
+/* Reads H:MM or H:MM:SS. 24:00 is the same as 0:00. */
+static bool take_time(const char **text, int32_t *second_of_day)
+{
+    int32_t hour;
+    int32_t minute;
+    int32_t second = 0;
+    if (!take_part(text, 1, &hour) || !take_mark(text, ":") || !take_part(text, 2, &minute))
+        return false;
+    if (take_mark(text, ":") && !take_part(text, 2, &second))
+        return false;
+    int32_t total_s = hour * 3600 + minute * 60 + second;
+    *second_of_day = total_s % DAY_S;
+    return total_s <= DAY_S;
+}
+
+static bool take_window(const char **text, int32_t *start, int32_t *end)
+{
+    if (!take_time(text, start))
+        return false;
     *text += strspn(*text, " \t");
-    size_t size = span_starts_with(span_of(*text), "\u2013") ? 3 : **text == '-';
-    *text += size + strspn(*text + size, " \t");
-    return size;
+    /* A word processor may have turned the hyphen into an en dash. */
+    if (!take_mark(text, "-") && !take_mark(text, "\u2013"))
+        return false;
+    *text += strspn(*text, " \t");
+    if (!take_time(text, end))
+        return false;
+    return *start != *end;
 }
 
 bool times_parse(struct config *config, const char *text, bool as_windows, struct day_times *times,
                  struct error *error)
 {
-    *times =
-        (struct day_times){config_allocate(config, (strlen(text) / 4 + 2) * sizeof(int32_t)), 0};
+    /* The shortest time, such as 6:00, takes four bytes. */
+    size_t capacity = strlen(text) / 4 + 2;
+    *times = (struct day_times){.seconds = config_allocate(config, capacity * sizeof(int32_t))};
     const char *rest = text;
     do {
         int32_t *start = &times->seconds[times->count];
-        if (!take_time(&rest, start) ||
-            (as_windows &&
-             !(take_dash(&rest) && take_time(&rest, start + 1) && start[0] != start[1])))
+        bool is_valid = as_windows ? take_window(&rest, start, start + 1) : take_time(&rest, start);
+        if (!is_valid)
             return FAIL(error, ERROR_CONFIG, "'%.40s' is not a list of times of day like %s", text,
                         as_windows ? "02:00-02:30 14:00-14:10" : "06:00 18:30");
         times->count += as_windows ? 2 : 1;
@@ -63,25 +85,28 @@ static bool take_run(const char **text, const char *lead, const char *letters, s
     if (!span_starts_with(span_of(*text), lead))
         return false;
     size_t size = strspn(*text + strlen(lead), letters);
-    *text += size < least ? 0 : strlen(lead) + size;
-    return size >= least;
+    if (size < least)
+        return false;
+    *text += strlen(lead) + size;
+    return true;
 }
 
 static bool take_zone_name(const char **text)
 {
-    return take_run(text, "<", "+-" DIGITS, 3)
-               ? take_run(text, ">", "", 0)
-               : take_run(text, "", "ABCDEFGHIJKLMNOPQRSTUVWXYZh", 3);
+    if (take_run(text, "<", "+-" DIGITS, 3))
+        return take_mark(text, ">");
+    return take_run(text, "", "ABCDEFGHIJKLMNOPQRSTUVWXYZh", 3);
 }
 
-/* A rule as the zone files end with. In one typed like UTC+2 or CET+1, POSIX would reverse the
- * sign. */
+/* Whether the text is a POSIX rule of the form that zone files end with. Something like UTC+2 or
+ * CET+1 is refused, because POSIX would reverse the sign that the user meant. */
 static bool is_rule(const char *text)
 {
     bool misleads =
         span_starts_with(span_of(text), "UTC") || span_starts_with(span_of(text), "GMT");
-    if ((misleads && text[3] != '0') || !take_zone_name(&text) ||
-        !take_run(&text, "", "-:" DIGITS, 1))
+    if (misleads && text[3] != '0')
+        return false;
+    if (!take_zone_name(&text) || !take_run(&text, "", "-:" DIGITS, 1))
         return false;
     if (!take_zone_name(&text))
         return !*text;
@@ -95,21 +120,35 @@ static bool is_rule(const char *text)
     return !*text;
 }
 
+static bool is_zone_file(const char *path)
+{
+    struct buffer data = {0};
+    bool is_zone = false;
+    if (file_read(path, 64 * 1024, &data))
+        is_zone = span_starts_with(buffer_span(&data), "TZif");
+    buffer_free(&data);
+    return is_zone;
+}
+
 bool times_parse_zone(struct config *config, const char *text, const char **zone,
                       struct error *error)
 {
-    *zone = strcasecmp(text, "UTC") == 0 ? "UTC0" : text;
-    if (*zone != text || is_rule(text))
+    if (strcasecmp(text, "UTC") == 0) {
+        *zone = "UTC0";
         return true;
+    }
+    if (is_rule(text)) {
+        *zone = text;
+        return true;
+    }
 
-    /* The C library would take what it cannot read for UTC. */
-    *zone = config_printf(config, ":%s%s", *text == '/' ? "" : ZONE_FOLDER, text);
-    struct buffer data = {0};
-    bool is_known =
-        file_read(*zone + 1, 64 * 1024, &data) && span_starts_with(buffer_span(&data), "TZif");
-    buffer_free(&data);
-    return is_known || FAIL(error, ERROR_CONFIG,
-                            "'%.40s' is neither a zone in " ZONE_FOLDER
-                            ", like Europe/Berlin, nor a rule like CET-1CEST,M3.5.0,M10.5.0/3",
-                            text);
+    /* The file is checked here, since the C library silently uses UTC if it cannot read it. */
+    const char *path = config_printf(config, "%s%s", *text == '/' ? "" : ZONE_FOLDER, text);
+    if (!is_zone_file(path))
+        return FAIL(error, ERROR_CONFIG,
+                    "'%.40s' is neither a zone in " ZONE_FOLDER
+                    ", like Europe/Berlin, nor a rule like CET-1CEST,M3.5.0,M10.5.0/3",
+                    text);
+    *zone = config_printf(config, ":%s", path);
+    return true;
 }

@@ -25,8 +25,9 @@ static bool decode(char *part, const char *name, size_t limit_bytes, struct erro
         return FAIL(error, ERROR_CONFIG, "the %s has a bad %% escape; write a %% itself as %%25",
                     name);
     part[size] = '\0';
-    return size <= limit_bytes ||
-           FAIL(error, ERROR_CONFIG, "the %s is longer than %zu bytes", name, limit_bytes);
+    if (size > limit_bytes)
+        return FAIL(error, ERROR_CONFIG, "the %s is longer than %zu bytes", name, limit_bytes);
+    return true;
 }
 
 static bool parse_login(char *text, struct url *url, struct error *error)
@@ -40,8 +41,11 @@ static bool parse_login(char *text, struct url *url, struct error *error)
     url->password = password;
     if (!*text)
         return FAIL(error, ERROR_CONFIG, "the user name before the @ is empty");
-    return decode(text, "user name", 255, error) &&
-           (!password || decode(password, "password", SIZE_MAX, error));
+    if (!decode(text, "user name", 255, error))
+        return false;
+    if (password)
+        return decode(password, "password", SIZE_MAX, error);
+    return true;
 }
 
 static bool check_host(char *host, bool is_ipv6, struct error *error)
@@ -51,10 +55,12 @@ static bool check_host(char *host, bool is_ipv6, struct error *error)
     for (const char *at = host; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr(is_ipv6 ? ":.%-_" : "-._", *at))
             return FAIL(error, ERROR_CONFIG, "the host name has a character that no host name has");
-    /* musl matches the names in /etc/hosts by case. An IPv6 address's interface keeps its own. */
+    /* musl compares names in /etc/hosts by case. The interface after a % keeps its case. */
     for (char *at = host; *at && *at != '%'; at++)
         *at = (char)tolower((unsigned char)*at);
-    return *host || FAIL(error, ERROR_CONFIG, "the host name is missing");
+    if (!*host)
+        return FAIL(error, ERROR_CONFIG, "the host name is missing");
+    return true;
 }
 
 bool url_check_host(char *host, struct error *error)
@@ -65,13 +71,14 @@ bool url_check_host(char *host, struct error *error)
     return check_host(host, has_colon, error);
 }
 
-/* `url->port` has the default. */
+/* Reads host:port. The caller has put the default port in `url->port`. */
 static bool parse_endpoint(char *text, struct url *url, struct error *error)
 {
     bool is_ipv6 = *text == '[';
     char *port;
     if (is_ipv6) {
-        port = split(++text, ']');
+        text++;
+        port = split(text, ']');
         if (!port || (*port && *port != ':'))
             return FAIL(error, ERROR_CONFIG, "an IPv6 address is written like [::1]:5671");
         port = split(port, ':');
@@ -92,7 +99,7 @@ static bool parse_endpoint(char *text, struct url *url, struct error *error)
 /* The path becomes the virtual host, if there is one. */
 static bool parse_after_scheme(char *text, struct url *url, struct error *error)
 {
-    /* The last @, so that a password may hold any other. */
+    /* The login ends at the last @, so that a password may contain that character. */
     char *at = strrchr(text, '@');
     if (at) {
         *at = '\0';
@@ -107,8 +114,11 @@ static bool parse_after_scheme(char *text, struct url *url, struct error *error)
     char *vhost = split(text, '/');
     if (vhost && *vhost)
         url->vhost = vhost;
-    return parse_endpoint(text, url, error) &&
-           (!vhost || decode(vhost, "virtual host", 255, error));
+    if (!parse_endpoint(text, url, error))
+        return false;
+    if (vhost)
+        return decode(vhost, "virtual host", 255, error);
+    return true;
 }
 
 bool url_parse(char *text, struct url *url, struct error *error)
@@ -128,9 +138,11 @@ bool url_parse_proxy(char *text, struct url *url, struct error *error)
                     "it must start with http://, since tarry uses no other kind of proxy");
     if (!parse_after_scheme(text + 7, url, error))
         return false;
-    return !url->vhost || FAIL(error, ERROR_CONFIG,
-                               "it has a path; give the proxy itself, like http://host:3128, and "
-                               "not a script that chooses one");
+    if (url->vhost)
+        return FAIL(error, ERROR_CONFIG,
+                    "it has a path; give the proxy itself, like http://host:3128, and "
+                    "not a script that chooses one");
+    return true;
 }
 
 struct endpoint_text url_endpoint(const struct url *url)

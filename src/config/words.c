@@ -3,6 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
+enum {
+    MAX_KNOWN_BYTES = 23,
+    MAX_TYPO_EDITS = 3,
+};
+
 static const char blanks[] = " \t";
 
 static bool is_quote(char letter)
@@ -29,20 +34,29 @@ static bool copy_quoted(const char **typed, char **out, struct error *error)
 static bool check_start(const char *word, struct error *error)
 {
     struct span start = span_of(word);
-    return (!span_starts_with(start, "\u201C") && !span_starts_with(start, "\u2018")) ||
-           FAIL(error, ERROR_CONFIG, "it has typographic quotes; use plain ones");
+    if (span_starts_with(start, "\u201C") || span_starts_with(start, "\u2018"))
+        return FAIL(error, ERROR_CONFIG, "it has typographic quotes; use plain ones");
+    return true;
+}
+
+/* Whether a word that starts with # is surely a wildcard: a dot follows, or the value ends. */
+static bool is_wildcard(const char *word)
+{
+    char next = word[1 + strspn(word + 1, blanks)];
+    return word[1] == '.' || next == '\0' || next == ';';
 }
 
 bool words_unquote(struct config *config, const char *typed, bool wildcards, char **value,
                    struct error *error)
 {
     *value = config_allocate(config, strlen(typed) + 1);
-    for (char *out = *value;;) {
+    char *out = *value;
+    for (;;) {
         size_t gap = strspn(typed, blanks);
         const char *word = typed + gap;
         if (!*word || *word == ';' || (*word == '#' && !wildcards))
             return true;
-        if (*word == '#' && word[1] != '.' && !strchr(";", word[1 + strspn(word + 1, blanks)]))
+        if (*word == '#' && !is_wildcard(word))
             return FAIL(error, ERROR_CONFIG,
                         "# is a wildcard here: start a comment with ;, or put the # in quotes");
         if (!check_start(word, error))
@@ -63,8 +77,9 @@ bool words_unquote(struct config *config, const char *typed, bool wildcards, cha
 static char **allocate_list(struct config *config, const char *text)
 {
     size_t most = 2;
-    for (; *text; text++)
-        most += ends_word(*text);
+    for (const char *at = text; *at; at++)
+        if (ends_word(*at))
+            most++;
     return config_allocate(config, most * sizeof(char *));
 }
 
@@ -72,8 +87,9 @@ char **words_split_plain(struct config *config, char *value)
 {
     char **words = allocate_list(config, value);
     char *rest;
-    for (size_t i = 0; (words[i] = strtok_r(i ? NULL : value, blanks, &rest)); i++)
-        continue;
+    size_t count = 0;
+    for (char *word = strtok_r(value, blanks, &rest); word; word = strtok_r(NULL, blanks, &rest))
+        words[count++] = word;
     return words;
 }
 
@@ -88,7 +104,8 @@ static bool split_quoted(struct config *config, const char *typed, char ***words
             return true;
         if (!check_start(typed, error))
             return false;
-        for (*word = out; !ends_word(*typed);) {
+        *word = out;
+        while (!ends_word(*typed)) {
             if (!is_quote(*typed))
                 *out++ = *typed++;
             else if (!copy_quoted(&typed, &out, error))
@@ -103,26 +120,55 @@ bool words_split_quoted(struct config *config, const char *typed, char ***words,
 {
     if (!split_quoted(config, typed, words, error))
         return false;
-    /* Quotes around the whole value are those that any value may have. */
-    bool wrapped = is_quote(*typed) && (*words)[0] && !(*words)[1];
-    return !wrapped || split_quoted(config, (*words)[0], words, error);
+    /* Any value may be wrapped in quotes as a whole. What is inside is then the command line. */
+    bool is_wrapped = is_quote(*typed) && (*words)[0] && !(*words)[1];
+    if (is_wrapped)
+        return split_quoted(config, (*words)[0], words, error);
+    return true;
+}
+
+static size_t smaller(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
+
+static bool is_same_letter(char typed, char known)
+{
+    return tolower((unsigned char)typed) == known;
 }
 
 size_t words_distance(struct span typed, struct span known)
 {
-    size_t row[24];
-    known = span_at_most(known, COUNT_OF(row) - 1);
+    /* Entry k of row t is the distance between the first t letters of `typed` and the first k of
+     * `known`. Only the last three rows are kept. */
+    size_t rows[3][MAX_KNOWN_BYTES + 1] = {0};
+    known = span_at_most(known, MAX_KNOWN_BYTES);
     for (size_t k = 0; k <= known.size; k++)
-        row[k] = k;
-    for (size_t t = 0; t < typed.size; t++) {
-        size_t diagonal = row[0]++;
+        rows[0][k] = k;
+
+    for (size_t t = 1; t <= typed.size; t++) {
+        size_t *row = rows[t % 3];
+        const size_t *previous = rows[(t - 1) % 3];
+        row[0] = t;
         for (size_t k = 1; k <= known.size; k++) {
-            size_t changed =
-                diagonal + (tolower((unsigned char)typed.data[t]) != known.data[k - 1]);
-            size_t shifted = 1 + (row[k] < row[k - 1] ? row[k] : row[k - 1]);
-            diagonal = row[k];
-            row[k] = changed < shifted ? changed : shifted;
+            size_t replaced = previous[k - 1];
+            if (!is_same_letter(typed.data[t - 1], known.data[k - 1]))
+                replaced++;
+            row[k] = smaller(replaced, smaller(previous[k], row[k - 1]) + 1);
+
+            bool is_swapped = t > 1 && k > 1 &&
+                              is_same_letter(typed.data[t - 1], known.data[k - 2]) &&
+                              is_same_letter(typed.data[t - 2], known.data[k - 1]);
+            if (is_swapped)
+                row[k] = smaller(row[k], rows[(t - 2) % 3][k - 2] + 1);
         }
     }
-    return row[known.size];
+    return rows[typed.size % 3][known.size];
+}
+
+bool words_is_likely_typo(struct span typed, struct span known)
+{
+    /* Allow one edit for every three letters of the longer word. */
+    size_t letter_count = typed.size > known.size ? typed.size : known.size;
+    return words_distance(typed, known) <= smaller(letter_count / 3, MAX_TYPO_EDITS);
 }

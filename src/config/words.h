@@ -1,5 +1,5 @@
-/* The words of a configuration value: quotes, comments and misspellings. A comment starts with
- * ; or # at the start of a word. Results last until config_free(). */
+/* Splits a configuration value into words, removes its quotes and its comment, and recognises
+ * typos. A comment starts with ; or # at the start of a word. Results last until config_free(). */
 #ifndef TARRY_CONFIG_WORDS_H
 #define TARRY_CONFIG_WORDS_H
 
@@ -15,7 +15,10 @@ char **words_split_plain(struct config *config, char *value);
 bool words_split_quoted(struct config *config, const char *typed, char ***words,
                         struct error *error);
 
-/* How many edits turn `typed` into `known`, of at most 23 letters, with letter case ignored. */
+/* Returns how many edits turn `typed` into `known`, which is in lower case and has at most 23
+ * letters. An edit adds, removes or replaces a letter, or swaps two neighbours. Case is ignored. */
 size_t words_distance(struct span typed, struct span known);
+/* Whether `typed` is so near to `known` that the user probably meant that. */
+bool words_is_likely_typo(struct span typed, struct span known);
 
 #endif

@@ -1,0 +1,224 @@
+#include "config/values.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "config/times.h"
+#include "config/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+_Static_assert(sizeof(enum scheme) == sizeof(int), "a choice is stored in its enum as an int");
+
+static bool check_name(const char *name, struct error *error)
+{
+    if (strlen(name) > MESSAGE_MAX_NAME_BYTES)
+        return FAIL(error, ERROR_CONFIG, "it is longer than %d bytes", MESSAGE_MAX_NAME_BYTES);
+    if (!text_is_plain(span_of(name)))
+        return FAIL(error, ERROR_CONFIG, "it is not UTF-8, or has a control character");
+    return true;
+}
+
+static char *resolve_path(struct config *config, const char *folder, char *path)
+{
+    return *path == '/' ? path : config_printf(config, "%s/%s", folder, path);
+}
+
+static const struct choice *find_choice(const struct choice *choices, const char *value)
+{
+    for (const struct choice *choice = choices; choice->name; choice++)
+        if (strcasecmp(value, choice->name) == 0)
+            return choice;
+    return NULL;
+}
+
+static bool read_choice(struct config *config, const struct choice *choices, const char *value,
+                        void *field, struct error *error)
+{
+    const struct choice *found = find_choice(choices, value);
+    if (found) {
+        memcpy(field, &found->value, sizeof found->value);
+        return true;
+    }
+    const char *names = "";
+    for (const struct choice *choice = choices; choice->name; choice++)
+        names = config_printf(config, "%s %s", names, choice->name);
+    return FAIL(error, ERROR_CONFIG, "'%.40s' is not one of:%s", value, names);
+}
+
+static bool read_flag(const char *value, bool *flag, struct error *error)
+{
+    static const struct choice spellings[] = {
+        {.name = "yes", .value = true},
+        {.name = "no", .value = false},
+        {.name = "true", .value = true},
+        {.name = "false", .value = false},
+        {.name = "on", .value = true},
+        {.name = "off", .value = false},
+        {.name = "1", .value = true},
+        {.name = "0", .value = false},
+        {.name = NULL},
+    };
+    const struct choice *found = find_choice(spellings, value);
+    if (!found)
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is neither yes nor no", value);
+    *flag = found->value;
+    return true;
+}
+
+static bool is_in_range(const struct value_rule *rule, int64_t number)
+{
+    return number >= rule->least && number <= rule->most;
+}
+
+static bool read_number(const struct value_rule *rule, const char *value, int64_t *number,
+                        struct error *error)
+{
+    if (!span_to_number(span_of(value), number) || !is_in_range(rule, *number))
+        return FAIL(error, ERROR_CONFIG,
+                    "'%.40s' is not a whole number from %" PRId64 " to %" PRId64, value,
+                    rule->least, rule->most);
+    return true;
+}
+
+static bool read_duration(const struct value_rule *rule, const char *value, int64_t *duration_ms,
+                          struct error *error)
+{
+    if (!units_parse_duration(value, duration_ms, error))
+        return false;
+    if (!is_in_range(rule, *duration_ms))
+        return FAIL(
+            error, ERROR_CONFIG, "'%.40s' is not from %s to %s (a bare number is milliseconds)",
+            value, units_format_duration(rule->least).text, units_format_duration(rule->most).text);
+    return true;
+}
+
+static bool read_size(const struct value_rule *rule, const char *value, int64_t *size_bytes,
+                      struct error *error)
+{
+    if (!units_parse_size(value, size_bytes, error))
+        return false;
+    if (!is_in_range(rule, *size_bytes))
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is not from %s to %s (a bare number is bytes)",
+                    value, units_format_size(rule->least).text, units_format_size(rule->most).text);
+    return true;
+}
+
+static bool read_clock(struct config *config, const char *folder, char *value,
+                       struct clock_setting *clock, struct error *error)
+{
+    static const char file_prefix[] = "file:";
+    const size_t prefix_bytes = strlen(file_prefix);
+    if (strcasecmp(value, "auto") == 0) {
+        clock->mode = CLOCK_MODE_AUTO;
+    } else if (strcasecmp(value, "trusted") == 0) {
+        clock->mode = CLOCK_MODE_TRUSTED;
+    } else if (strncasecmp(value, file_prefix, prefix_bytes) == 0 && value[prefix_bytes]) {
+        char *path = value + prefix_bytes;
+        clock->mode = CLOCK_MODE_FILE;
+        clock->path = resolve_path(config, folder, path + strspn(path, " \t"));
+    } else {
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is not one of: auto trusted file:PATH", value);
+    }
+    return true;
+}
+
+static bool read_urls(struct config *config, char *value, struct url_list *urls,
+                      struct error *error)
+{
+    char **words = words_split_plain(config, value);
+    urls->count = 0;
+    while (words[urls->count])
+        urls->count++;
+    urls->items = config_allocate(config, urls->count * sizeof *urls->items);
+    for (size_t i = 0; i < urls->count; i++) {
+        if (url_parse(words[i], &urls->items[i], error))
+            continue;
+        if (urls->count > 1)
+            error_prefix(error, "URL %zu of %zu", i + 1, urls->count);
+        return false;
+    }
+    return true;
+}
+
+static bool read_program(struct config *config, const char *folder, const char *typed,
+                         char ***program, struct error *error)
+{
+    char **words;
+    if (!words_split_quoted(config, typed, &words, error))
+        return false;
+    if (words[0] && strchr(words[0], '/'))
+        words[0] = resolve_path(config, folder, words[0]);
+    *program = words[0] ? words : NULL;
+    return true;
+}
+
+static bool read_names(struct config *config, char *value, char ***names, struct error *error)
+{
+    *names = words_split_plain(config, value);
+    for (char **name = *names; *name; name++)
+        if (!check_name(*name, error))
+            return false;
+    return true;
+}
+
+bool values_read(struct config *config, const char *folder, const struct value_rule *rule,
+                 const char *typed, void *field, struct error *error)
+{
+    /* A command line has its own rules for quotes. */
+    if (rule->kind == VALUE_PROGRAM)
+        return read_program(config, folder, typed, field, error);
+
+    char *value;
+    if (!words_unquote(config, typed, rule->kind == VALUE_BINDINGS, &value, error))
+        return false;
+    bool is_blank = value[strspn(value, " \t")] == '\0';
+    if (is_blank && rule->kind != VALUE_NAME_OR_NONE)
+        return true;
+    if (rule->is_left_out)
+        return FAIL(error, ERROR_CONFIG, "this build of tarry leaves that feature out");
+
+    switch (rule->kind) {
+    case VALUE_NAME:
+    case VALUE_NAME_OR_NONE:
+        *(const char **)field = value;
+        return check_name(value, error);
+    case VALUE_PATH:
+        *(const char **)field = resolve_path(config, folder, value);
+        return true;
+    case VALUE_HOST:
+        *(const char **)field = value;
+        return url_check_host(value, error);
+    case VALUE_ZONE:
+        return times_parse_zone(config, value, field, error);
+    case VALUE_FLAG:
+        return read_flag(value, field, error);
+    case VALUE_CHOICE:
+        return read_choice(config, rule->choices, value, field, error);
+    case VALUE_NUMBER:
+        return read_number(rule, value, field, error);
+    case VALUE_DURATION:
+        return read_duration(rule, value, field, error);
+    case VALUE_SIZE:
+        return read_size(rule, value, field, error);
+    case VALUE_NAMES:
+    case VALUE_BINDINGS:
+        return read_names(config, value, field, error);
+    case VALUE_TIMES:
+    case VALUE_WINDOWS:
+        return times_parse(config, value, rule->kind == VALUE_WINDOWS, field, error);
+    case VALUE_CLOCK:
+        return read_clock(config, folder, value, field, error);
+    case VALUE_URLS:
+        return read_urls(config, value, field, error);
+    case VALUE_PROXY:
+        /* The test lets the linker drop the parser from a build that has no proxy support. */
+        if (TARRY_WITH_PROXY)
+            return url_parse_proxy(value, field, error);
+        break;
+    case VALUE_PROGRAM:
+        break;
+    }
+    return FAIL(error, ERROR_INTERNAL, "this kind of value cannot be read");
+}

@@ -13,16 +13,23 @@ static struct buffer *begin_item(struct definitions *definitions, enum definitio
     return out;
 }
 
+static enum definitions_list list_for(enum declaration_kind kind)
+{
+    if (kind == DECLARE_EXCHANGE)
+        return DEFINED_EXCHANGES;
+    if (kind == DECLARE_QUEUE)
+        return DEFINED_QUEUES;
+    return DEFINED_BINDINGS;
+}
+
 static void add_declaration(void *context, const struct declaration *declaration)
 {
-    /* Definitions can only add. */
+    /* An import of definitions cannot remove anything. */
     if (declaration->kind == UNBIND_QUEUE)
         return;
     bool is_binding = declaration->kind == BIND_EXCHANGE || declaration->kind == BIND_QUEUE;
     bool is_exchange = declaration->kind == DECLARE_EXCHANGE || declaration->kind == BIND_EXCHANGE;
-    struct buffer *out = begin_item(context, is_binding    ? DEFINED_BINDINGS
-                                             : is_exchange ? DEFINED_EXCHANGES
-                                                           : DEFINED_QUEUES);
+    struct buffer *out = begin_item(context, list_for(declaration->kind));
     if (is_binding) {
         json_text(out, ",\"source\":", declaration->source);
         json_text(out, ",\"destination\":", declaration->name);
@@ -49,7 +56,8 @@ static void add_declaration(void *context, const struct declaration *declaration
 
 void definitions_add_topology(struct definitions *definitions, const struct topology *topology)
 {
-    topology_walk(topology, TOPOLOGY_DECLARE, (struct declarer){add_declaration, definitions});
+    const struct declarer declarer = {.take = add_declaration, .context = definitions};
+    topology_walk(topology, TOPOLOGY_DECLARE, declarer);
 }
 
 void definitions_add_shield(struct definitions *definitions, struct span pattern)
@@ -61,17 +69,21 @@ void definitions_add_shield(struct definitions *definitions, struct span pattern
                          ",\"definition\":" SHIELD_DEFINITION "}");
 }
 
-/* Frees the pattern. */
+/* Adds the pattern as a JSON string, and frees it. */
 static void add_pattern(struct buffer *out, const char *lead, struct buffer *pattern)
 {
     json_span(out, lead, buffer_span(pattern));
-    out->failed |= pattern->failed;
+    if (pattern->failed)
+        buffer_fail(out);
     buffer_free(pattern);
 }
 
 static bool is_under_id(const char *key, const char *id)
 {
-    return span_starts_with(span_of(key), id) && strchr(".", key[strlen(id)]);
+    if (!span_starts_with(span_of(key), id))
+        return false;
+    char next = key[strlen(id)];
+    return next == '\0' || next == '.';
 }
 
 static void add_key(struct buffer *pattern, const char *key, const char *id)
@@ -98,8 +110,9 @@ static void add_topic_permission(struct definitions *definitions, const struct c
     buffer_add_byte(out, '}');
 }
 
-/* Write on a queue lets a login check it. It would also let it bind the queue, given read on an
- * exchange, and read on the command queue is read on any exchange of the same name. */
+/* To check a wait queue, a login needs write permission on it. Together with read permission on an
+ * exchange, that would also let it bind the queue. A device may read its command queue, and so any
+ * exchange of the same name. It is therefore safe only if no exchange has that name. */
 static bool may_check_wait_queues(const struct config *device)
 {
     for (int target = 0; target < TARGET_COUNT; target++)
@@ -146,7 +159,8 @@ void definitions_finish(struct definitions *definitions, struct buffer *out)
         buffer_printf(out, ",\n\"%s\":[", names[i]);
         buffer_add(out, buffer_span(&definitions->lists[i]));
         buffer_add_byte(out, ']');
-        out->failed |= definitions->lists[i].failed;
+        if (definitions->lists[i].failed)
+            buffer_fail(out);
         buffer_free(&definitions->lists[i]);
     }
     buffer_add_text(out, "}\n");

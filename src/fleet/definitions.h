@@ -1,4 +1,5 @@
-/* RabbitMQ's definitions JSON, piece by piece. See docs/fleet.md. */
+/* Builds a definitions file, the JSON document from which RabbitMQ imports exchanges, queues,
+ * policies and permissions. See docs/fleet.md. */
 #ifndef TARRY_FLEET_DEFINITIONS_H
 #define TARRY_FLEET_DEFINITIONS_H
 
@@ -15,18 +16,19 @@ enum definitions_list {
     DEFINED_LIST_COUNT,
 };
 
-/* Set the virtual host, and zero the rest. */
+/* To start a document, set the virtual host and zero the rest. */
 struct definitions {
     const char *vhost;
     struct buffer lists[DEFINED_LIST_COUNT];
 };
 
 void definitions_add_topology(struct definitions *definitions, const struct topology *topology);
-/* For the queues that `pattern` matches: see fleet/shield.h. */
+/* Adds the policy that shields the queues that `pattern` matches. See fleet/shield.h. */
 void definitions_add_shield(struct definitions *definitions, struct span pattern);
-/* The least that the broker user who has the device's id needs. */
+/* Adds the least permissions that a device needs. Its broker user has the device's id as its
+ * name. */
 void definitions_add_permissions(struct definitions *definitions, const struct config *device);
-/* Adds the whole document to `out`, and frees the rest. */
+/* Adds the whole document to `out`, and frees the lists. */
 void definitions_finish(struct definitions *definitions, struct buffer *out);
 
 #endif

@@ -17,7 +17,9 @@ static const char *find_fault(const char *id)
         return "a line has one id, with no spaces, commas, semicolons or quotes";
     if (strpbrk(id, "*#"))
         return "an id with * or # would take other devices' commands";
-    return strlen(id) > MESSAGE_MAX_NAME_BYTES ? "an id is at most 255 bytes" : NULL;
+    if (strlen(id) > MESSAGE_MAX_NAME_BYTES)
+        return "an id is at most 255 bytes";
+    return NULL;
 }
 
 /* Cuts off the comment and the blanks, in place. */
@@ -26,9 +28,28 @@ static char *trim(char *line)
     line += strlen(line) - text_without_bom(span_of(line)).size;
     line += strspn(line, blanks);
     char *end = line;
-    for (char *at = line; *at && !(strchr("#;", *at) && (at == line || strchr(blanks, at[-1])));
-         at++)
-        end = strchr(blanks, *at) ? end : at + 1;
+    for (char *at = line; *at; at++) {
+        bool starts_word = at == line || strchr(blanks, at[-1]);
+        if (starts_word && strchr("#;", *at))
+            break;
+        if (!strchr(blanks, *at))
+            end = at + 1;
+    }
+    *end = '\0';
+    return line;
+}
+
+/* Takes the next line off `*rest`, whether it ends in LF, CRLF or CR, and ends it with a NUL. */
+static char *take_line(char **rest)
+{
+    char *line = *rest;
+    char *end = line + strcspn(line, "\r\n");
+    if (end[0] == '\r' && end[1] == '\n')
+        *rest = end + 2;
+    else if (end[0] != '\0')
+        *rest = end + 1;
+    else
+        *rest = end;
     *end = '\0';
     return line;
 }
@@ -37,28 +58,28 @@ static bool read_lines(struct device_list *devices, const char *path, struct err
 {
     char *rest = devices->text.data;
     for (unsigned number = 1; *rest; number++) {
-        char *line = rest;
-        rest += strcspn(rest, "\r\n");
-        size_t ending_bytes =
-            span_starts_with((struct span){rest, *rest ? 2 : 0}, "\r\n") ? 2 : *rest != '\0';
-        *rest = '\0';
-        rest += ending_bytes;
-        char *id = trim(line);
-        if (find_fault(id))
-            return FAIL(error, ERROR_BAD_DATA, "%s:%u: %s", path, number, find_fault(id));
+        char *id = trim(take_line(&rest));
+        const char *fault = find_fault(id);
+        if (fault)
+            return FAIL(error, ERROR_BAD_DATA, "%s:%u: %s", path, number, fault);
         if (*id)
             devices->ids[devices->count++] = id;
     }
-    return devices->count || FAIL(error, ERROR_BAD_DATA, "%s lists no device", path);
+    if (!devices->count)
+        return FAIL(error, ERROR_BAD_DATA, "%s lists no device", path);
+    return true;
 }
 
-/* With the dot first, so that "a.b" comes right after "a", and before "a-b". */
+/* Sorts the dot before every other character, so that "a.b" comes right after "a", and before
+ * "a-b". */
 static int compare_ids(const void *left, const void *right)
 {
     const unsigned char *one = *(const unsigned char *const *)left;
     const unsigned char *other = *(const unsigned char *const *)right;
-    for (; *one && *one == *other; other++)
+    while (*one && *one == *other) {
         one++;
+        other++;
+    }
     return (*one == '.' ? 1 : *one) - (*other == '.' ? 1 : *other);
 }
 
@@ -87,8 +108,11 @@ bool device_list_load(struct device_list *devices, const char *path, struct erro
     if (strlen(text->data) < text->size)
         return FAIL(error, ERROR_BAD_DATA, "%s has a NUL byte; save it as UTF-8 text", path);
     devices->ids = calloc(text->size / 2 + 1, sizeof *devices->ids);
-    return (devices->ids || FAIL_MEMORY(error)) && read_lines(devices, path, error) &&
-           check_apart(devices, path, error);
+    if (!devices->ids)
+        return FAIL_MEMORY(error);
+    if (!read_lines(devices, path, error))
+        return false;
+    return check_apart(devices, path, error);
 }
 
 void device_list_free(struct device_list *devices)
@@ -103,5 +127,7 @@ bool device_list_configure(const struct config *shared, const char *id, struct c
     *device = *shared;
     device->allocations = NULL;
     device->id = id;
-    return config_identify(device, id, error) || FAIL_WITHIN(error, "the device %.60s", id);
+    if (!config_identify(device, id, error))
+        return FAIL_WITHIN(error, "the device %.60s", id);
+    return true;
 }

@@ -4,10 +4,10 @@
 
 #include "base/buffer.h"
 
-/* Matches `text` itself, whatever is in it. */
+/* Adds an expression that matches `text` itself, with any special characters escaped. */
 void pattern_add_literal(struct buffer *pattern, struct span text);
-/* Adds an alternative: a name that starts with `text`, and goes on as the expression `tail` says.
- */
+/* Adds an alternative, which matches a name that starts with `text` and goes on as the expression
+ * `tail` says. */
 void pattern_add_choice(struct buffer *pattern, struct span text, const char *tail);
 
 #endif

@@ -1,6 +1,6 @@
-/* The policy that keeps a broker's other policies off tarry's queues. Only the one with the highest
- * priority applies to a queue, so this one needs no effect of its own. See docs/hosted-brokers.md.
- */
+/* The shield is a policy that keeps a broker's other policies off tarry's queues. RabbitMQ applies
+ * only the policy with the highest priority to a queue, so the shield needs no effect of its own.
+ * See docs/hosted-brokers.md. */
 #ifndef TARRY_FLEET_SHIELD_H
 #define TARRY_FLEET_SHIELD_H
 
@@ -10,12 +10,13 @@
 /* A policy may not be empty. This key suits every type of queue, and no queue gets so long. */
 #define SHIELD_DEFINITION "{\"max-length\":2147483647}"
 
-/* Matches the queues of both delay schemes, and the command queues unless they need their own.
- * `shared` has no id settled. */
+/* Adds a pattern that matches the queues of the delay schemes. It also matches the command queues,
+ * unless each needs a shield of its own. `shared` must still have "<id>" in its names. */
 void shield_add_pattern(struct buffer *pattern, const struct config *shared);
 /* Whether a command queue's name is only an id, so that no pattern tells it from other queues. */
 bool shield_needs_one_for_each_device(const struct config *shared);
-/* It follows from the pattern, so that two fleets in one virtual host keep a policy each. */
+/* Returns the policy's name. It is derived from the pattern, so that two fleets in one virtual host
+ * each keep their own policy. */
 struct name shield_name(struct span pattern);
 
 #endif

@@ -3,8 +3,9 @@
 #include "base/units.h"
 #include "platform/zone.h"
 
-/* After a suspend, or a step of the clock, a run for a time of day would be for another. */
-#define MOST_LATENESS_MS HOUR_MS
+/* A run that is later than this, after a suspend or a step of the clock, is skipped. Its reading
+ * would belong to another time of day. */
+#define MAX_LATENESS_MS HOUR_MS
 
 static int64_t to_utc_s(const char *zone, int64_t local_s)
 {
@@ -44,9 +45,10 @@ static bool take_time_of_day(struct timetable *timetable, const struct schedule 
     if (now_ms < timetable->due_ms)
         return false;
 
-    bool is_late = now_ms - timetable->due_ms > MOST_LATENESS_MS;
-    bool is_due = !is_late || next_of_all_ms(schedule, now_ms - MOST_LATENESS_MS) <= now_ms;
-    timetable->missed_count += is_late || next_of_all_ms(schedule, timetable->due_ms) <= now_ms;
+    bool is_late = now_ms - timetable->due_ms > MAX_LATENESS_MS;
+    bool is_due = !is_late || next_of_all_ms(schedule, now_ms - MAX_LATENESS_MS) <= now_ms;
+    if (is_late || next_of_all_ms(schedule, timetable->due_ms) <= now_ms)
+        timetable->missed_count++;
     timetable->due_ms = next_of_all_ms(schedule, now_ms);
     return is_due;
 }
@@ -54,8 +56,11 @@ static bool take_time_of_day(struct timetable *timetable, const struct schedule 
 bool timetable_take(struct timetable *timetable, const struct schedule *schedule,
                     struct instant now)
 {
-    if (!schedule->every_ms)
-        return now.wall_ms && take_time_of_day(timetable, schedule, now.wall_ms);
+    if (!schedule->every_ms) {
+        if (!now.wall_ms)
+            return false;
+        return take_time_of_day(timetable, schedule, now.wall_ms);
+    }
 
     if (!timetable->due_ms)
         timetable->due_ms = now.uptime_ms;

@@ -31,9 +31,10 @@ static void keep_newest_format(void *context, const char *name)
 static bool mark_format(int root)
 {
     int file = disk_open(root, FORMAT_FILE, DISK_WRITE);
-    bool marked = file >= 0 && disk_sync_folder(root);
+    if (file < 0)
+        return false;
     disk_close(&file);
-    return marked;
+    return disk_sync_folder(root);
 }
 
 static bool prepare(const struct state_dir *state, const char *path, enum state_use use,
@@ -46,17 +47,57 @@ static bool prepare(const struct state_dir *state, const char *path, enum state_
         folder_hand_over(state->root, "drop");
         return true;
     }
-    return (is_marked || mark_format(state->root)) &&
-           folder_prepare(state->root, "spool", GROUP_MAY_LOOK, state->group);
+    if (!is_marked && !mark_format(state->root))
+        return false;
+    return folder_prepare(state->root, "spool", GROUP_MAY_LOOK, state->group);
+}
+
+static bool may_create(enum state_use use)
+{
+    return use == STATE_FOR_AGENT || use == STATE_FOR_SENDER;
 }
 
 static bool open_root(struct state_dir *state, const char *path, enum state_use use)
 {
     state->root = folder_open(path);
-    if (state->root < 0 && errno == ENOENT && use < STATE_FOR_READING &&
-        folder_make_parents(path) && folder_prepare(AT_FDCWD, path, GROUP_MAY_LOOK, state->group))
-        state->root = folder_open(path);
+    if (state->root >= 0)
+        return true;
+    if (errno != ENOENT || !may_create(use))
+        return false;
+    if (!folder_make_parents(path))
+        return false;
+    if (!folder_prepare(AT_FDCWD, path, GROUP_MAY_LOOK, state->group))
+        return false;
+    state->root = folder_open(path);
     return state->root >= 0;
+}
+
+static bool lock_root(const struct state_dir *state, const char *path, struct error *error)
+{
+    if (folder_lock(state->root))
+        return true;
+    if (errno == EWOULDBLOCK)
+        return FAIL(error, ERROR_TRY_LATER, "another agent is running on the state folder %s",
+                    path);
+    return FAIL_ERRNO(error, ERROR_IO, "cannot lock the state folder %s", path);
+}
+
+static bool open_subfolders(struct state_dir *state, const char *path, enum state_use use,
+                            bool is_marked, struct error *error)
+{
+    state->drop = disk_open_folder(state->root, "drop");
+    bool must_prepare = use == STATE_FOR_AGENT || (use == STATE_FOR_SENDER && state->drop < 0);
+    if (must_prepare && !prepare(state, path, use, is_marked))
+        return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot prepare the state folder %s", path);
+    if (state->drop < 0)
+        state->drop = disk_open_folder(state->root, "drop");
+    state->spool = disk_open_folder(state->root, "spool");
+
+    bool lacks_drop = state->drop < 0 && may_create(use);
+    bool lacks_spool = state->spool < 0 && use == STATE_FOR_AGENT;
+    if (lacks_drop || lacks_spool)
+        return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot open the folders in %s", path);
+    return true;
 }
 
 bool state_dir_open(struct state_dir *state, const struct config *config, enum state_use use,
@@ -67,9 +108,11 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
     if (config->group && !folder_find_group(config->group, &state->group))
         return FAIL(error, ERROR_CONFIG, "%s: [agent] group: there is no group '%s'", config->path,
                     config->group);
-    if (!open_root(state, path, use))
-        return (use >= STATE_FOR_READING && errno == ENOENT) ||
-               FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot open the state folder %s", path);
+    if (!open_root(state, path, use)) {
+        if (errno == ENOENT && !may_create(use))
+            return true;
+        return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot open the state folder %s", path);
+    }
 
     int64_t version = 0;
     if (!disk_list(state->root, keep_newest_format, &version))
@@ -79,26 +122,14 @@ bool state_dir_open(struct state_dir *state, const struct config *config, enum s
                     "the state folder %s has format %" PRId64 ", from a newer tarry; this one "
                     "reads up to %d",
                     path, version, FORMAT_VERSION);
-    /* The service could not read what root would leave there. */
+    /* The folder's owner could not read the files that an agent run as root would leave there. */
     if (use == STATE_FOR_AGENT && folder_is_not_roots(state->root))
         return FAIL(error, ERROR_FORBIDDEN,
                     "the state folder %s is another user's: run the agent as that user", path);
-    if ((use == STATE_FOR_AGENT || use == STATE_FOR_AMENDING) && !folder_lock(state->root))
-        return errno == EWOULDBLOCK
-                   ? FAIL(error, ERROR_TRY_LATER, "another agent is running on the state folder %s",
-                          path)
-                   : FAIL_ERRNO(error, ERROR_IO, "cannot lock the state folder %s", path);
-
-    state->drop = disk_open_folder(state->root, "drop");
-    bool must_prepare = use == STATE_FOR_AGENT || (use == STATE_FOR_SENDER && state->drop < 0);
-    if (must_prepare && !prepare(state, path, use, version == FORMAT_VERSION))
-        return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot prepare the state folder %s", path);
-    if (state->drop < 0)
-        state->drop = disk_open_folder(state->root, "drop");
-    state->spool = disk_open_folder(state->root, "spool");
-    bool complete = state->drop >= 0 && (state->spool >= 0 || use == STATE_FOR_SENDER);
-    return complete || use >= STATE_FOR_READING ||
-           FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot open the folders in %s", path);
+    bool needs_lock = use == STATE_FOR_AGENT || use == STATE_FOR_AMENDING;
+    if (needs_lock && !lock_root(state, path, error))
+        return false;
+    return open_subfolders(state, path, use, version == FORMAT_VERSION, error);
 }
 
 void state_dir_close(struct state_dir *state)

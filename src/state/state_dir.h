@@ -1,4 +1,6 @@
-/* The state folder: its layout, its format version, and who may use it. */
+/* Opens the state folder, where tarry keeps everything that must survive a restart. This module
+ * owns the folder's layout, its format version and its permissions. Inside it, `spool` holds the
+ * messages that wait for the broker, and `drop` takes messages from senders while no agent runs. */
 #ifndef TARRY_STATE_STATE_DIR_H
 #define TARRY_STATE_STATE_DIR_H
 
@@ -6,7 +8,7 @@
 
 #include <sys/types.h>
 
-/* Descriptors, or -1 for what does not exist. */
+/* Each folder is a descriptor, or -1 if it does not exist. */
 struct state_dir {
     int root;
     int spool;
@@ -15,10 +17,10 @@ struct state_dir {
 };
 
 enum state_use {
-    STATE_FOR_AGENT,    /* makes all of it, and keeps other agents out */
-    STATE_FOR_SENDER,   /* makes what dropping a message takes */
-    STATE_FOR_READING,  /* makes nothing */
-    STATE_FOR_AMENDING, /* makes nothing, and keeps agents out */
+    STATE_FOR_AGENT,    /* creates every folder, and locks out other agents */
+    STATE_FOR_SENDER,   /* creates only what a sender needs to drop a message */
+    STATE_FOR_READING,  /* creates nothing */
+    STATE_FOR_AMENDING, /* creates nothing, and locks out agents */
 };
 
 /* A folder in a newer format is refused untouched. Call state_dir_close() whatever the result. */

@@ -38,7 +38,9 @@ bool ca_file_close(struct ca_file *file, struct error *error)
         return FAIL(error, ERROR_CONFIG, "ca_file %s is larger than 4 MiB", file->path);
     if (file->failure == FILE_NOT_REGULAR)
         return FAIL(error, ERROR_CONFIG, "ca_file %s is not a regular file", file->path);
-    return !file->failure || FAIL_ERRNO(error, ERROR_CONFIG, "cannot read ca_file %s", file->path);
+    if (file->failure)
+        return FAIL_ERRNO(error, ERROR_CONFIG, "cannot read ca_file %s", file->path);
+    return true;
 }
 
 static const char *find(const struct buffer *text, const char *from, const char *mark)
@@ -50,15 +52,31 @@ static const char *find(const struct buffer *text, const char *from, const char 
 
 static bool decode(struct ca_file *file, char *start, const char *end)
 {
-    /* Mbed TLS takes no indentation. */
+    /* Remove the white space first, since Mbed TLS does not accept indented lines. */
     size_t size = 0;
     for (const char *at = start; at < end; at++)
         if (*at > ' ')
             start[size++] = *at;
     buffer_clear(&file->der);
     char *room = buffer_room(&file->der, size);
-    return room && mbedtls_base64_decode((unsigned char *)room, size, &file->der.size,
-                                         (const unsigned char *)start, size) == 0;
+    if (!room)
+        return false;
+    size_t decoded_bytes;
+    if (mbedtls_base64_decode((unsigned char *)room, size, &decoded_bytes,
+                              (const unsigned char *)start, size) != 0)
+        return false;
+    buffer_use_room(&file->der, decoded_bytes);
+    return true;
+}
+
+/* Decodes the PEM block from `begin` to `end`, if it holds a certificate. */
+static bool decode_block(struct ca_file *file, const char *begin, const char *end)
+{
+    const char *label = find(&file->text, begin, LABEL_END);
+    if (!label || label + strlen(LABEL_END) > end)
+        return false;
+    size_t contents_at = (size_t)(label - file->text.data) + strlen(LABEL_END);
+    return decode(file, file->text.data + contents_at, end);
 }
 
 static bool read_more(struct ca_file *file)
@@ -82,10 +100,7 @@ static bool next_block(struct ca_file *file)
         const char *begin = find(text, text->data, PEM_BEGIN);
         const char *end = find(text, begin, PEM_END);
         if (end) {
-            const char *label = find(text, begin, LABEL_END);
-            bool is_decoded =
-                label && label + strlen(LABEL_END) <= end &&
-                decode(file, text->data + (label - text->data) + strlen(LABEL_END), end);
+            bool is_decoded = decode_block(file, begin, end);
             buffer_drop_front(text, (size_t)(end - text->data));
             if (is_decoded)
                 return true;
@@ -117,13 +132,15 @@ static bool lists_servers(struct span uses)
     const struct span server = {MBEDTLS_OID_SERVER_AUTH, MBEDTLS_OID_SIZE(MBEDTLS_OID_SERVER_AUTH)};
     const struct span any = {MBEDTLS_OID_ANY_EXTENDED_KEY_USAGE,
                              MBEDTLS_OID_SIZE(MBEDTLS_OID_ANY_EXTENDED_KEY_USAGE)};
-    for (struct span use; cut_value(&uses, MBEDTLS_ASN1_OID, &use);)
+    struct span use;
+    while (cut_value(&uses, MBEDTLS_ASN1_OID, &use))
         if (span_equals(use, server) || span_equals(use, any))
             return true;
     return false;
 }
 
-/* After a TRUSTED CERTIFICATE come the uses for which it is trusted, and those for which not. */
+/* In a TRUSTED CERTIFICATE block, two lists follow the certificate: the uses for which it is
+ * trusted, and those for which it is rejected. */
 static bool is_trusted_for_servers(struct span trailer)
 {
     struct span settings;
@@ -132,7 +149,9 @@ static bool is_trusted_for_servers(struct span trailer)
         return true;
     if (cut_value(&settings, SEQUENCE, &uses) && !lists_servers(uses))
         return false;
-    return !(cut_value(&settings, REJECTED_USES, &uses) && lists_servers(uses));
+    if (!cut_value(&settings, REJECTED_USES, &uses))
+        return true;
+    return !lists_servers(uses);
 }
 
 static bool contains_in_any_case(struct span der, const mbedtls_x509_buf *text)
@@ -147,7 +166,7 @@ static bool contains_in_any_case(struct span der, const mbedtls_x509_buf *text)
     return false;
 }
 
-/* Mbed TLS takes two names as equal across letter case and types of string, so this must too. */
+/* Mbed TLS ignores letter case and the type of string when it compares names, so this must too. */
 static bool may_have_name(struct span der, const mbedtls_x509_name *name)
 {
     for (; name; name = name->next)

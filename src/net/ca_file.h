@@ -1,5 +1,6 @@
-/* Reads the file of trusted certificates one at a time, so that a system's whole bundle costs no
- * RAM. It decides nothing: a search only picks candidates for Mbed TLS to judge. */
+/* Reads the file of trusted certificates one certificate at a time, so that even a system's whole
+ * bundle takes little RAM. It only picks candidates. Mbed TLS decides whether they have signed
+ * anything. */
 #ifndef TARRY_NET_CA_FILE_H
 #define TARRY_NET_CA_FILE_H
 
@@ -17,12 +18,12 @@ struct ca_file {
     bool has_skipped_distrusted;
 };
 
-/* Call ca_file_close() in any case. It tells of any failure. */
+/* Always call ca_file_close() after ca_file_open(). It reports any failure to open or to read. */
 void ca_file_open(struct ca_file *file, const char *path);
 bool ca_file_close(struct ca_file *file, struct error *error);
 
-/* Gives the next certificate, in DER, which is valid until the next call. With a `name`, it passes
- * over those that cannot have it as their subject. */
+/* Finds the next certificate. `der` is valid until the next call. If `name` is given, it skips
+ * certificates that cannot have that name as their subject. */
 bool ca_file_next(struct ca_file *file, const mbedtls_x509_name *name, struct span *der);
 
 #endif

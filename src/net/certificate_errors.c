@@ -33,7 +33,8 @@ const char *certificate_errors_name_at(int depth)
     return depth ? "a CA certificate in the broker's chain" : "the broker's certificate";
 }
 
-/* Mbed TLS asks about each extension that it does not know. The first critical one ends it. */
+/* Mbed TLS calls this for each extension that it does not know, and stops at the first that is
+ * critical. */
 static int note_extension(void *context, const mbedtls_x509_crt *certificate,
                           const mbedtls_x509_buf *oid, int is_critical, const unsigned char *value,
                           const unsigned char *end)
@@ -111,18 +112,22 @@ void certificate_errors_explain_file(const char *ca_file, struct error *error)
     error->kind = ERROR_CONFIG;
 }
 
-/* Whether they read the same, however they are encoded. */
+/* Whether two names read the same, however they are encoded. */
 static bool names_look_alike(const mbedtls_x509_name *one, const mbedtls_x509_name *other)
 {
-    for (; one && other; one = one->next, other = other->next)
-        if (one->val.len != other->val.len ||
-            (one->val.len &&
-             strncasecmp((const char *)one->val.p, (const char *)other->val.p, one->val.len) != 0))
+    while (one && other) {
+        size_t size = one->val.len;
+        if (size != other->val.len)
             return false;
+        if (size && strncasecmp((const char *)one->val.p, (const char *)other->val.p, size) != 0)
+            return false;
+        one = one->next;
+        other = other->next;
+    }
     return !one && !other;
 }
 
-/* Its CN, or else its last part. */
+/* Returns the name's CN, or else its last part. */
 static struct span short_name(const mbedtls_x509_name *name)
 {
     while (name->next && MBEDTLS_OID_CMP(MBEDTLS_OID_AT_CN, &name->oid) != 0)
@@ -130,7 +135,7 @@ static struct span short_name(const mbedtls_x509_name *name)
     return span_at_most(span_of_buffer(&name->val), SHOWN_NAME_BYTES);
 }
 
-/* `issuer` has the right name, and Mbed TLS has passed over it all the same. */
+/* Explains why Mbed TLS did not accept `issuer`, although it has the right name. */
 static void explain_issuer(const struct certificate_refusal *refusal,
                            const mbedtls_x509_crt *issuer, struct error *error)
 {
@@ -185,7 +190,8 @@ static bool explain_by_file(const struct certificate_refusal *refusal, const cha
     struct ca_file file;
     ca_file_open(&file, ca_file);
     bool is_explained = false;
-    for (struct span der; !is_explained && ca_file_next(&file, issuer, &der);) {
+    struct span der;
+    while (!is_explained && ca_file_next(&file, issuer, &der)) {
         mbedtls_x509_crt candidate;
         mbedtls_x509_crt_init(&candidate);
         if (mbedtls_x509_crt_parse_der(&candidate, (const unsigned char *)der.data, der.size)) {
@@ -211,9 +217,12 @@ static void explain_untrusted(const struct certificate_refusal *refusal,
                               const mbedtls_x509_crt *chain, const char *ca_file,
                               struct error *error)
 {
-    if (TARRY_WITH_CERTIFICATE_DETAILS &&
-        (explain_by_chain(refusal, chain, error) || explain_by_file(refusal, ca_file, error)))
-        return;
+    if (TARRY_WITH_CERTIFICATE_DETAILS) {
+        if (explain_by_chain(refusal, chain, error))
+            return;
+        if (explain_by_file(refusal, ca_file, error))
+            return;
+    }
     EXPLAIN(error,
             "put that CA in ca_file, or if it is an intermediate one, have the broker send it",
             NOT_TRUSTED "no CA in %s signed it, and its chain ends at the CA '%.*s'", ca_file,
@@ -261,7 +270,7 @@ void certificate_errors_explain_refusal(const struct certificate_refusal *refusa
     const mbedtls_x509_crt *certificate = refusal->certificate;
     const char *name = certificate_errors_name_at(refusal->depth);
     uint32_t flags = refusal->flags;
-    /* Nothing verifies the signature of a root, so its hash is no reason. */
+    /* The signature of a root is never verified, so a weak hash there is not the cause. */
     bool is_root = names_look_alike(&certificate->subject, &certificate->issuer) && refusal->depth;
     if (flags & MBEDTLS_X509_BADCERT_BAD_MD && !is_root)
         EXPLAIN(error, use_other_algorithms, "%s has a weak signature, such as SHA-1", name);

@@ -1,5 +1,5 @@
-/* Says why a certificate has been refused, and what cures that. Nothing here affects whether one is
- * trusted. */
+/* Explains why a certificate was refused, with a hint on how to fix it. Nothing here affects
+ * whether a certificate is trusted. */
 #ifndef TARRY_NET_CERTIFICATE_ERRORS_H
 #define TARRY_NET_CERTIFICATE_ERRORS_H
 
@@ -13,19 +13,20 @@
 struct certificate_refusal {
     const mbedtls_x509_crt *certificate; /* valid only while the chain is being verified */
     int depth;                           /* 0 for the broker's own */
-    uint32_t flags;                      /* Mbed TLS's */
+    uint32_t flags;                      /* MBEDTLS_X509_BADCERT_* bits */
 };
 
-/* What to call the certificate at a depth of the broker's chain. */
+/* Returns what messages call the certificate at that depth of the broker's chain. */
 const char *certificate_errors_name_at(int depth);
 
-/* `chain` is all that the broker has sent. */
+/* Fills `error` with the cause of a refusal. `chain` is every certificate that the broker sent. */
 void certificate_errors_explain_refusal(const struct certificate_refusal *refusal,
                                         const mbedtls_x509_crt *chain, const char *ca_file,
                                         const char *host, struct error *error);
-/* Returns false, and leaves `error` alone, if Mbed TLS can read the certificate. */
+/* Explains why Mbed TLS cannot parse a certificate. If it can, this returns false and leaves
+ * `error` alone. */
 bool certificate_errors_explain_unreadable(struct span der, const char *name, struct error *error);
-/* For a file that holds no certificate that can be used. */
+/* Explains why a file holds no certificate that can be used. */
 void certificate_errors_explain_file(const char *ca_file, struct error *error);
 
 #endif

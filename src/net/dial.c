@@ -1,18 +1,19 @@
 #include "net/dial.h"
 
+#include "net/tcp.h"
 #include "platform/clock.h"
 #include "platform/file.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <string.h>
 #include <sys/socket.h>
 
 enum {
     CONNECT_TIMEOUT_MS = 10000,
-    /* Longer than the round trip of a slow link, on which a second call would only cost bytes. */
-    NEXT_CALL_AFTER_MS = 1000,
+    /* This is longer than a slow link's round trip, where a second attempt would only cost
+     * bytes. */
+    NEXT_ATTEMPT_AFTER_MS = 1000,
 };
 
 _Static_assert(RESOLVER_MAX_ADDRESSES < 64, "each address has a bit");
@@ -59,19 +60,19 @@ bool dial_has_untried_address(const struct dial *dial)
 
 static void note_failure(struct dial *dial, int failure)
 {
-    /* That this device lacks a whole family says little about the broker. */
+    /* This device may lack IPv6 or IPv4 altogether, so prefer an error that is about the broker. */
     bool is_local = failure == ENETUNREACH || failure == EAFNOSUPPORT || failure == EADDRNOTAVAIL;
     if (!dial->failure || !is_local)
         dial->failure = failure;
-    dial->next_call_ms = 0;
+    dial->next_attempt_ms = 0;
 }
 
-static bool may_call(const struct dial *dial)
+static bool may_start_attempt(const struct dial *dial)
 {
-    return dial->call_count < DIAL_MAX_CALLS && dial_has_untried_address(dial);
+    return dial->attempt_count < DIAL_MAX_ATTEMPTS && dial_has_untried_address(dial);
 }
 
-static void start_call(struct dial *dial, int64_t now_ms)
+static void start_attempt(struct dial *dial, int64_t now_ms)
 {
     unsigned index = dial->address;
     while (dial->tried & bit_of(index))
@@ -89,49 +90,52 @@ static void start_call(struct dial *dial, int64_t now_ms)
     /* Writes are gathered before they get here, so Nagle's algorithm would only add delay. */
     const int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    dial->calls[dial->call_count++] =
-        (struct dial_call){.fd = fd, .address = index, .deadline_ms = now_ms + CONNECT_TIMEOUT_MS};
-    dial->next_call_ms = now_ms + NEXT_CALL_AFTER_MS;
+    dial->attempts[dial->attempt_count++] = (struct dial_attempt){
+        .fd = fd, .address = index, .deadline_ms = now_ms + CONNECT_TIMEOUT_MS};
+    dial->next_attempt_ms = now_ms + NEXT_ATTEMPT_AFTER_MS;
 }
 
 /* Returns 0 once connected, EINPROGRESS meanwhile, or why it has failed. */
-static int outcome_of(const struct dial_call *call, int64_t now_ms)
+static int outcome_of(const struct dial_attempt *attempt, int64_t now_ms)
 {
-    if (!poller_await(call->fd, POLLOUT, 0))
-        return now_ms < call->deadline_ms ? EINPROGRESS : ETIMEDOUT;
+    if (!poller_await(attempt->fd, POLLOUT, 0))
+        return now_ms < attempt->deadline_ms ? EINPROGRESS : ETIMEDOUT;
     int failure = 0;
     socklen_t size = sizeof failure;
-    return getsockopt(call->fd, SOL_SOCKET, SO_ERROR, &failure, &size) == 0 ? failure : errno;
+    if (getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &failure, &size) != 0)
+        return errno;
+    return failure;
 }
 
-/* Their addresses have not had their turn. */
-static void abandon_calls(struct dial *dial)
+/* Closes the attempts that are still under way. Their addresses count as untried again. */
+static void abandon_attempts(struct dial *dial)
 {
-    while (dial->call_count) {
-        struct dial_call *call = &dial->calls[--dial->call_count];
-        dial->tried &= ~bit_of(call->address);
-        file_close(&call->fd);
+    while (dial->attempt_count) {
+        struct dial_attempt *attempt = &dial->attempts[--dial->attempt_count];
+        dial->tried &= ~bit_of(attempt->address);
+        file_close(&attempt->fd);
     }
-    dial->next_call_ms = 0;
+    dial->next_attempt_ms = 0;
 }
 
-/* Returns whether one has connected. */
-static bool follow_calls(struct dial *dial, int64_t now_ms)
+/* Removes the attempts that have ended, and returns whether one has connected. */
+static bool poll_attempts(struct dial *dial, int64_t now_ms)
 {
-    for (unsigned i = dial->call_count; i-- > 0;) {
-        struct dial_call call = dial->calls[i];
-        int failure = outcome_of(&call, now_ms);
+    /* The loop runs backwards, since the last attempt takes the place of one that is removed. */
+    for (int i = (int)dial->attempt_count - 1; i >= 0; i--) {
+        struct dial_attempt attempt = dial->attempts[i];
+        int failure = outcome_of(&attempt, now_ms);
         if (failure == EINPROGRESS)
             continue;
-        dial->calls[i] = dial->calls[--dial->call_count];
+        dial->attempts[i] = dial->attempts[--dial->attempt_count];
         if (!failure) {
-            dial->fd = call.fd;
-            dial->address = call.address;
-            abandon_calls(dial);
+            dial->fd = attempt.fd;
+            dial->address = attempt.address;
+            abandon_attempts(dial);
             return true;
         }
         note_failure(dial, failure);
-        file_close(&call.fd);
+        file_close(&attempt.fd);
     }
     return false;
 }
@@ -144,25 +148,25 @@ enum progress dial_step(struct dial *dial, const char *host, uint16_t port, stru
             return progress;
     }
     int64_t now_ms = clock_uptime_ms();
-    if (follow_calls(dial, now_ms))
+    if (poll_attempts(dial, now_ms))
         return PROGRESS_DONE;
-    while (may_call(dial) && now_ms >= dial->next_call_ms)
-        start_call(dial, now_ms);
-    if (dial->call_count)
+    while (may_start_attempt(dial) && now_ms >= dial->next_attempt_ms)
+        start_attempt(dial, now_ms);
+    if (dial->attempt_count)
         return PROGRESS_WAITING;
-    error_set(error, ERROR_UNAVAILABLE, "%s", strerror(dial->failure));
+    tcp_set_error(error, dial->failure);
     return PROGRESS_FAILED;
 }
 
 void dial_watch(const struct dial *dial, struct poller *poller)
 {
     poller_watch(poller, dial->lookup_fd, POLLIN);
-    for (unsigned i = 0; i < dial->call_count; i++) {
-        poller_watch(poller, dial->calls[i].fd, POLLOUT);
-        poller_wake_by(poller, dial->calls[i].deadline_ms);
+    for (unsigned i = 0; i < dial->attempt_count; i++) {
+        poller_watch(poller, dial->attempts[i].fd, POLLOUT);
+        poller_wake_by(poller, dial->attempts[i].deadline_ms);
     }
-    if (may_call(dial))
-        poller_wake_by(poller, dial->next_call_ms);
+    if (may_start_attempt(dial))
+        poller_wake_by(poller, dial->next_attempt_ms);
 }
 
 void dial_repeat_address(struct dial *dial)
@@ -172,7 +176,7 @@ void dial_repeat_address(struct dial *dial)
 
 void dial_close(struct dial *dial)
 {
-    abandon_calls(dial);
+    abandon_attempts(dial);
     file_close(&dial->lookup_fd);
     file_close(&dial->fd);
 }

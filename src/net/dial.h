@@ -1,5 +1,6 @@
-/* Makes a TCP connection without ever waiting. It looks the name up, and then starts on a further
- * address each second until one answers, so that silent addresses hold up no other. */
+/* Makes a TCP connection without blocking. It looks up the host name, and then starts a connection
+ * attempt to one more address each second until one succeeds. An address that never answers
+ * therefore does not hold up the others. */
 #ifndef TARRY_NET_DIAL_H
 #define TARRY_NET_DIAL_H
 
@@ -14,11 +15,11 @@ enum progress {
 };
 
 enum {
-    DIAL_MAX_CALLS = 10,
+    DIAL_MAX_ATTEMPTS = 10,
 };
 
-/* A connect() that has not ended. */
-struct dial_call {
+/* A connection attempt that is still under way. `address` is an index into the resolution. */
+struct dial_attempt {
     int fd;
     unsigned address;
     int64_t deadline_ms;
@@ -27,12 +28,12 @@ struct dial_call {
 struct dial {
     int lookup_fd;
     int fd;           /* the connection, once it is done */
-    unsigned address; /* of that connection. The search for the next starts here */
+    unsigned address; /* that connection's address, where the next search starts */
     uint64_t tried;   /* a bit for each address */
     int failure;      /* the most telling errno so far */
-    int64_t next_call_ms;
-    unsigned call_count;
-    struct dial_call calls[DIAL_MAX_CALLS];
+    int64_t next_attempt_ms;
+    unsigned attempt_count;
+    struct dial_attempt attempts[DIAL_MAX_ATTEMPTS];
     struct resolution resolution;
 };
 
@@ -42,9 +43,9 @@ enum progress dial_step(struct dial *dial, const char *host, uint16_t port, stru
 void dial_watch(const struct dial *dial, struct poller *poller);
 bool dial_has_resolved(const struct dial *dial);
 bool dial_has_untried_address(const struct dial *dial);
-/* Has the next steps start with the address that was last connected to. */
+/* Makes the next connection start with the address that was last connected to. */
 void dial_repeat_address(struct dial *dial);
-/* Further steps go on with the addresses that have not had their turn. */
+/* Closes every socket. Further calls of dial_step() go on with the addresses not yet tried. */
 void dial_close(struct dial *dial);
 
 #endif

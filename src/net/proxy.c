@@ -20,9 +20,9 @@ static void add_login(struct buffer *request, const struct url *proxy)
     if (!room || login.failed ||
         mbedtls_base64_encode((unsigned char *)room, room_bytes, &size,
                               (const unsigned char *)login.data, login.size) != 0)
-        request->failed = true;
+        buffer_fail(request);
     else
-        request->size += size;
+        buffer_use_room(request, size);
     buffer_add_text(request, "\r\n");
     buffer_free(&login);
 }
@@ -72,15 +72,18 @@ static enum progress read_answer(struct buffer *answer, int fd, const struct url
 {
     while (answer->size < MAX_ANSWER_BYTES) {
         char *room = buffer_room(answer, READ_BYTES);
-        ssize_t count = room ? tcp_read(fd, room, READ_BYTES, error) : -1;
+        if (!room) {
+            error_set(error, ERROR_SYSTEM, "out of memory");
+            return PROGRESS_FAILED;
+        }
+        ssize_t count = tcp_read(fd, room, READ_BYTES, error);
         if (count == 0)
             return PROGRESS_WAITING;
         if (count < 0) {
-            error_set(error, room ? ERROR_UNAVAILABLE : ERROR_SYSTEM, "%s",
-                      room ? "it has hung up with no answer" : "out of memory");
+            error_set(error, ERROR_UNAVAILABLE, "it has hung up with no answer");
             return PROGRESS_FAILED;
         }
-        answer->size += (size_t)count;
+        buffer_use_room(answer, (size_t)count);
         struct span text = buffer_span(answer);
         if (span_find(text, span_of("\n")) && !check_status(text, proxy, error))
             return PROGRESS_FAILED;
@@ -103,8 +106,10 @@ enum progress proxy_step(struct proxy_tunnel *tunnel, int fd, const struct url *
     }
     while (tunnel->request.size) {
         ssize_t count = tcp_write(fd, buffer_span(&tunnel->request), error);
-        if (count <= 0)
-            return count ? PROGRESS_FAILED : PROGRESS_WAITING;
+        if (count < 0)
+            return PROGRESS_FAILED;
+        if (count == 0)
+            return PROGRESS_WAITING;
         buffer_drop_front(&tunnel->request, (size_t)count);
     }
     return read_answer(&tunnel->answer, fd, proxy, error);

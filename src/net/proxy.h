@@ -6,7 +6,7 @@
 #include "config/url.h"
 #include "net/dial.h"
 
-/* Zeroed, it has not begun. */
+/* A zeroed tunnel has not begun yet. */
 struct proxy_tunnel {
     bool has_begun;
     struct buffer request; /* what is not yet sent */
@@ -17,7 +17,7 @@ struct proxy_tunnel {
 enum progress proxy_step(struct proxy_tunnel *tunnel, int fd, const struct url *proxy,
                          const struct url *broker, struct error *error);
 bool proxy_wants_to_write(const struct proxy_tunnel *tunnel);
-/* Leaves it as if it were zeroed. */
+/* Frees the tunnel's buffers and zeroes it, so that it can be used again. */
 void proxy_close(struct proxy_tunnel *tunnel);
 
 #endif

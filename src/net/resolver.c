@@ -22,7 +22,7 @@ static void add_next(struct resolution *answer, const struct addrinfo **list, in
     *list = (*list)->ai_next;
 }
 
-/* One family is often broken as a whole, and must not keep the other waiting. */
+/* Alternates IPv6 and IPv4, since one of them is often broken and must not hold up the other. */
 static void add_in_turns(struct resolution *answer, const struct addrinfo *found)
 {
     const struct addrinfo *preferred = found;
@@ -66,7 +66,7 @@ int resolver_start(const char *host, uint16_t port)
 
 bool resolver_finish(int fd, struct resolution *resolution)
 {
-    /* What counts if its process was killed. */
+    /* This is the result if the lookup process was killed before it answered. */
     *resolution = (struct resolution){.failure = EAI_FAIL};
     return recv(fd, resolution, sizeof *resolution, MSG_DONTWAIT) >= 0;
 }

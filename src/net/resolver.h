@@ -1,5 +1,5 @@
-/* Name lookup that never holds up the loop. getaddrinfo() blocks, so it gets a process of its
- * own, which ends with the answer. A thread would add 3 KiB of code. */
+/* Looks up host names without blocking the event loop. getaddrinfo() blocks, so it runs in a child
+ * process, which exits once it has sent the answer. A thread would add 3 KiB of code. */
 #ifndef TARRY_NET_RESOLVER_H
 #define TARRY_NET_RESOLVER_H
 
@@ -22,10 +22,11 @@ struct resolution {
     union address addresses[RESOLVER_MAX_ADDRESSES]; /* IPv6 and IPv4 take turns */
 };
 
-/* Returns a descriptor that is readable once the answer is there, or -1. Close it to give up.
- * The answer also waits for the kernel's random pool, so that a TLS handshake will not. */
+/* Starts a lookup. Returns a descriptor that becomes readable when the answer is there, or -1.
+ * Close it to give up. The child also waits until the kernel's random pool is seeded, so that the
+ * TLS handshake does not block on that later. */
 int resolver_start(const char *host, uint16_t port);
-/* Tells whether the answer has come. */
+/* Returns whether the answer has come, and if so fills `resolution`. */
 bool resolver_finish(int fd, struct resolution *resolution);
 
 #endif

@@ -4,13 +4,22 @@
 #include <string.h>
 #include <sys/socket.h>
 
+void tcp_set_error(struct error *error, int cause)
+{
+    bool is_unreachable = cause == ENETUNREACH || cause == EHOSTUNREACH;
+    error_set(error, is_unreachable ? ERROR_NO_NETWORK : ERROR_UNAVAILABLE, "%s", strerror(cause));
+}
+
 static ssize_t socket_result(ssize_t count, struct error *error)
 {
     if (count > 0)
         return count;
     if (count < 0 && errno == EAGAIN)
         return 0;
-    error_set(error, ERROR_UNAVAILABLE, "%s", count ? strerror(errno) : "the broker has hung up");
+    if (count < 0)
+        tcp_set_error(error, errno);
+    else
+        error_set(error, ERROR_UNAVAILABLE, "the broker has hung up");
     return -1;
 }
 
@@ -22,7 +31,8 @@ ssize_t tcp_read(int fd, void *bytes, size_t size, struct error *error)
 ssize_t tcp_write(int fd, struct span bytes, struct error *error)
 {
     ssize_t count = send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    /* A broker that has hung up may have said why. Reading finds that, and then the end. */
+    /* A broker that has hung up may have said why. Report success, so that the caller goes on to
+     * read that reason, and then the end of the stream. */
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET))
         return (ssize_t)bytes.size;
     return socket_result(count, error);

@@ -7,7 +7,10 @@
 
 #include <sys/types.h>
 
-/* Both return the count, 0 if they would have to wait, or -1. */
+/* Fills `error` for the errno of a socket call. A missing route gives ERROR_NO_NETWORK. */
+void tcp_set_error(struct error *error, int cause);
+
+/* These return the number of bytes, 0 if the call would have to wait, or -1 after a failure. */
 ssize_t tcp_read(int fd, void *bytes, size_t size, struct error *error);
 ssize_t tcp_write(int fd, struct span bytes, struct error *error);
 

@@ -10,11 +10,12 @@ enum {
 static const char renew_client[] =
     "set cert_file and key_file to a valid pair from a CA that the broker trusts";
 
-/* The broker's last record is still in the input buffer. */
+/* Returns the alert that the broker sent. Its last record is still in the input buffer. */
 static int alert_of(const mbedtls_ssl_context *context, int result)
 {
-    return result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE ? context->MBEDTLS_PRIVATE(in_msg)[1]
-                                                         : NO_ALERT;
+    if (result != MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE)
+        return NO_ALERT;
+    return context->MBEDTLS_PRIVATE(in_msg)[1];
 }
 
 bool tls_errors_came_at_hello(const mbedtls_ssl_context *context)
@@ -29,7 +30,7 @@ bool tls_errors_is_about_version(const mbedtls_ssl_context *context, int result)
            alert_of(context, result) == MBEDTLS_SSL_ALERT_MSG_PROTOCOL_VERSION;
 }
 
-static void set(struct error *error, const char *text, const char *hint)
+static void explain(struct error *error, const char *text, const char *hint)
 {
     error_set(error, ERROR_UNAVAILABLE, "%s", text);
     error->hint = hint;
@@ -52,35 +53,36 @@ static void explain_alert(const mbedtls_ssl_context *context, int alert, struct 
 {
     switch (alert) {
     case MBEDTLS_SSL_ALERT_MSG_CERT_REQUIRED:
-        set(error, "the broker wants a client certificate", renew_client);
+        explain(error, "the broker wants a client certificate", renew_client);
         break;
     case MBEDTLS_SSL_ALERT_MSG_UNKNOWN_CA:
-        set(error, "the broker does not trust the CA of the client certificate", renew_client);
+        explain(error, "the broker does not trust the CA of the client certificate", renew_client);
         break;
     case MBEDTLS_SSL_ALERT_MSG_CERT_EXPIRED:
-        set(error, "the broker says that the client certificate has expired", renew_client);
+        explain(error, "the broker says that the client certificate has expired", renew_client);
         break;
     case MBEDTLS_SSL_ALERT_MSG_BAD_CERT:
     case MBEDTLS_SSL_ALERT_MSG_UNSUPPORTED_CERT:
     case MBEDTLS_SSL_ALERT_MSG_CERT_REVOKED:
     case MBEDTLS_SSL_ALERT_MSG_CERT_UNKNOWN:
-        set(error, "the broker refuses the client certificate", renew_client);
+        explain(error, "the broker refuses the client certificate", renew_client);
         break;
     case MBEDTLS_SSL_ALERT_MSG_UNRECOGNIZED_NAME:
-        set(error, "the broker does not know the host name that it was asked for",
-            "set [broker] server_name to the broker's own name");
+        explain(error, "the broker does not know the host name that it was asked for",
+                "set [broker] server_name to the broker's own name");
         break;
     default:
         /* Before its hello, a broker has not asked for a certificate, and has not shown its own. */
         if (tls_errors_came_at_hello(context))
             explain_refused_hello(context, error);
         else
-            set(error, "the broker refuses the TLS handshake, and may want a client certificate",
-                renew_client);
+            explain(error,
+                    "the broker refuses the TLS handshake, and may want a client certificate",
+                    renew_client);
     }
 }
 
-/* Takes off the front of `rest` a field whose size comes first, in `head_bytes`. */
+/* Takes a field off the front of `rest`. The field starts with its size, in `head_bytes` bytes. */
 static struct span cut_field(struct span *rest, size_t head_bytes)
 {
     struct span head = span_at_most(*rest, head_bytes);
@@ -92,7 +94,7 @@ static struct span cut_field(struct span *rest, size_t head_bytes)
     return field;
 }
 
-/* The certificates of the broker's last message, if that was its chain. */
+/* Returns the certificates in the broker's last message, or nothing if that was not its chain. */
 static struct span sent_chain(const mbedtls_ssl_context *context, bool is_tls_1_3)
 {
     struct span message = {(const char *)context->MBEDTLS_PRIVATE(in_msg),
@@ -136,17 +138,18 @@ static bool explain_certificate(const mbedtls_ssl_context *context, int result,
     if (trust->failure.kind)
         *error = trust->failure;
     else if (flags & MBEDTLS_X509_BADCERT_EXT_KEY_USAGE)
-        set(error, "the broker's certificate is not made for a TLS server",
-            "issue it again with serverAuth in its extended key usage");
+        explain(error, "the broker's certificate is not made for a TLS server",
+                "issue it again with serverAuth in its extended key usage");
     else if (flags & MBEDTLS_X509_BADCERT_KEY_USAGE)
-        set(error, "the key usage of the broker's certificate does not allow it to sign",
-            "issue it again with digitalSignature in its key usage");
+        explain(error, "the key usage of the broker's certificate does not allow it to sign",
+                "issue it again with digitalSignature in its key usage");
     else if (result == MBEDTLS_ERR_X509_FATAL_ERROR)
-        set(error, "the broker's chain has more than 8 intermediate certificates",
-            "put one of them in ca_file, or give the broker a shorter chain");
+        explain(error, "the broker's chain has more than 8 intermediate certificates",
+                "put one of them in ca_file, or give the broker a shorter chain");
     else if (context->MBEDTLS_PRIVATE(in_hslen) > MBEDTLS_SSL_IN_CONTENT_LEN)
-        set(error, "the broker's chain, or its list of the CAs of clients, is larger than 16 KiB",
-            "leave out of the broker's certfile and cacertfile what it does not need");
+        explain(error,
+                "the broker's chain, or its list of the CAs of clients, is larger than 16 KiB",
+                "leave out of the broker's certfile and cacertfile what it does not need");
     else
         return false;
     return true;
@@ -156,13 +159,14 @@ void tls_errors_explain(const mbedtls_ssl_context *context, int result, const st
                         struct error *error)
 {
     if (result == 0 || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
-        set(error, "the broker has hung up", NULL);
+        explain(error, "the broker has hung up", NULL);
     } else if (tls_errors_is_about_version(context, result)) {
-        set(error, "the broker speaks neither TLS 1.2 nor TLS 1.3", "turn one of them on there");
+        explain(error, "the broker speaks neither TLS 1.2 nor TLS 1.3",
+                "turn one of them on there");
     } else if (alert_of(context, result) != NO_ALERT) {
         explain_alert(context, alert_of(context, result), error);
     } else if (result == MBEDTLS_ERR_SSL_INVALID_RECORD) {
-        error_set(error, ERROR_PROTOCOL, "the answer is not TLS: is this a port for amqp://?");
+        error_set(error, ERROR_WRONG_PORT, "the answer is not TLS: is this a port for amqp://?");
     } else if (!explain_certificate(context, result, trust, error)) {
         error_set(error, ERROR_UNAVAILABLE, "TLS has failed, with Mbed TLS error -0x%04X",
                   (unsigned)-result);

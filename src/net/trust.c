@@ -18,7 +18,8 @@ bool trust_check_file(const char *ca_file, struct error *error)
     ca_file_open(&file, ca_file);
     mbedtls_x509_crt_init(&first);
     bool is_usable = false;
-    for (struct span der; !is_usable && ca_file_next(&file, NULL, &der);)
+    struct span der;
+    while (!is_usable && ca_file_next(&file, NULL, &der))
         is_usable = add_certificate(&first, der);
     mbedtls_x509_crt_free(&first);
     if (!ca_file_close(&file, error))
@@ -37,7 +38,8 @@ int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x50
         return MBEDTLS_ERR_X509_ALLOC_FAILED;
     struct ca_file file;
     ca_file_open(&file, trust->ca_file);
-    for (struct span der; ca_file_next(&file, &child->issuer, &der);)
+    struct span der;
+    while (ca_file_next(&file, &child->issuer, &der))
         add_certificate(found, der);
     ca_file_close(&file, &trust->failure);
     if (!found->version) {
@@ -49,16 +51,20 @@ int trust_find_issuers(void *context, const mbedtls_x509_crt *child, mbedtls_x50
     return 0;
 }
 
-/* With the issuer callback, Mbed TLS forgets that a certificate in the file is trusted itself. */
+/* Whether the certificate is itself in the file, which makes it trusted. Mbed TLS does not check
+ * that when it gets its CAs from a callback. */
 static bool is_pinned(struct trust *trust, const mbedtls_x509_crt *certificate)
 {
     const struct span wanted = {(const char *)certificate->raw.p, certificate->raw.len};
     struct ca_file file;
     ca_file_open(&file, trust->ca_file);
     bool is_found = false;
-    for (struct span der; !is_found && ca_file_next(&file, NULL, &der);)
+    struct span der;
+    while (!is_found && ca_file_next(&file, NULL, &der))
         is_found = span_equals(der, wanted);
-    return ca_file_close(&file, &trust->failure) && is_found;
+    if (!ca_file_close(&file, &trust->failure))
+        return false;
+    return is_found;
 }
 
 /* Returns the size of the address that `host` spells, or 0. */
@@ -79,8 +85,9 @@ const char *trust_server_name(const char *host)
     return parse_address(host, address) ? NULL : host;
 }
 
-/* Mbed TLS would send an address as SNI, which forbids that. It would also match it with a CN or a
- * wildcard, where only an entry of the type IP may count. */
+/* Whether the certificate is for the IP address `host`. Mbed TLS is not given an address, since it
+ * would send it as SNI, which is forbidden. It would also match it against a CN or a wildcard,
+ * although only an entry of the type IP may count. */
 static bool names_address(const mbedtls_x509_crt *certificate, const char *host)
 {
     unsigned char address[16];
@@ -101,7 +108,8 @@ int trust_verify(void *context, mbedtls_x509_crt *certificate, int depth, uint32
     if (depth == 0 && !trust_server_name(trust->host) && !names_address(certificate, trust->host))
         *flags |= MBEDTLS_X509_BADCERT_CN_MISMATCH;
 
-    /* The calls go from the top of the chain down, and only the last has all that was sent. */
+    /* Mbed TLS calls this from the top of the chain down. Only the last call, for the broker's own
+     * certificate, can reach the whole chain that was sent. */
     if (*flags && !trust->refusal.flags)
         trust->refusal = (struct certificate_refusal){
             .certificate = certificate, .depth = depth, .flags = *flags};

@@ -1,5 +1,6 @@
-/* Decides whether the broker's certificate is trusted. Mbed TLS builds and verifies the chain and
- * matches the name. This gives it the CAs, which are read from their file at each handshake. */
+/* Decides whether the broker's certificate is trusted. Mbed TLS builds and verifies the chain, and
+ * matches the host name. This module gives it the CAs, which it reads from their file at each
+ * handshake. */
 #ifndef TARRY_NET_TRUST_H
 #define TARRY_NET_TRUST_H
 
@@ -16,7 +17,8 @@ struct trust {
 /* Whether the file holds at least one certificate that can be used. */
 bool trust_check_file(const char *ca_file, struct error *error);
 
-/* The name for SNI and for Mbed TLS to verify. NULL for an address, which trust_verify() checks. */
+/* Returns the name that Mbed TLS should send as SNI and verify. For an IP address it returns NULL,
+ * and trust_verify() does the check. */
 const char *trust_server_name(const char *host);
 
 /* Mbed TLS's two callbacks. The context of each is a `struct trust`. */

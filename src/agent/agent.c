@@ -4,6 +4,7 @@
 #include "control/local_server.h"
 #include "control/status.h"
 #include "drop/importer.h"
+#include "net/socket_transport.h"
 #include "platform/alarm.h"
 #include "platform/clock.h"
 #include "platform/file.h"
@@ -13,37 +14,43 @@
 #include "platform/supervisor.h"
 #include "runtime/report.h"
 #include "schedule/scheduler.h"
-#include "spool/expiry.h"
 #include "uplink/uplink.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    /* For confirms that are on their way, and a handler that is ending. */
+    /* For confirms that are on their way, and for a handler that is ending. */
     STOP_GRACE_MS = 1000,
     /* No event tells that the clock has been set, so it is polled while something waits for it. */
     CLOCK_POLL_MS = 1000,
 };
 
 struct agent {
+    /* A reload replaces these two in place, so the parts may keep pointers into them. */
+    struct config config;
     struct credentials credentials;
-    struct state_dir state;
-    struct timekeeper timekeeper;
-    struct importer importer;
-    struct uplink link;
-    struct scheduler scheduler;
-    struct inquiry inquiry;
-    struct supervisor supervisor;
+
     int signals;
     int alarm;
+    struct supervisor supervisor;
     int64_t stop_by_ms; /* 0 until it is told to stop */
     bool starts_again;
-    struct local_server intake;
-    struct spool spool;
-    struct command_service desk;
+
+    struct state_dir state;
+    struct counters counters;
+    struct timekeeper timekeeper;
+    struct spool *spool;
+    struct inbox *inbox;
+
+    struct importer importer;
+    struct scheduler scheduler;
+    struct uplink *uplink;
+    struct running_parts running_parts;
+    struct query_sources query_sources;
+    struct local_server server;
+    struct command_service commands;
 };
 
 static bool same_text(const char *left, const char *right)
@@ -51,112 +58,136 @@ static bool same_text(const char *left, const char *right)
     return span_is(span_of(left), right);
 }
 
-static bool can_replace(const struct config *old, const struct config *new, struct error *error)
+static bool load_replacement(const struct config *old, struct config *config,
+                             struct credentials *credentials, struct error *error)
 {
-    return (same_text(old->state_dir, new->state_dir) && same_text(old->socket, new->socket) &&
-            same_text(old->group, new->group)) ||
-           FAIL(error, ERROR_CONFIG, "a change of state_dir, socket or group takes a restart");
+    if (!config_load(config, old->path, CONFIG_FOR_BROKER, error))
+        return false;
+    if (!credentials_reload(credentials, config, error))
+        return false;
+    if (!same_text(old->state_dir, config->state_dir) || !same_text(old->socket, config->socket) ||
+        !same_text(old->group, config->group))
+        return FAIL(error, ERROR_CONFIG, "a change of state_dir, socket or group takes a restart");
+    return true;
 }
 
 static void reload(struct agent *agent)
 {
-    struct credentials fresh;
+    struct config config;
+    struct credentials credentials = {0};
     struct error error;
-    if (!credentials_reload(&fresh, agent->credentials.config.path, &error) ||
-        !can_replace(&agent->credentials.config, &fresh.config, &error)) {
-        credentials_free(&fresh);
+    if (!load_replacement(&agent->config, &config, &credentials, &error)) {
+        credentials_free(&credentials);
+        config_free(&config);
         error_prefix(&error, "the old configuration stays");
         report("%s", error_describe(&error).text);
-        agent->link.troubles.last = error;
+        uplink_set_last_error(agent->uplink, &error);
         return;
     }
-    uplink_close(&agent->link);
-    scheduler_configure(&agent->scheduler, &fresh.config);
+    uplink_reset(agent->uplink);
+    scheduler_configure(&agent->scheduler, &config);
     credentials_free(&agent->credentials);
-    agent->credentials = fresh;
-    spool_configure(&agent->spool, &agent->credentials.config);
-    inbox_reconsider(&agent->desk.inbox);
-    report("reloaded %s", fresh.config.path);
+    config_free(&agent->config);
+    agent->credentials = credentials;
+    agent->config = config;
+    spool_configure(agent->spool, &agent->config.spool);
+    inbox_reconsider(agent->inbox);
+    report("reloaded %s", agent->config.path);
 }
 
 static void begin_stopping(struct agent *agent)
 {
     agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
-    local_server_close(&agent->intake);
-    runner_stop(&agent->desk.runner);
+    local_server_close(&agent->server);
+    runner_stop(&agent->commands.runner);
     scheduler_close(&agent->scheduler);
-    agent->link.is_stopping = true;
+    uplink_stop(agent->uplink);
+}
+
+static bool has_stopped(const struct agent *agent)
+{
+    if (!agent->stop_by_ms)
+        return false;
+    bool is_busy = uplink_awaits_confirms(agent->uplink) || runner_is_busy(&agent->commands.runner);
+    return !is_busy || clock_uptime_ms() >= agent->stop_by_ms;
 }
 
 static void reap_children(struct agent *agent)
 {
     int status;
-    for (pid_t process; (process = process_reap(&status));) {
-        runner_take_exit(&agent->desk.runner, process, status);
+    pid_t process;
+    while ((process = process_reap(&status)) != 0) {
+        runner_take_exit(&agent->commands.runner, process, status);
         scheduler_take_exit(&agent->scheduler, process, status);
     }
 }
 
 static void take_signals(struct agent *agent)
 {
-    for (int number; (number = signals_next(agent->signals));) {
-        if (number == SIGTERM || number == SIGINT)
-            agent->starts_again = false;
-        if (number == SIGCHLD)
+    int number;
+    while ((number = signals_next(agent->signals)) != 0) {
+        if (number == SIGCHLD) {
             reap_children(agent);
-        if (number == SIGCHLD || agent->stop_by_ms)
-            continue;
-        if (number == SIGHUP)
-            reload(agent);
-        else
-            begin_stopping(agent);
+        } else if (number == SIGHUP) {
+            if (!agent->stop_by_ms)
+                reload(agent);
+        } else {
+            agent->starts_again = false;
+            if (!agent->stop_by_ms)
+                begin_stopping(agent);
+        }
     }
 }
 
 static void start_again_if_state_is_gone(struct agent *agent)
 {
-    if (agent->stop_by_ms || !agent->spool.trouble.kind || !folder_is_removed(agent->state.spool))
+    if (agent->stop_by_ms || !spool_trouble(agent->spool) || !folder_is_removed(agent->state.spool))
         return;
     report("the spool's folder has been removed; starting again with an empty one");
     agent->starts_again = true;
     begin_stopping(agent);
 }
 
-static bool has_stopped(const struct agent *agent)
+static void follow_clock(struct agent *agent)
 {
-    bool busy = uplink_awaits_confirms(&agent->link) || agent->desk.runner.job_count;
-    return agent->stop_by_ms && (!busy || clock_uptime_ms() >= agent->stop_by_ms);
+    bool was_trusted = agent->timekeeper.trusted;
+    timekeeper_update(&agent->timekeeper, &agent->config.clock);
+    /* The broker's certificate may have become valid. */
+    if (agent->timekeeper.trusted && !was_trusted)
+        uplink_reconnect_at_once(agent->uplink);
 }
 
-static bool uplink_takes_messages(const struct uplink *link)
+static void take_turn(struct agent *agent, const struct poller *poller)
 {
-    return uplink_is_connected(link) || uplink_awaits_confirms(link);
+    if (poller_is_ready(poller, agent->signals))
+        take_signals(agent);
+    follow_clock(agent);
+    if (!agent->stop_by_ms) {
+        importer_step(&agent->importer, poller);
+        local_server_step(&agent->server, poller);
+        scheduler_step(&agent->scheduler);
+    }
+    uplink_read(agent->uplink);
+    command_receiver_commit(&agent->commands.receiver);
+    uplink_write(agent->uplink);
+    command_service_step(&agent->commands);
+    start_again_if_state_is_gone(agent);
+}
+
+static void end_turn(struct agent *agent)
+{
+    command_service_end_turn(&agent->commands);
+    spool_step(agent->spool);
 }
 
 static bool awaits_clock(struct agent *agent)
 {
+    if (agent->timekeeper.trusted)
+        return false;
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
-    return !agent->timekeeper.trusted && (inbox_count_awaiting_clock(&agent->desk.inbox) ||
-                                          scheduler_needs_clock(&agent->scheduler) ||
-                                          agent->credentials.config.upload.windows.count ||
-                                          spool_count(&agent->spool, TARGET_TELEMETRY) ||
-                                          spool_count(&agent->spool, TARGET_COMMANDS));
-}
-
-/* For the first of all that is due at a time of day. */
-static void set_alarm(struct agent *agent, struct poller *poller)
-{
-    int64_t window_ms = agent->link.uploads.window_change_ms;
-    int64_t schedule_ms = scheduler_watch(&agent->scheduler, poller);
-    int64_t due_ms = command_service_watch(&agent->desk, poller);
-    if (schedule_ms < due_ms)
-        due_ms = schedule_ms;
-    if (window_ms && window_ms < due_ms)
-        due_ms = window_ms;
-    if (due_ms != INT64_MAX) {
-        alarm_set(agent->alarm, due_ms);
-        poller_watch(poller, agent->alarm, POLLIN);
-    }
+    return inbox_stats(agent->inbox).awaiting_clock_count ||
+           scheduler_needs_clock(&agent->scheduler) || agent->config.upload.windows.count ||
+           spool_stats(agent->spool).pending_count;
 }
 
 static void sleep_until_due(struct agent *agent, struct poller *poller)
@@ -164,10 +195,7 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     int64_t now_ms = clock_uptime_ms();
     poller_reset(poller);
     poller_watch(poller, agent->signals, POLLIN);
-    set_alarm(agent, poller);
-    if (!uplink_takes_messages(&agent->link))
-        poller_wake_by(poller, agent->spool.sweep_due_ms);
-    poller_wake_by(poller, spool_tend(&agent->spool, now_ms));
+    poller_wake_by(poller, spool_due_ms(agent->spool));
     poller_wake_by(poller, supervisor_ping_watchdog(&agent->supervisor, now_ms));
     if (awaits_clock(agent))
         poller_wake_by(poller, now_ms + CLOCK_POLL_MS);
@@ -175,119 +203,178 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
         poller_wake_by(poller, agent->stop_by_ms);
     } else {
         importer_watch(&agent->importer, poller);
-        local_server_watch(&agent->intake, poller);
+        local_server_watch(&agent->server, poller);
     }
-    uplink_watch(&agent->link, poller);
+    scheduler_watch(&agent->scheduler, poller);
+    command_service_watch(&agent->commands, poller);
+    uplink_watch(agent->uplink, poller);
+
+    if (poller->wall_wake_ms != INT64_MAX) {
+        alarm_set(agent->alarm, poller->wall_wake_ms);
+        poller_watch(poller, agent->alarm, POLLIN);
+    }
     poller_sleep(poller);
 }
 
-static void take_turn(struct agent *agent, const struct poller *poller)
+static void announce_start(struct agent *agent)
 {
-    if (poller_is_ready(poller, agent->signals))
-        take_signals(agent);
-    bool was_trusted = agent->timekeeper.trusted;
-    timekeeper_update(&agent->timekeeper, &agent->credentials.config.clock);
-    /* The broker's certificate may have become valid. */
-    if (agent->timekeeper.trusted && !was_trusted) {
-        agent->link.reconnect = (struct backoff){0};
-        agent->spool.sweep_due_ms = 0;
-    }
-    if (uplink_takes_messages(&agent->link))
-        agent->spool.sweep_due_ms = 0;
+    const struct config *config = &agent->config;
+    /* Saving makes the counters' files while there is room for them. */
+    if (counters_are_new(&agent->counters))
+        spool_save(agent->spool);
     else
-        sweep_expired(&agent->spool, &agent->timekeeper);
-
-    if (!agent->stop_by_ms) {
-        importer_step(&agent->importer, poller);
-        local_server_step(&agent->intake, poller);
-        scheduler_step(&agent->scheduler);
-    }
-    uplink_read(&agent->link);
-    command_receiver_settle(&agent->desk.receiver);
-    uplink_write(&agent->link);
-    command_service_step(&agent->desk);
-    start_again_if_state_is_gone(agent);
+        uplink_note_earlier_run(agent->uplink);
+    if (folder_is_in_ram(agent->state.root))
+        report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
+    report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool", config->id,
+           spool_stats(agent->spool).pending_count);
+    agent->supervisor = supervisor_announce();
 }
 
-static void describe_status(void *inquiry, struct buffer *out)
+static void serve(struct agent *agent)
 {
-    status_describe(inquiry, FORMAT_JSON, out);
+    scheduler_configure(&agent->scheduler, &agent->config);
+    announce_start(agent);
+    while (!has_stopped(agent)) {
+        struct poller poller;
+        end_turn(agent);
+        sleep_until_due(agent, &poller);
+        take_turn(agent, &poller);
+    }
+    command_receiver_commit(&agent->commands.receiver);
+    uplink_reset(agent->uplink);
+    spool_save(agent->spool);
+    inbox_save(agent->inbox);
+    report("stopped");
 }
 
-static bool serve(struct agent *agent, struct error *error)
+static void describe_status(void *sources, struct buffer *out)
 {
-    const struct config *config = &agent->credentials.config;
-    agent->timekeeper = timekeeper_start(&agent->spool.counters);
-    agent->link = (struct uplink){&agent->credentials, &agent->spool, &agent->timekeeper,
-                                  .commands = &agent->desk.receiver.feed};
-    agent->inquiry = (struct inquiry){config,
-                                      &agent->spool,
-                                      &agent->desk.inbox,
-                                      &agent->timekeeper,
-                                      &agent->importer.waiting_count,
-                                      &agent->link,
-                                      &agent->scheduler};
-    agent->scheduler = (struct scheduler){config,          &agent->spool,   &agent->timekeeper,
-                                          describe_status, &agent->inquiry, NULL};
-    agent->intake = (struct local_server){config,           &agent->spool,   &agent->timekeeper,
-                                          &agent->importer, &agent->inquiry, .listener = -1};
-    agent->importer.watch = -1;
-    bool started = command_service_open(&agent->desk, agent->state.root, config, &agent->spool,
-                                        &agent->timekeeper, error) &&
-                   importer_open(&agent->importer, config, &agent->spool, &agent->state, error) &&
-                   local_server_open(&agent->intake, agent->state.group, error);
-    if (started) {
-        /* Makes the ledger's files while there is room for them. */
-        if (!agent->spool.counters.checkpoint.generation)
-            spool_save(&agent->spool);
-        else
-            uplink_note_earlier_run(&agent->link);
-        if (folder_is_in_ram(agent->state.root))
-            report("warning: %s is in RAM, so a power cut loses the backlog", config->state_dir);
-        report("version " TARRY_VERSION " is ready as %s, with %" PRIu64 " in the spool",
-               config->id,
-               spool_count(&agent->spool, TARGET_TELEMETRY) +
-                   spool_count(&agent->spool, TARGET_COMMANDS));
-        scheduler_configure(&agent->scheduler, &agent->credentials.config);
-        agent->supervisor = supervisor_announce();
-        while (!has_stopped(agent)) {
-            struct poller poller;
-            sleep_until_due(agent, &poller);
-            take_turn(agent, &poller);
-        }
-        command_receiver_settle(&agent->desk.receiver);
-        uplink_close(&agent->link);
-        spool_save(&agent->spool);
-        inbox_save(&agent->desk.inbox);
-        report("stopped");
-    }
+    status_describe(sources, FORMAT_JSON, out);
+}
+
+static bool open_uplink(struct agent *agent, struct error *error)
+{
+    const struct uplink_services services = {
+        .config = &agent->config,
+        .credentials = &agent->credentials,
+        .spool = agent->spool,
+        .counters = &agent->counters,
+        .timekeeper = &agent->timekeeper,
+        .commands = command_receiver_callbacks(&agent->commands.receiver),
+        .make_transport = socket_transport_new,
+        .clock = &system_clock,
+    };
+    return uplink_open(&agent->uplink, &services, error);
+}
+
+static bool open_server(struct agent *agent, struct error *error)
+{
+    agent->running_parts = (struct running_parts){
+        .importer = &agent->importer,
+        .uplink = agent->uplink,
+        .scheduler = &agent->scheduler,
+        .receiver = &agent->commands.receiver,
+    };
+    agent->query_sources = (struct query_sources){
+        .config = &agent->config,
+        .counters = &agent->counters,
+        .timekeeper = &agent->timekeeper,
+        .spool = agent->spool,
+        .inbox = agent->inbox,
+        .running = &agent->running_parts,
+    };
+    const struct local_server_services services = {
+        .config = &agent->config,
+        .spool = agent->spool,
+        .timekeeper = &agent->timekeeper,
+        .importer = &agent->importer,
+        .sources = &agent->query_sources,
+    };
+    return local_server_open(&agent->server, &services, agent->state.group, error);
+}
+
+static bool open_parts_and_serve(struct agent *agent, struct error *error)
+{
+    const struct command_context context = {
+        .settings = &agent->config.commands,
+        .timekeeper = &agent->timekeeper,
+        .inbox = agent->inbox,
+    };
+    const struct status_source status = {.describe = describe_status,
+                                         .context = &agent->query_sources};
+    command_service_open(&agent->commands, context, agent->spool);
+    importer_open(&agent->importer, &agent->config, &agent->state, agent->spool, &agent->counters);
+    scheduler_open(&agent->scheduler, agent->spool, &agent->timekeeper, status);
+
+    bool is_open = open_uplink(agent, error);
+    if (is_open)
+        is_open = importer_start_watching(&agent->importer, error);
+    if (is_open)
+        is_open = open_server(agent, error);
+    if (is_open)
+        serve(agent);
+
+    uplink_close(agent->uplink);
     importer_close(&agent->importer);
-    command_service_close(&agent->desk);
-    return started;
+    command_service_close(&agent->commands);
+    return is_open;
 }
 
-static bool open_state_and_serve(struct agent *agent, struct error *error)
+static bool open_storage(struct agent *agent, struct error *error)
 {
-    const struct config *config = &agent->credentials.config;
+    const struct config *config = &agent->config;
+    agent->spool = NULL;
+    agent->inbox = NULL;
+    if (!state_dir_open(&agent->state, config, STATE_FOR_AGENT, error))
+        return false;
+    counters_load(&agent->counters, agent->state.spool);
+    agent->timekeeper = timekeeper_start(&agent->counters);
+    if (!spool_open(&agent->spool, agent->state.spool, &config->spool, &agent->counters,
+                    &agent->timekeeper, error))
+        return false;
+    return inbox_open(&agent->inbox, agent->state.root, &config->commands, &agent->counters,
+                      &agent->timekeeper, error);
+}
+
+static bool open_storage_and_serve(struct agent *agent, struct error *error)
+{
     agent->stop_by_ms = 0;
     agent->starts_again = false;
-    bool served = state_dir_open(&agent->state, config, STATE_FOR_AGENT, error);
-    if (served) {
-        served =
-            spool_open(&agent->spool, agent->state.spool, config, error) && serve(agent, error);
-        spool_close(&agent->spool);
-    }
+    bool has_served = open_storage(agent, error);
+    if (has_served)
+        has_served = open_parts_and_serve(agent, error);
+    inbox_close(agent->inbox);
+    spool_close(agent->spool);
     state_dir_close(&agent->state);
-    return served;
+    return has_served;
 }
 
 /* A secret may come from a pipe, which can keep it waiting for any time. */
-static bool load_credentials(struct agent *agent, const char *config_path, struct error *error)
+static bool load_configuration(struct agent *agent, const char *config_path, struct error *error)
 {
     signals_end_program(true);
-    bool loaded = credentials_load(&agent->credentials, config_path, error);
+    bool is_loaded = config_load(&agent->config, config_path, CONFIG_FOR_BROKER, error);
+    if (is_loaded)
+        is_loaded = credentials_load(&agent->credentials, &agent->config, error);
     signals_end_program(false);
-    return loaded;
+    return is_loaded;
+}
+
+static bool run(struct agent *agent, const char *config_path, struct error *error)
+{
+    process_hide_inherited();
+    agent->signals = signals_open();
+    agent->alarm = alarm_open();
+    if (agent->signals < 0 || agent->alarm < 0)
+        return FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers");
+    if (!load_configuration(agent, config_path, error))
+        return false;
+    do {
+        if (!open_storage_and_serve(agent, error))
+            return false;
+    } while (agent->starts_again);
+    return true;
 }
 
 bool agent_run(const char *config_path, struct error *error)
@@ -295,17 +382,11 @@ bool agent_run(const char *config_path, struct error *error)
     struct agent *agent = calloc(1, sizeof *agent);
     if (!agent)
         return FAIL_MEMORY(error);
-    process_hide_inherited();
-    agent->signals = signals_open();
-    agent->alarm = alarm_open();
-    bool ran = ((agent->signals >= 0 && agent->alarm >= 0) ||
-                FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers")) &&
-               load_credentials(agent, config_path, error) && open_state_and_serve(agent, error);
-    while (ran && agent->starts_again)
-        ran = open_state_and_serve(agent, error);
+    bool has_run = run(agent, config_path, error);
     credentials_free(&agent->credentials);
+    config_free(&agent->config);
     file_close(&agent->alarm);
     file_close(&agent->signals);
     free(agent);
-    return ran;
+    return has_run;
 }

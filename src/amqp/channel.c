@@ -1,8 +1,41 @@
 #include "amqp/channel.h"
 
-#include "amqp/table.h"
+#include "amqp/close_reason.h"
+#include "amqp/declare.h"
 #include "base/units.h"
-#include "platform/clock.h"
+
+void channel_open(struct channel *channel, struct connection *connection, uint16_t number,
+                  const struct channel_plan *plan, struct channel_memory memory)
+{
+    *channel = (struct channel){
+        .connection = connection,
+        .number = number,
+        .plan = *plan,
+        .memory = memory,
+        .state = CHANNEL_CLOSED,
+    };
+}
+
+bool channel_is_ready(const struct channel *channel)
+{
+    return channel->state == CHANNEL_READY;
+}
+
+bool channel_is_preparing(const struct channel *channel)
+{
+    return channel->state == CHANNEL_DECLARING || channel->state == CHANNEL_BEFORE_PROBE ||
+           channel->state == CHANNEL_PROBING || channel->state == CHANNEL_FINISHING;
+}
+
+const struct error *channel_error(const struct channel *channel)
+{
+    return channel->error.kind != ERROR_NONE ? &channel->error : NULL;
+}
+
+bool channel_keeps_failing(const struct channel *channel, int64_t pause_ms)
+{
+    return channel->reopen.ceiling_ms > pause_ms;
+}
 
 void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields)
 {
@@ -11,97 +44,67 @@ void channel_send(const struct channel *channel, amqp_method_number_t method, vo
 
 void channel_send_consume(const struct channel *channel, const char *queue)
 {
-    channel_send(channel, AMQP_BASIC_CONSUME_METHOD,
-                 &(amqp_basic_consume_t){.queue = amqp_cstring_bytes(queue),
-                                         .consumer_tag = amqp_cstring_bytes(""),
-                                         .no_ack = !channel->prefetch});
+    amqp_basic_consume_t consume = {
+        .queue = amqp_cstring_bytes(queue),
+        .consumer_tag = amqp_cstring_bytes(""),
+        .no_ack = !channel->plan.prefetch,
+    };
+    channel_send(channel, AMQP_BASIC_CONSUME_METHOD, &consume);
+}
+
+void channel_send_ack(const struct channel *channel, uint64_t tag)
+{
+    channel_send(channel, AMQP_BASIC_ACK_METHOD, &(amqp_basic_ack_t){.delivery_tag = tag});
+}
+
+void channel_send_properties(const struct channel *channel, amqp_basic_properties_t *properties,
+                             uint64_t body_size)
+{
+    const amqp_frame_t frame = {
+        .frame_type = AMQP_FRAME_HEADER,
+        .channel = channel->number,
+        .payload.properties = {.class_id = AMQP_BASIC_CLASS,
+                               .body_size = body_size,
+                               .decoded = properties},
+    };
+    connection_send_frame(channel->connection, &frame);
 }
 
 void channel_send_body(const struct channel *channel, struct span part)
 {
-    const amqp_frame_t frame = {AMQP_FRAME_BODY, channel->number,
-                                .payload.body_fragment = amqp_from_span(part)};
+    const amqp_frame_t frame = {
+        .frame_type = AMQP_FRAME_BODY,
+        .channel = channel->number,
+        .payload.body_fragment = amqp_from_span(part),
+    };
     connection_send_frame(channel->connection, &frame);
 }
 
 void channel_send_barrier(const struct channel *channel)
 {
     channel_send(channel, AMQP_BASIC_QOS_METHOD,
-                 &(amqp_basic_qos_t){.prefetch_count = channel->prefetch});
-}
-
-static void send_declaration(const struct channel *channel, const struct declaration *declaration,
-                             bool passive)
-{
-    amqp_table_entry_t entries[DECLARATION_MAX_ARGUMENTS];
-    amqp_table_t arguments = {0, entries};
-    for (size_t i = 0; !passive && i < COUNT_OF(entries) && declaration->arguments[i].name; i++) {
-        const struct argument *argument = &declaration->arguments[i];
-        entries[arguments.num_entries++] =
-            argument->text ? table_text(span_of(argument->name), span_of(argument->text))
-                           : table_number(argument->name, argument->number);
-    }
-    amqp_bytes_t name = amqp_cstring_bytes(declaration->name);
-    amqp_bytes_t source = amqp_from_span(span_of(declaration->source));
-    amqp_bytes_t key = amqp_from_span(span_of(declaration->key));
-    bool exclusive = declaration->mode == DECLARE_EXCLUSIVE;
-
-    if (declaration->kind == DECLARE_EXCHANGE)
-        channel_send(channel, AMQP_EXCHANGE_DECLARE_METHOD,
-                     &(amqp_exchange_declare_t){
-                         .exchange = name,
-                         .type = amqp_cstring_bytes(destination_type_name(declaration->type)),
-                         .passive = passive,
-                         .durable = true,
-                         .nowait = true,
-                         .arguments = arguments});
-    else if (declaration->kind == DECLARE_QUEUE)
-        channel_send(channel, AMQP_QUEUE_DECLARE_METHOD,
-                     &(amqp_queue_declare_t){.queue = name,
-                                             .passive = passive,
-                                             .durable = !exclusive,
-                                             .exclusive = exclusive,
-                                             .nowait = !declaration->is_answered,
-                                             .arguments = arguments});
-    else if (declaration->kind == BIND_EXCHANGE)
-        channel_send(channel, AMQP_EXCHANGE_BIND_METHOD,
-                     &(amqp_exchange_bind_t){0, name, source, key, true, arguments});
-    else if (declaration->kind == UNBIND_QUEUE)
-        channel_send(channel, AMQP_QUEUE_UNBIND_METHOD,
-                     &(amqp_queue_unbind_t){0, name, source, key, arguments});
-    else
-        channel_send(channel, AMQP_QUEUE_BIND_METHOD,
-                     &(amqp_queue_bind_t){0, name, source, key, true, arguments});
+                 &(amqp_basic_qos_t){.prefetch_count = channel->plan.prefetch});
 }
 
 static void send_at_once(void *context, const struct declaration *declaration)
 {
     const struct channel *channel = context;
     bool is_check = declaration->mode == DECLARE_CHECK;
-    if (!is_check || channel->memory.scope <= declaration->scope)
-        send_declaration(channel, declaration, is_check);
+    if (!is_check || channel_memory_may_check(&channel->memory, declaration->scope))
+        declare_send(channel->connection, channel->number, declaration, is_check);
 }
 
 struct declarer channel_declarer(struct channel *channel)
 {
-    return (struct declarer){send_at_once, channel};
+    return (struct declarer){.take = send_at_once, .context = channel};
 }
-
-/* A whole ladder would not fit the buffer. Each pass walks the topology from its start, steps over
- * what is done, and sends until it has to pause. */
-struct pass {
-    struct channel *channel;
-    size_t step;
-    bool paused;
-};
 
 static bool is_insisting(const struct channel *channel)
 {
-    return channel->insists && channel->may_declare && !channel->has_given_way &&
+    return channel->plan.insists && channel->plan.may_declare && !channel->has_given_way &&
            !channel->memory.differs;
 }
 
-/* Whether it takes a check that may find nothing, and whose answer the pass has to wait for. */
 static bool needs_probe(const struct channel *channel, const struct declaration *declaration)
 {
     if (channel->found_missing)
@@ -111,21 +114,31 @@ static bool needs_probe(const struct channel *channel, const struct declaration 
     return declaration->mode == DECLARE_IF_MISSING && !is_insisting(channel);
 }
 
+/* A whole ladder would not fit the buffer. So each pass walks the topology from its start, steps
+ * over what is done, and sends until it has to pause. */
+struct pass {
+    struct channel *channel;
+    size_t step_count;
+    bool is_paused;
+};
+
 static void send_in_turn(void *context, const struct declaration *declaration)
 {
     struct pass *pass = context;
     struct channel *channel = pass->channel;
-    if (pass->step++ < channel->steps_done || pass->paused)
+    pass->step_count++;
+    if (pass->step_count <= channel->steps_done || pass->is_paused)
         return;
+
     if (!connection_has_room(channel->connection)) {
-        pass->paused = true;
+        pass->is_paused = true;
     } else if (needs_probe(channel, declaration)) {
         /* The first barrier shows that a 404 is the probe's own. */
         channel_send_barrier(channel);
-        send_declaration(channel, declaration, true);
+        declare_send(channel->connection, channel->number, declaration, true);
         channel_send_barrier(channel);
-        channel->barriers_due = 2;
-        channel->is_probing = pass->paused = true;
+        channel->state = CHANNEL_BEFORE_PROBE;
+        pass->is_paused = true;
     } else {
         if (declaration->mode != DECLARE_TRY_CHECK)
             send_at_once(channel, declaration);
@@ -136,131 +149,140 @@ static void send_in_turn(void *context, const struct declaration *declaration)
 
 static enum thoroughness thoroughness(const struct channel *channel)
 {
-    if (!channel->may_declare)
+    if (!channel->plan.may_declare)
         return TOPOLOGY_CHECK;
     return channel->memory.has_declared ? TOPOLOGY_REBIND : TOPOLOGY_DECLARE;
 }
 
-static void start_preparing(struct channel *channel)
+static void start_declaring(struct channel *channel)
 {
-    channel->state = CHANNEL_PREPARING;
+    channel->state = CHANNEL_DECLARING;
     if (!channel->found_missing)
         channel->steps_done = 0;
 }
 
-void channel_pump(struct channel *channel)
+static void go_on_declaring(struct channel *channel)
 {
-    if (channel->owes_close_ok)
-        channel_send(channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
-    channel->owes_close_ok = false;
-
-    if (channel->state == CHANNEL_CLOSED && !channel->awaits_close_ok &&
-        clock_uptime_ms() >= channel->reopen.due_ms) {
-        channel_send(channel, AMQP_CHANNEL_OPEN_METHOD,
-                     &(amqp_channel_open_t){amqp_cstring_bytes("")});
-        if (channel->confirms)
-            channel_send(channel, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){true});
-        start_preparing(channel);
-    }
-    if (channel->state != CHANNEL_PREPARING || channel->barriers_due)
-        return;
     struct pass pass = {.channel = channel};
-    channel->topology.differs = channel->memory.differs;
-    topology_walk(&channel->topology, thoroughness(channel),
-                  (struct declarer){send_in_turn, &pass});
-    if (!pass.paused) {
+    struct topology topology = channel->plan.topology;
+    topology.differs = channel->memory.differs;
+    topology_walk(&topology, thoroughness(channel),
+                  (struct declarer){.take = send_in_turn, .context = &pass});
+    if (!pass.is_paused) {
         channel_send_barrier(channel);
-        channel->barriers_due = 1;
+        channel->state = CHANNEL_FINISHING;
     }
 }
 
-static void take_barrier(struct channel *channel)
+static bool owes_close_ok(const struct channel *channel)
 {
-    if (--channel->barriers_due)
-        return;
-    if (channel->is_probing) {
-        channel->is_probing = false;
+    return channel->state == CHANNEL_CLOSED_BY_BROKER || channel->state == CHANNEL_CLOSED_BY_BOTH;
+}
+
+void channel_pump(struct channel *channel)
+{
+    if (owes_close_ok(channel)) {
+        channel_send(channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+        channel->state =
+            channel->state == CHANNEL_CLOSED_BY_BOTH ? CHANNEL_CLOSING : CHANNEL_CLOSED;
+    }
+    if (channel->state == CHANNEL_CLOSED &&
+        connection_now_ms(channel->connection) >= channel->reopen.due_ms) {
+        channel_send(channel, AMQP_CHANNEL_OPEN_METHOD,
+                     &(amqp_channel_open_t){.out_of_band = amqp_cstring_bytes("")});
+        if (channel->plan.confirms)
+            channel_send(channel, AMQP_CONFIRM_SELECT_METHOD,
+                         &(amqp_confirm_select_t){.nowait = true});
+        start_declaring(channel);
+    }
+    if (channel->state == CHANNEL_DECLARING)
+        go_on_declaring(channel);
+}
+
+/* Returns whether the barrier was the channel's own. */
+static bool take_barrier(struct channel *channel)
+{
+    switch (channel->state) {
+    case CHANNEL_BEFORE_PROBE:
+        channel->state = CHANNEL_PROBING;
+        return true;
+    case CHANNEL_PROBING:
+        channel->state = CHANNEL_DECLARING;
         channel->steps_done++;
-    } else {
+        return true;
+    case CHANNEL_FINISHING:
         channel->state = CHANNEL_READY;
         channel->memory.has_declared = true;
         channel->has_given_way = false;
         channel->error.kind = ERROR_NONE;
+        return true;
+    default:
+        return false;
     }
 }
 
-static const char *advice(const struct channel *channel, struct span reason, bool was_preparing)
+static const char *advice(const struct channel *channel, uint16_t reply_code, bool was_preparing)
 {
-    if (*connection_plugin_advice(reason))
-        return connection_plugin_advice(reason);
-    if (channel->close_code == AMQP_NOT_FOUND &&
-        !channel->connection->credentials->config.broker.declare)
+    const struct channel_plan *plan = &channel->plan;
+    if (reply_code == AMQP_NOT_FOUND && !plan->configured_declare)
         return "; declare = no, so an administrator has to run tarry setup";
-    if (channel->close_code == AMQP_ACCESS_REFUSED && was_preparing &&
-        !channel->topology.temporary && channel->connection->credentials->config.broker.declare)
+    if (reply_code == AMQP_ACCESS_REFUSED && was_preparing && !plan->topology.temporary &&
+        plan->configured_declare)
         return "; a login that may not declare needs declare = no, after tarry setup";
     return "";
-}
-
-static bool is_about_a_declare(const amqp_channel_close_t *close)
-{
-    amqp_method_number_t method = (amqp_method_number_t)close->class_id << 16 | close->method_id;
-    return method == AMQP_EXCHANGE_DECLARE_METHOD || method == AMQP_QUEUE_DECLARE_METHOD;
 }
 
 /* Returns whether the channel can go on at once in another way, so that the close is no failure. */
 static bool adapt(struct channel *channel, const amqp_channel_close_t *close, bool was_preparing)
 {
-    struct channel_memory *memory = &channel->memory;
     if (close->reply_code == AMQP_NOT_FOUND) {
         /* What a check finds missing is declared at once. */
         bool can_mend = was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
-        memory->has_declared = false;
+        channel->memory.has_declared = false;
         return channel->found_missing || can_mend;
     }
-    if (!is_about_a_declare(close))
+    amqp_method_number_t method = (amqp_method_number_t)close->class_id << 16 | close->method_id;
+    if (method != AMQP_EXCHANGE_DECLARE_METHOD && method != AMQP_QUEUE_DECLARE_METHOD)
         return false;
     if (was_preparing && is_insisting(channel)) {
         channel->has_given_way = true;
-        memory->differs = close->class_id == AMQP_EXCHANGE_DECLARE_METHOD >> 16;
+        channel->memory.differs = method == AMQP_EXCHANGE_DECLARE_METHOD;
         return true;
     }
     /* Brokers differ in the permission that a check needs, so a refusal is how to find out. */
-    if (close->reply_code == AMQP_ACCESS_REFUSED && !channel->may_declare &&
-        !channel->topology.is_queue_alone && memory->scope != CHECK_NOTHING) {
-        memory->scope++;
-        return true;
-    }
+    if (close->reply_code == AMQP_ACCESS_REFUSED && !channel->plan.may_declare &&
+        !channel->plan.topology.is_queue_alone)
+        return channel_memory_narrow_checks(&channel->memory);
     return false;
 }
 
 static enum channel_event take_close(struct channel *channel, const amqp_channel_close_t *close)
 {
-    bool was_preparing = channel->state == CHANNEL_PREPARING;
+    bool was_preparing = channel_is_preparing(channel);
     channel->found_missing =
-        close->reply_code == AMQP_NOT_FOUND && channel->is_probing && channel->barriers_due == 1;
-    channel->state = CHANNEL_CLOSED;
-    channel->owes_close_ok = true;
-    channel->is_probing = false;
-    channel->barriers_due = 0;
+        close->reply_code == AMQP_NOT_FOUND && channel->state == CHANNEL_PROBING;
+    channel->state =
+        channel->state == CHANNEL_CLOSING ? CHANNEL_CLOSED_BY_BOTH : CHANNEL_CLOSED_BY_BROKER;
     if (adapt(channel, close, was_preparing))
-        return CHANNEL_NO_EVENT;
+        return CHANNEL_REOPENING;
 
     /* Giving way has not helped, so the destination's settings were not the cause. */
-    if (channel->has_given_way)
-        channel->has_given_way = channel->memory.differs = false;
-    struct span reason = span_from_amqp(close->reply_text);
-    channel->close_code = close->reply_code;
-    error_set(&channel->error,
-              close->reply_code == AMQP_ACCESS_REFUSED ? ERROR_FORBIDDEN : ERROR_UNAVAILABLE,
-              "the broker says: %.*s%s", SPAN_ARGS(reason), advice(channel, reason, was_preparing));
-    /* The broker gives this no code of its own. */
-    if (TARRY_WITH_SMALL_LADDERS && span_find(reason, span_of("queue limit in")))
-        channel->error.hint =
-            "make the ladders smaller, as with resolution = 1s and max_delay = 1d "
-            "in [publish] and [commands], and then run tarry setup --prune";
-    backoff_pause(&channel->reopen, clock_uptime_ms(), MINUTE_MS);
-    return CHANNEL_LOST;
+    if (channel->has_given_way) {
+        channel->has_given_way = false;
+        channel->memory.differs = false;
+    }
+    close_reason_of_channel(close, advice(channel, close->reply_code, was_preparing),
+                            &channel->error);
+    backoff_pause(&channel->reopen, connection_now_ms(channel->connection), MINUTE_MS);
+    return CHANNEL_FAILED;
+}
+
+static void take_close_ok(struct channel *channel)
+{
+    if (channel->state == CHANNEL_CLOSING)
+        channel->state = CHANNEL_CLOSED;
+    else if (channel->state == CHANNEL_CLOSED_BY_BOTH)
+        channel->state = CHANNEL_CLOSED_BY_BROKER;
 }
 
 enum channel_event channel_take(struct channel *channel, const struct frame *frame)
@@ -268,48 +290,57 @@ enum channel_event channel_take(struct channel *channel, const struct frame *fra
     if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
         return take_close(channel, frame->fields);
     if (frame->method == AMQP_CHANNEL_CLOSE_OK_METHOD)
-        channel->awaits_close_ok = false;
-    if (frame->method == CHANNEL_BARRIER_ANSWER && channel->barriers_due) {
-        take_barrier(channel);
+        take_close_ok(channel);
+    if (frame->method == CHANNEL_BARRIER_ANSWER && take_barrier(channel))
         return CHANNEL_NO_EVENT;
-    }
-    return channel->state == CHANNEL_CLOSED ? CHANNEL_NO_EVENT : CHANNEL_FRAME;
+    bool is_open = channel_is_ready(channel) || channel_is_preparing(channel);
+    return is_open ? CHANNEL_FRAME : CHANNEL_NO_EVENT;
 }
 
 void channel_watch(const struct channel *channel, struct poller *poller)
 {
-    if (connection_is_congested(channel->connection) || channel->awaits_close_ok)
+    if (connection_is_congested(channel->connection))
         return;
     if (channel->state == CHANNEL_CLOSED)
         poller_wake_by(poller, channel->reopen.due_ms);
-    else if (channel->state == CHANNEL_PREPARING && !channel->barriers_due)
+    else if (channel->state == CHANNEL_DECLARING || owes_close_ok(channel))
         poller_wake_by(poller, 0);
 }
 
-bool channel_has_settled(const struct channel *channel)
+void channel_change_plan(struct channel *channel, const struct channel_plan *plan,
+                         struct channel_memory memory)
 {
-    return channel->state == CHANNEL_READY || channel->error.kind;
-}
-
-void channel_prepare_again(struct channel *channel)
-{
-    channel->reopen = (struct backoff){0};
+    channel->plan = *plan;
+    channel->memory = memory;
+    backoff_reset(&channel->reopen);
     if (channel->state == CHANNEL_READY)
-        start_preparing(channel);
+        start_declaring(channel);
 }
 
 void channel_repair(struct channel *channel)
 {
-    if (channel->state == CHANNEL_READY && channel->may_declare) {
+    if (channel->state == CHANNEL_READY && channel->plan.may_declare) {
         channel->memory.has_declared = false;
-        start_preparing(channel);
+        start_declaring(channel);
     }
 }
 
-void channel_restart(struct channel *channel)
+void channel_restart(struct channel *channel, uint16_t prefetch)
 {
-    channel_send(channel, AMQP_CHANNEL_CLOSE_METHOD,
-                 &(amqp_channel_close_t){AMQP_REPLY_SUCCESS, amqp_cstring_bytes(""), 0, 0});
-    channel->state = CHANNEL_CLOSED;
-    channel->awaits_close_ok = true;
+    amqp_channel_close_t close = {.reply_code = AMQP_REPLY_SUCCESS,
+                                  .reply_text = amqp_cstring_bytes("")};
+    channel_send(channel, AMQP_CHANNEL_CLOSE_METHOD, &close);
+    channel->state = CHANNEL_CLOSING;
+    channel->plan.prefetch = prefetch;
+}
+
+void channel_reset_pause(struct channel *channel)
+{
+    backoff_reset(&channel->reopen);
+}
+
+void channel_pause_briefly(struct channel *channel)
+{
+    backoff_reset(&channel->reopen);
+    backoff_pause(&channel->reopen, connection_now_ms(channel->connection), SECOND_MS);
 }

@@ -1,6 +1,26 @@
-/* An AMQP channel that makes sure of its topology before it is ready, and opens again after the
- * broker has closed it. Declarations are sent without waiting for answers: the broker takes them
- * in order, and after one that fails it discards all that follows, messages too. */
+/* An AMQP channel that makes sure of its topology before it is ready, and that opens again after
+ * the broker has closed it.
+ *
+ * Declarations are sent without waiting for answers. The broker takes them in order, and after one
+ * that fails it discards all that follows, messages too. A barrier is a request whose answer shows
+ * that all before it has succeeded. A probe is a check that may find nothing, between two barriers.
+ *
+ *   state             event                                  next state
+ *   CLOSED            its pause is over                      DECLARING
+ *   DECLARING         a declaration needs a probe            BEFORE_PROBE
+ *   BEFORE_PROBE      the first barrier is answered          PROBING
+ *   PROBING           the second barrier is answered         DECLARING
+ *   DECLARING         all is sent, and then a barrier        FINISHING
+ *   FINISHING         that barrier is answered               READY
+ *   READY             a new plan, or channel_repair()        DECLARING
+ *   READY             channel_restart()                      CLOSING
+ *   CLOSING           channel.close-ok                       CLOSED
+ *   CLOSING           channel.close                          CLOSED_BY_BOTH
+ *   any other         channel.close                          CLOSED_BY_BROKER
+ *   CLOSED_BY_BROKER  close-ok is sent                       CLOSED
+ *   CLOSED_BY_BOTH    close-ok is sent                       CLOSING
+ *   CLOSED_BY_BOTH    channel.close-ok                       CLOSED_BY_BROKER
+ */
 #ifndef TARRY_AMQP_CHANNEL_H
 #define TARRY_AMQP_CHANNEL_H
 
@@ -11,61 +31,84 @@
 
 enum channel_state {
     CHANNEL_CLOSED,
-    CHANNEL_PREPARING,
+    CHANNEL_DECLARING,
+    CHANNEL_BEFORE_PROBE,
+    CHANNEL_PROBING,
+    CHANNEL_FINISHING,
     CHANNEL_READY,
+    CHANNEL_CLOSING,
+    CHANNEL_CLOSED_BY_BROKER,
+    CHANNEL_CLOSED_BY_BOTH,
 };
 
 enum channel_event {
     CHANNEL_NO_EVENT,
-    CHANNEL_FRAME, /* for the owner */
-    CHANNEL_LOST,  /* `close_code` and `error` say why */
+    CHANNEL_FRAME,     /* the frame is for the owner */
+    CHANNEL_REOPENING, /* the broker has closed it, and it goes on at once in another way */
+    CHANNEL_FAILED,    /* the broker has closed it, and channel_error() says why */
+};
+
+/* What a channel is for. */
+struct channel_plan {
+    struct topology topology;
+    bool may_declare;
+    bool insists; /* it first tries its own settings on what may exist with others */
+    bool confirms;
+    uint16_t prefetch;       /* with 0, nothing that it consumes is acknowledged */
+    bool configured_declare; /* [broker] declare, for the advice in errors */
 };
 
 struct channel {
     struct connection *connection;
     uint16_t number;
-    struct topology topology;
-    bool may_declare;
-    bool insists; /* first tries its own settings on what may exist with others */
-    bool confirms;
-    uint16_t prefetch;
+    struct channel_plan plan;
     struct channel_memory memory;
-
     enum channel_state state;
-    size_t steps_done;
+
+    size_t steps_done;  /* of the topology's declarations */
+    bool found_missing; /* the probe of the next step has found nothing, so that gets declared */
     bool has_given_way; /* insisting has failed */
-    bool is_probing;
-    bool found_missing;
-    bool owes_close_ok;
-    bool awaits_close_ok;
-    unsigned barriers_due;
     struct backoff reopen;
-    uint16_t close_code;
     struct error error; /* until it is ready again */
 };
+
+void channel_open(struct channel *channel, struct connection *connection, uint16_t number,
+                  const struct channel_plan *plan, struct channel_memory memory);
+/* Gets ready again with another plan. `confirms` takes effect when the channel next opens. */
+void channel_change_plan(struct channel *channel, const struct channel_plan *plan,
+                         struct channel_memory memory);
+/* Declares everything again, if it may. */
+void channel_repair(struct channel *channel);
+/* Closes a channel that is ready, and opens it again with this prefetch. The broker takes back all
+ * that it has delivered on it. */
+void channel_restart(struct channel *channel, uint16_t prefetch);
+/* Ends the pause after a failure, and makes the next one the shortest. */
+void channel_reset_pause(struct channel *channel);
+/* Replaces the pause after a failure with one of at most a second. */
+void channel_pause_briefly(struct channel *channel);
 
 /* Sends what is due. Never call it in the middle of a message on this channel. */
 void channel_pump(struct channel *channel);
 enum channel_event channel_take(struct channel *channel, const struct frame *frame);
 void channel_watch(const struct channel *channel, struct poller *poller);
-/* Whether its first attempt to get ready is over, one way or the other. */
-bool channel_has_settled(const struct channel *channel);
-/* For a topology that has changed. */
-void channel_prepare_again(struct channel *channel);
-/* Declares everything again, if it may. */
-void channel_repair(struct channel *channel);
-/* Closes a channel that is ready, and opens it again. The broker takes back what it delivered. */
-void channel_restart(struct channel *channel);
+
+bool channel_is_ready(const struct channel *channel);
+bool channel_is_preparing(const struct channel *channel);
+/* Returns the last failure until the channel is ready again, and otherwise NULL. */
+const struct error *channel_error(const struct channel *channel);
+/* Whether it has failed so often in a row that its pauses can be longer than `pause_ms`. */
+bool channel_keeps_failing(const struct channel *channel, int64_t pause_ms);
 
 void channel_send(const struct channel *channel, amqp_method_number_t method, void *fields);
-/* With `prefetch` 0 nothing is acknowledged. */
 void channel_send_consume(const struct channel *channel, const char *queue);
+void channel_send_ack(const struct channel *channel, uint64_t tag);
+void channel_send_properties(const struct channel *channel, amqp_basic_properties_t *properties,
+                             uint64_t body_size);
 void channel_send_body(const struct channel *channel, struct span part);
-/* Sends each declaration at once, but for a check that the login may not make. The owner may
- * ignore any answer but a failure. */
-struct declarer channel_declarer(struct channel *channel);
-/* Asks for an answer that comes after the broker has dealt with all that was sent before. */
 void channel_send_barrier(const struct channel *channel);
 #define CHANNEL_BARRIER_ANSWER AMQP_BASIC_QOS_OK_METHOD
+/* Returns a declarer that sends each declaration at once. It leaves out the checks that the login
+ * may not make. The owner may ignore any answer but a failure. */
+struct declarer channel_declarer(struct channel *channel);
 
 #endif

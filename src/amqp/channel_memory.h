@@ -1,15 +1,21 @@
-/* What a channel has learnt of the broker. Its owner may hand that to the next connection's. */
+/* What a channel has learnt about the broker. Its owner may hand that on to the channel of the next
+ * connection. Nothing asks for the broker's version: all of this is learnt from refusals. */
 #ifndef TARRY_AMQP_CHANNEL_MEMORY_H
 #define TARRY_AMQP_CHANNEL_MEMORY_H
 
 #include "delay/declaration.h"
 
-/* Zeroed, it knows nothing. */
+/* A zeroed memory knows nothing. */
 struct channel_memory {
-    bool has_declared; /* all of the topology */
-    bool differs;      /* the destination exists with other settings, and is used as it is */
-    enum check_scope scope;
+    bool has_declared;      /* all of the topology */
+    bool differs;           /* the destination exists with other settings, and is used as it is */
+    enum check_scope scope; /* what the login may check, as far as is known */
 };
+
+bool channel_memory_may_check(const struct channel_memory *memory, enum check_scope needed);
+/* Call it after the broker has refused a check. Returns false if nothing is left to give up. */
+bool channel_memory_narrow_checks(struct channel_memory *memory);
+void channel_memory_widen_checks(struct channel_memory *memory);
 
 #define CHECK_WAIT_QUEUES_WARNING                                                                  \
     "the broker does not let this login check wait queues, so one that is deleted makes "          \

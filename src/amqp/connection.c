@@ -1,86 +1,116 @@
 #include "amqp/connection.h"
 
-#include "amqp/login.h"
+#include "amqp/close_reason.h"
 #include "base/units.h"
-#include "net/transport.h"
-#include "platform/clock.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum {
     /* For the name lookup, and for all from the TCP connection to the login. A cellular link can
      * take most of it. */
     SETUP_TIMEOUT_MS = 30000,
     GOODBYE_TIMEOUT_MS = 300,
-    /* Fills a TLS record well, and keeps the buffer small. */
+    /* This fills a TLS record well, and keeps the buffer small. */
     FLUSH_AT_BYTES = 4096,
     /* A broker with much to say must not starve the rest of the loop. */
     READS_IN_A_TURN = 32,
 };
 
-static void check(struct connection *connection, ssize_t status)
+void connection_start(struct connection *connection, struct transport *transport,
+                      const struct clock_source *clock, const struct login *login)
 {
-    if (status >= 0 || connection->error.kind)
-        return;
-    if (status == AMQP_STATUS_NO_MEMORY)
-        error_set(&connection->error, ERROR_SYSTEM, "out of memory");
-    else
-        error_set(&connection->error, ERROR_INTERNAL, "rabbitmq-c error %d", (int)status);
-}
-
-void connection_start(struct connection *connection, const struct credentials *credentials,
-                      const struct url *url)
-{
-    int64_t now_ms = clock_uptime_ms();
+    int64_t now_ms = clock->uptime_ms();
     *connection = (struct connection){
-        .credentials = credentials,
-        .url = url,
-        .amqp = amqp_new_connection(),
+        .transport = transport,
+        .clock = clock,
+        .login = *login,
+        .state = CONNECTION_DIALLING,
+        .furthest_stage = CONNECT_DNS,
+        .setup_started_ms = now_ms,
         .last_heard_ms = now_ms,
         .last_sent_ms = now_ms,
         .has_more_to_read = true,
     };
     frames_open(&connection->frames);
-    if (connection->amqp)
-        connection->socket =
-            transport_attach(connection->amqp, credentials, url, &connection->error);
-    check(connection, connection->socket ? AMQP_STATUS_OK : AMQP_STATUS_NO_MEMORY);
+    if (!transport)
+        error_set(&connection->error, ERROR_SYSTEM, "out of memory");
+    else
+        output_open(&connection->output, &connection->error);
+}
+
+static bool has_failed(const struct connection *connection)
+{
+    return connection->error.kind != ERROR_NONE;
 }
 
 void connection_free(struct connection *connection)
 {
-    amqp_destroy_connection(connection->amqp);
+    if (connection->transport)
+        connection->transport->calls->free(connection->transport, !has_failed(connection));
+    output_close(&connection->output);
     frames_close(&connection->frames);
+}
+
+void connection_fail(struct connection *connection, const struct error *error)
+{
+    if (!has_failed(connection))
+        connection->error = *error;
 }
 
 bool connection_is_open(const struct connection *connection)
 {
-    return connection->state == CONNECTION_OPEN && !connection->error.kind;
+    return connection->state == CONNECTION_OPEN && !has_failed(connection);
+}
+
+bool connection_has_logged_in(const struct connection *connection)
+{
+    return connection->state != CONNECTION_DIALLING && connection->state != CONNECTION_LOGGING_IN;
+}
+
+const struct error *connection_error(const struct connection *connection)
+{
+    return has_failed(connection) ? &connection->error : NULL;
+}
+
+const char *connection_blocked_reason(const struct connection *connection)
+{
+    return connection->blocked[0] ? connection->blocked : NULL;
+}
+
+int64_t connection_now_ms(const struct connection *connection)
+{
+    return connection->clock->uptime_ms();
+}
+
+static enum connect_stage stage_of(const struct connection *connection)
+{
+    return connection->transport->calls->stage(connection->transport);
 }
 
 void connection_send(struct connection *connection, uint16_t channel, amqp_method_number_t method,
                      void *fields)
 {
-    const amqp_frame_t frame = {AMQP_FRAME_METHOD, channel, .payload.method = {method, fields}};
-    connection_send_frame(connection, &frame);
+    if (!has_failed(connection))
+        output_add_method(&connection->output, channel, method, fields, &connection->error);
 }
 
 void connection_send_frame(struct connection *connection, const amqp_frame_t *frame)
 {
-    if (!connection->error.kind)
-        check(connection, amqp_send_frame(connection->amqp, frame));
+    if (!has_failed(connection))
+        output_add_frame(&connection->output, frame, &connection->error);
 }
 
 static void write_unsent(struct connection *connection)
 {
-    if (!connection->error.kind && transport_flush(connection->socket) > 0)
-        connection->last_sent_ms = clock_uptime_ms();
+    if (has_failed(connection))
+        return;
+    if (output_write(&connection->output, connection->transport, &connection->error) > 0)
+        connection->last_sent_ms = connection_now_ms(connection);
 }
 
 bool connection_is_congested(const struct connection *connection)
 {
-    return connection->error.kind || transport_unsent_bytes(connection->socket) >= FLUSH_AT_BYTES;
+    return has_failed(connection) || output_size(&connection->output) >= FLUSH_AT_BYTES;
 }
 
 bool connection_has_room(struct connection *connection)
@@ -90,46 +120,41 @@ bool connection_has_room(struct connection *connection)
     return !connection_is_congested(connection);
 }
 
-const char *connection_plugin_advice(struct span reason)
-{
-    return span_find(reason, span_of("exchange type 'x-delayed-message'"))
-               ? "; scheme = plugin needs the plugin rabbitmq_delayed_message_exchange on the "
-                 "broker"
-               : "";
-}
-
 static void take_close(struct connection *connection, const amqp_connection_close_t *close)
 {
     connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD,
                     &(amqp_connection_close_ok_t){0});
     write_unsent(connection);
-    bool refused =
-        connection->state == CONNECTION_LOGGING_IN && close->reply_code != AMQP_INTERNAL_ERROR;
-    struct span reason = span_from_amqp(close->reply_text);
-    error_set(&connection->error, refused ? ERROR_FORBIDDEN : ERROR_UNAVAILABLE,
-              "the broker says: %.*s%s", SPAN_ARGS(reason), connection_plugin_advice(reason));
+    close_reason_of_connection(close, connection->state == CONNECTION_LOGGING_IN,
+                               &connection->error);
+}
+
+static void take_blocked(struct connection *connection, const amqp_connection_blocked_t *blocked)
+{
+    struct span reason = span_from_amqp(blocked->reason);
+    if (!reason.size)
+        reason = span_of("alarm");
+    snprintf(connection->blocked, sizeof connection->blocked, "%.*s", SPAN_ARGS(reason));
 }
 
 static void take_own_frame(struct connection *connection, const struct frame *frame)
 {
     switch (frame->method) {
     case AMQP_CONNECTION_START_METHOD:
-        login_answer_start(connection, frame->fields);
+        login_answer_start(&connection->login, frame->fields, &connection->output,
+                           &connection->error);
         break;
     case AMQP_CONNECTION_TUNE_METHOD:
-        login_answer_tune(connection, frame->fields);
+        login_answer_tune(&connection->login, frame->fields, &connection->output,
+                          &connection->error);
         break;
     case AMQP_CONNECTION_OPEN_OK_METHOD:
         connection->state = CONNECTION_OPEN;
-        connection->opened_ms = clock_uptime_ms();
+        connection->opened_ms = connection_now_ms(connection);
         break;
-    case AMQP_CONNECTION_BLOCKED_METHOD: {
-        struct span reason =
-            span_from_amqp(((const amqp_connection_blocked_t *)frame->fields)->reason);
-        snprintf(connection->blocked, sizeof connection->blocked, "%.*s",
-                 SPAN_ARGS(reason.size ? reason : span_of("alarm")));
+    case AMQP_CONNECTION_BLOCKED_METHOD:
+        take_blocked(connection, frame->fields);
         break;
-    }
     case AMQP_CONNECTION_UNBLOCKED_METHOD:
         connection->blocked[0] = '\0';
         break;
@@ -144,45 +169,59 @@ static void take_own_frame(struct connection *connection, const struct frame *fr
     }
 }
 
-static bool establish(struct connection *connection)
+static void dial(struct connection *connection)
 {
-    int status = amqp_socket_open(connection->socket, connection->url->host, connection->url->port);
-    if (status == TRANSPORT_WAIT)
-        return false;
-    check(connection, status);
-    if (status == AMQP_STATUS_OK) {
+    struct transport *transport = connection->transport;
+    enum connect_stage before = stage_of(connection);
+    struct error error;
+    enum progress progress = transport->calls->open(transport, &error);
+    bool had_no_socket = before == CONNECT_DNS || before == CONNECT_TCP;
+    if (had_no_socket && stage_of(connection) != CONNECT_DNS)
+        connection->setup_started_ms = connection_now_ms(connection);
+
+    if (progress == PROGRESS_FAILED) {
+        connection->error = error;
+    } else if (progress == PROGRESS_DONE) {
         connection->state = CONNECTION_LOGGING_IN;
-        check(connection, amqp_send_header(connection->amqp));
+        output_add_protocol_header(&connection->output, &connection->error);
     }
-    return status == AMQP_STATUS_OK;
 }
 
+/* Returns whether more bytes have come. */
 static bool receive(struct connection *connection)
 {
-    connection->has_more_to_read = ++connection->reads_this_turn > READS_IN_A_TURN;
+    connection->reads_this_turn++;
+    connection->has_more_to_read = connection->reads_this_turn > READS_IN_A_TURN;
     if (connection->has_more_to_read)
         return false;
     size_t size;
     char *room = frames_room(&connection->frames, &size);
-    ssize_t count = transport_receive(connection->socket, room, size);
+    struct transport *transport = connection->transport;
+    ssize_t count = transport->calls->read(transport, room, size, &connection->error);
     if (count <= 0)
         return false;
-    connection->frames.end += (size_t)count;
-    connection->last_heard_ms = clock_uptime_ms();
+    frames_use_room(&connection->frames, (size_t)count);
+    connection->last_heard_ms = connection_now_ms(connection);
     return true;
+}
+
+static bool can_read(const struct connection *connection)
+{
+    return !has_failed(connection) && connection->state != CONNECTION_DIALLING &&
+           connection->state != CONNECTION_CLOSED;
 }
 
 bool connection_read(struct connection *connection, struct frame *frame)
 {
     connection->has_more_to_read = false;
-    if (connection->error.kind ||
-        (connection->state == CONNECTION_DIALLING && !establish(connection)))
-        return false;
-    while (!connection->error.kind && connection->state != CONNECTION_CLOSED &&
-           frames_next(&connection->frames, frame, &connection->error)) {
+    if (!has_failed(connection) && connection->state == CONNECTION_DIALLING)
+        dial(connection);
+    while (can_read(connection)) {
+        if (!frames_next(&connection->frames, frame, &connection->error))
+            return false;
         if (!frame->type) {
             if (!receive(connection))
-                break;
+                return false;
         } else if (frame->channel == 0) {
             take_own_frame(connection, frame);
         } else if (connection->state == CONNECTION_OPEN) {
@@ -192,66 +231,58 @@ bool connection_read(struct connection *connection, struct frame *frame)
     return false;
 }
 
-static int64_t heartbeat_ms(const struct connection *connection)
-{
-    return login_heartbeat_ms(&connection->credentials->config);
-}
-
 static int64_t deadline_ms(const struct connection *connection)
 {
-    if (connection->state >= CONNECTION_OPEN)
-        return connection->last_heard_ms + 2 * heartbeat_ms(connection);
-    /* There, each address has a timeout of its own. */
-    if (transport_stage(connection->socket) == CONNECT_TCP)
+    if (connection_has_logged_in(connection))
+        return connection->last_heard_ms + 2 * connection->login.heartbeat_ms;
+    /* In that stage, each address has a timeout of its own. */
+    if (stage_of(connection) == CONNECT_TCP)
         return INT64_MAX;
-    return transport_started_ms(connection->socket) + SETUP_TIMEOUT_MS;
+    return connection->setup_started_ms + SETUP_TIMEOUT_MS;
 }
 
 static int64_t heartbeat_due_ms(const struct connection *connection)
 {
-    if (connection->state != CONNECTION_OPEN || transport_unsent_bytes(connection->socket))
+    if (connection->state != CONNECTION_OPEN || output_size(&connection->output))
         return INT64_MAX;
-    return connection->last_sent_ms + heartbeat_ms(connection) / 2;
+    return connection->last_sent_ms + connection->login.heartbeat_ms / 2;
 }
 
-static void write_and_check_deadline(struct connection *connection)
+static void check_deadline(struct connection *connection, int64_t now_ms)
 {
-    static const char *const stages[] = {
+    static const char *const stage_names[CONNECT_STAGE_COUNT] = {
         [CONNECT_DNS] = "DNS lookup",       [CONNECT_TCP] = "TCP connection",
         [CONNECT_PROXY] = "proxy's answer", [CONNECT_TLS] = "TLS handshake",
         [CONNECT_LOGIN] = "login",
     };
-    int64_t now_ms = clock_uptime_ms();
-    if (now_ms >= heartbeat_due_ms(connection))
-        connection_send_frame(connection, &(amqp_frame_t){.frame_type = AMQP_FRAME_HEARTBEAT});
-    write_unsent(connection);
-
-    if (connection->error.kind || now_ms < deadline_ms(connection))
+    if (has_failed(connection) || now_ms < deadline_ms(connection))
         return;
-    if (connection->state < CONNECTION_OPEN)
+    if (!connection_has_logged_in(connection)) {
         error_set(&connection->error, ERROR_UNAVAILABLE, "the %s has timed out",
-                  stages[transport_stage(connection->socket)]);
+                  stage_names[stage_of(connection)]);
+        return;
+    }
     /* A slow disk may have held up this turn since it last read. */
-    else if (!poller_await(amqp_get_sockfd(connection->amqp), POLLIN, 0))
+    if (!connection->transport->calls->is_readable(connection->transport))
         error_set(&connection->error, ERROR_UNAVAILABLE,
                   "nothing has come for two heartbeats of %s",
-                  units_format_duration(heartbeat_ms(connection)).text);
+                  units_format_duration(connection->login.heartbeat_ms).text);
 }
 
 /* An address can take the TCP connection, and have no working broker behind it. */
 static void try_next_address(struct connection *connection)
 {
-    enum connect_stage stage = transport_stage(connection->socket);
-    if (stage >= connection->furthest_stage) {
-        connection->furthest_stage = stage;
+    struct transport *transport = connection->transport;
+    if (stage_of(connection) >= connection->furthest_stage) {
+        connection->furthest_stage = stage_of(connection);
         connection->furthest_error = connection->error;
     }
-    /* A login that is refused would be refused at each. */
-    if (connection->error.kind == ERROR_FORBIDDEN ||
-        !transport_try_next_address(connection->socket)) {
+    /* A login that is refused would be refused at each address. */
+    if (error_is_denial(&connection->error) || !transport->calls->try_next_address(transport)) {
         connection->error = connection->furthest_error;
         return;
     }
+    output_clear(&connection->output);
     frames_close(&connection->frames);
     frames_open(&connection->frames);
     connection->state = CONNECTION_DIALLING;
@@ -261,44 +292,53 @@ static void try_next_address(struct connection *connection)
 
 void connection_flush(struct connection *connection)
 {
+    int64_t now_ms = connection_now_ms(connection);
     connection->reads_this_turn = 0;
-    if (!connection->error.kind)
-        write_and_check_deadline(connection);
-    if (connection->error.kind && connection->state < CONNECTION_OPEN && connection->socket)
+    if (now_ms >= heartbeat_due_ms(connection))
+        connection_send_frame(connection, &(amqp_frame_t){.frame_type = AMQP_FRAME_HEARTBEAT});
+    write_unsent(connection);
+    check_deadline(connection, now_ms);
+    if (has_failed(connection) && !connection_has_logged_in(connection) && connection->transport)
         try_next_address(connection);
 }
 
 void connection_watch(const struct connection *connection, struct poller *poller)
 {
-    if (connection->error.kind || connection->has_more_to_read) {
+    if (has_failed(connection) || connection->has_more_to_read) {
         poller_wake_by(poller, 0);
         return;
     }
-    transport_watch(connection->socket, poller);
+    int events = output_size(&connection->output) ? POLLIN | POLLOUT : POLLIN;
+    connection->transport->calls->watch(connection->transport, events, poller);
     poller_wake_by(poller, deadline_ms(connection));
     poller_wake_by(poller, heartbeat_due_ms(connection));
+}
+
+void connection_watch_for_room(const struct connection *connection, struct poller *poller)
+{
+    connection->transport->calls->watch(connection->transport, POLLOUT, poller);
 }
 
 void connection_close(struct connection *connection)
 {
     if (!connection_is_open(connection))
         return;
-    amqp_connection_close_t close = {AMQP_REPLY_SUCCESS, amqp_cstring_bytes("goodbye"), 0, 0};
+    amqp_connection_close_t close = {.reply_code = AMQP_REPLY_SUCCESS,
+                                     .reply_text = amqp_cstring_bytes("goodbye")};
     connection_send(connection, 0, AMQP_CONNECTION_CLOSE_METHOD, &close);
     connection->state = CONNECTION_CLOSING;
 
-    int64_t end_ms = clock_uptime_ms() + GOODBYE_TIMEOUT_MS;
+    int64_t end_ms = connection_now_ms(connection) + GOODBYE_TIMEOUT_MS;
     for (;;) {
         struct frame frame;
         connection_read(connection, &frame);
         connection_flush(connection);
-        if (connection->error.kind || connection->state == CONNECTION_CLOSED ||
-            clock_uptime_ms() >= end_ms)
+        if (!can_read(connection) || connection_now_ms(connection) >= end_ms)
             return;
         struct poller poller;
         poller_reset(&poller);
         poller_wake_by(&poller, end_ms);
         connection_watch(connection, &poller);
-        poller_sleep(&poller);
+        connection->clock->sleep(&poller);
     }
 }

@@ -1,12 +1,23 @@
-/* One AMQP connection: login, heartbeats and closing. No call waits. The first failure stays in
- * `error`, and makes the later calls do nothing, so the owner looks once in each turn. */
+/* One AMQP connection: its login, heartbeats and closing. It is handed its transport and its clock.
+ *
+ * Only connection_close() waits. The first failure is kept, and makes all later calls do nothing,
+ * so the owner looks at connection_error() once in each turn.
+ *
+ *   state       event                                           next state
+ *   DIALLING    the transport is open                           LOGGING_IN
+ *   LOGGING_IN  a failure, and the host has another address     DIALLING
+ *   LOGGING_IN  connection.open-ok                              OPEN
+ *   OPEN        connection_close()                              CLOSING
+ *   CLOSING     connection.close-ok                             CLOSED
+ */
 #ifndef TARRY_AMQP_CONNECTION_H
 #define TARRY_AMQP_CONNECTION_H
 
 #include "amqp/frames.h"
-#include "net/credentials.h"
-#include "net/stage.h"
-#include "platform/poller.h"
+#include "amqp/login.h"
+#include "amqp/output.h"
+#include "net/transport.h"
+#include "runtime/clock_source.h"
 
 enum connection_state {
     CONNECTION_DIALLING,
@@ -16,11 +27,11 @@ enum connection_state {
     CONNECTION_CLOSED,
 };
 
+/* A connection must not move once it has started. */
 struct connection {
-    const struct credentials *credentials;
-    const struct url *url;
-    amqp_connection_state_t amqp;
-    amqp_socket_t *socket;
+    struct transport *transport;
+    const struct clock_source *clock;
+    struct login login;
     enum connection_state state;
     struct error error;
     char blocked[64]; /* why the broker takes no messages for now, or empty */
@@ -29,36 +40,47 @@ struct connection {
     enum connect_stage furthest_stage;
     struct error furthest_error;
 
+    int64_t setup_started_ms; /* when the name lookup began, or else the TCP connection was made */
     int64_t opened_ms;
     int64_t last_heard_ms;
     int64_t last_sent_ms;
     unsigned reads_this_turn;
     bool has_more_to_read;
+    struct output output;
     struct frames frames;
 };
 
-/* `credentials` must outlive it. Call connection_free() in any case. */
-void connection_start(struct connection *connection, const struct credentials *credentials,
-                      const struct url *url);
+/* Takes over the transport, which may be NULL for want of memory. The texts of `login` must outlive
+ * the connection. Call connection_free() in any case. */
+void connection_start(struct connection *connection, struct transport *transport,
+                      const struct clock_source *clock, const struct login *login);
 void connection_free(struct connection *connection);
+/* Says goodbye, and waits a moment for the answer. */
+void connection_close(struct connection *connection);
+/* Ends it because the owner has given up on the broker. */
+void connection_fail(struct connection *connection, const struct error *error);
+
 bool connection_is_open(const struct connection *connection);
+bool connection_has_logged_in(const struct connection *connection);
+/* Returns the first failure, or NULL. */
+const struct error *connection_error(const struct connection *connection);
+/* Returns why the broker takes no messages for now, or NULL. */
+const char *connection_blocked_reason(const struct connection *connection);
+int64_t connection_now_ms(const struct connection *connection);
 
 /* A turn of the loop reads until this returns false, sends what it has, and then flushes. */
 bool connection_read(struct connection *connection, struct frame *frame);
-void connection_flush(struct connection *connection);
-void connection_watch(const struct connection *connection, struct poller *poller);
-
-/* Whether the network keeps up. Whoever has much to send stops while it does not. */
-bool connection_has_room(struct connection *connection);
-bool connection_is_congested(const struct connection *connection);
 void connection_send(struct connection *connection, uint16_t channel, amqp_method_number_t method,
                      void *fields);
 void connection_send_frame(struct connection *connection, const amqp_frame_t *frame);
+void connection_flush(struct connection *connection);
+void connection_watch(const struct connection *connection, struct poller *poller);
 
-/* What to add to the broker's reason for a close, if that is a missing plugin. RabbitMQ 3 closes
- * the connection for that, and RabbitMQ 4 the channel. */
-const char *connection_plugin_advice(struct span reason);
-/* Says goodbye, and waits for the answer, but not long. */
-void connection_close(struct connection *connection);
+/* A connection is congested while the network does not keep up. Whoever has much to send stops
+ * until it has room again. connection_has_room() first writes what it can. */
+bool connection_is_congested(const struct connection *connection);
+bool connection_has_room(struct connection *connection);
+/* For an owner that reads nothing while the connection is congested. */
+void connection_watch_for_room(const struct connection *connection, struct poller *poller);
 
 #endif

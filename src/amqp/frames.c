@@ -17,7 +17,7 @@ struct span span_from_amqp(amqp_bytes_t bytes)
 amqp_bytes_t amqp_from_span(struct span span)
 {
     /* rabbitmq-c would hand a null pointer to memcpy(). */
-    return (amqp_bytes_t){span.size, (void *)(span.data ? span.data : "")};
+    return (amqp_bytes_t){.len = span.size, .bytes = (void *)(span.data ? span.data : "")};
 }
 
 void frames_open(struct frames *frames)
@@ -40,6 +40,22 @@ char *frames_room(struct frames *frames, size_t *size)
     return frames->bytes + frames->end;
 }
 
+void frames_use_room(struct frames *frames, size_t count)
+{
+    frames->end += count;
+}
+
+bool frames_refuse_method(amqp_method_number_t method, struct error *error)
+{
+    return FAIL(error, ERROR_INTERNAL, "this build of tarry leaves out the AMQP method %u.%u",
+                (unsigned)(method >> 16), (unsigned)(method & 0xFFFF));
+}
+
+static bool refuse_frame(struct error *error)
+{
+    return FAIL(error, ERROR_PROTOCOL, "the broker has sent a frame that is not AMQP 0-9-1");
+}
+
 static uint64_t big_endian(const char *bytes, size_t size)
 {
     uint64_t value = 0;
@@ -54,32 +70,53 @@ static bool has_one_word_of_flags(struct span payload)
     return payload.size >= CONTENT_HEAD_BYTES + 2 && !(payload.data[CONTENT_HEAD_BYTES + 1] & 1);
 }
 
-static bool decode(struct frames *frames, struct span payload, struct frame *frame)
+static bool decode_method(struct frames *frames, struct span payload, struct frame *frame,
+                          struct error *error)
 {
-    void *decoded = NULL;
+    if (payload.size < METHOD_ID_BYTES)
+        return refuse_frame(error);
+    frame->method = (amqp_method_number_t)big_endian(payload.data, METHOD_ID_BYTES);
+    void *fields = NULL;
+    int status = amqp_decode_method(frame->method, &frames->pool,
+                                    amqp_from_span(span_after(payload, METHOD_ID_BYTES)), &fields);
+    if (status == AMQP_STATUS_UNKNOWN_METHOD)
+        return frames_refuse_method(frame->method, error);
+    if (status < 0)
+        return refuse_frame(error);
+    frame->fields = fields;
+    return true;
+}
+
+static bool decode_header(struct frames *frames, struct span payload, struct frame *frame,
+                          struct error *error)
+{
+    if (payload.size < CONTENT_HEAD_BYTES)
+        return refuse_frame(error);
+    frame->body_size = big_endian(payload.data + 4, 8);
+    if (!has_one_word_of_flags(payload))
+        return true;
+    void *properties = NULL;
+    if (amqp_decode_properties(AMQP_BASIC_CLASS, &frames->pool,
+                               amqp_from_span(span_after(payload, CONTENT_HEAD_BYTES)),
+                               &properties) >= 0)
+        frame->properties = properties;
+    return true;
+}
+
+static bool decode(struct frames *frames, struct span payload, struct frame *frame,
+                   struct error *error)
+{
     switch (frame->type) {
     case AMQP_FRAME_METHOD:
-        if (payload.size < METHOD_ID_BYTES)
-            return false;
-        frame->method = (amqp_method_number_t)big_endian(payload.data, METHOD_ID_BYTES);
-        int status =
-            amqp_decode_method(frame->method, &frames->pool,
-                               amqp_from_span(span_after(payload, METHOD_ID_BYTES)), &decoded);
-        frame->fields = decoded;
-        return status >= 0;
+        return decode_method(frames, payload, frame, error);
     case AMQP_FRAME_HEADER:
-        if (payload.size < CONTENT_HEAD_BYTES)
-            return false;
-        frame->body_size = big_endian(payload.data + 4, 8);
-        if (has_one_word_of_flags(payload) &&
-            amqp_decode_properties(AMQP_BASIC_CLASS, &frames->pool,
-                                   amqp_from_span(span_after(payload, CONTENT_HEAD_BYTES)),
-                                   &decoded) >= 0)
-            frame->properties = decoded;
+        return decode_header(frames, payload, frame, error);
+    case AMQP_FRAME_BODY:
+    case AMQP_FRAME_HEARTBEAT:
+        frame->body = payload;
         return true;
     default:
-        frame->body = payload;
-        return frame->type == AMQP_FRAME_BODY || frame->type == AMQP_FRAME_HEARTBEAT;
+        return refuse_frame(error);
     }
 }
 
@@ -103,7 +140,7 @@ bool frames_next(struct frames *frames, struct frame *frame, struct error *error
     /* RabbitMQ keeps every frame within frame_max, except for the one with the properties. */
     bool oversized = size > FRAME_MAX_BYTES;
     if (oversized && head[0] != AMQP_FRAME_HEADER)
-        return FAIL(error, ERROR_PROTOCOL, "the answer is not AMQP 0-9-1: is this a port for %s?",
+        return FAIL(error, ERROR_WRONG_PORT, "the answer is not AMQP 0-9-1: is this a port for %s?",
                     head[0] == 0x15 ? "amqps://" : "something else");
     if (available < (oversized ? HEAD_BYTES + CONTENT_HEAD_BYTES : size))
         return true;
@@ -113,7 +150,7 @@ bool frames_next(struct frames *frames, struct frame *frame, struct error *error
     frames->skip_bytes = size;
     const struct span payload = {
         head + HEAD_BYTES, oversized ? CONTENT_HEAD_BYTES : (size_t)size - FRAME_OVERHEAD_BYTES};
-    return ((oversized || (uint8_t)head[size - 1] == AMQP_FRAME_END) &&
-            decode(frames, payload, frame)) ||
-           FAIL(error, ERROR_PROTOCOL, "the broker has sent a frame that is not AMQP 0-9-1");
+    if (!oversized && (uint8_t)head[size - 1] != AMQP_FRAME_END)
+        return refuse_frame(error);
+    return decode(frames, payload, frame, error);
 }

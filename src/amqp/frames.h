@@ -15,7 +15,7 @@ enum {
     FRAME_OVERHEAD_BYTES = 8,
 };
 
-/* Valid until the next one is read. */
+/* A frame is valid until the next one is read. */
 struct frame {
     uint8_t type; /* AMQP_FRAME_*, or 0 while more bytes are needed */
     uint16_t channel;
@@ -37,9 +37,14 @@ struct frames {
 void frames_open(struct frames *frames);
 void frames_close(struct frames *frames);
 
-/* Where to put more bytes. The caller adds their count to `end`. */
+/* Returns room for more bytes. frames_use_room() then adds those that were put there. */
 char *frames_room(struct frames *frames, size_t *size);
+void frames_use_room(struct frames *frames, size_t count);
+/* Gives a frame whose type is 0 if more bytes are needed. */
 bool frames_next(struct frames *frames, struct frame *frame, struct error *error);
+
+/* Sets an error for a method that amqp/rabbitmq/methods.c leaves out, and returns false. */
+bool frames_refuse_method(amqp_method_number_t method, struct error *error);
 
 struct span span_from_amqp(amqp_bytes_t bytes);
 amqp_bytes_t amqp_from_span(struct span span);

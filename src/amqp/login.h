@@ -1,13 +1,20 @@
-/* The client's half of AMQP's opening exchange. rabbitmq-c's amqp_login() would block. */
+/* The client's half of AMQP's opening exchange. rabbitmq-c's own amqp_login() would block. */
 #ifndef TARRY_AMQP_LOGIN_H
 #define TARRY_AMQP_LOGIN_H
 
-#include "amqp/connection.h"
+#include "amqp/output.h"
 
-void login_answer_start(struct connection *connection, const amqp_connection_start_t *start);
-void login_answer_tune(struct connection *connection, const amqp_connection_tune_t *tune);
+struct login {
+    const char *user; /* NULL to log in with the client certificate */
+    const char *password;
+    const char *vhost;
+    const char *connection_name;
+    int64_t heartbeat_ms; /* in whole seconds */
+};
 
-/* The configured heartbeat, rounded up to AMQP's whole seconds. */
-int64_t login_heartbeat_ms(const struct config *config);
+bool login_answer_start(const struct login *login, const amqp_connection_start_t *start,
+                        struct output *output, struct error *error);
+bool login_answer_tune(const struct login *login, const amqp_connection_tune_t *tune,
+                       struct output *output, struct error *error);
 
 #endif

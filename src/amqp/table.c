@@ -2,23 +2,26 @@
 
 amqp_table_entry_t table_text(struct span name, struct span text)
 {
-    return (amqp_table_entry_t){amqp_from_span(name),
-                                {AMQP_FIELD_KIND_UTF8, .value.bytes = amqp_from_span(text)}};
+    return (amqp_table_entry_t){
+        .key = amqp_from_span(name),
+        .value = {.kind = AMQP_FIELD_KIND_UTF8, .value.bytes = amqp_from_span(text)},
+    };
 }
 
 amqp_table_entry_t table_number(const char *name, int64_t number)
 {
-    amqp_table_entry_t entry = {amqp_cstring_bytes(name),
-                                {AMQP_FIELD_KIND_I64, .value.i64 = number}};
+    amqp_field_value_t value = {.kind = AMQP_FIELD_KIND_I64, .value.i64 = number};
     if (number == (int32_t)number)
-        entry.value = (amqp_field_value_t){AMQP_FIELD_KIND_I32, .value.i32 = (int32_t)number};
-    return entry;
+        value = (amqp_field_value_t){.kind = AMQP_FIELD_KIND_I32, .value.i32 = (int32_t)number};
+    return (amqp_table_entry_t){.key = amqp_cstring_bytes(name), .value = value};
 }
 
 amqp_table_entry_t table_flag(const char *name)
 {
-    return (amqp_table_entry_t){amqp_cstring_bytes(name),
-                                {AMQP_FIELD_KIND_BOOLEAN, .value.boolean = 1}};
+    return (amqp_table_entry_t){
+        .key = amqp_cstring_bytes(name),
+        .value = {.kind = AMQP_FIELD_KIND_BOOLEAN, .value.boolean = 1},
+    };
 }
 
 const amqp_field_value_t *table_find_header(const amqp_basic_properties_t *properties,

@@ -1,26 +1,103 @@
 #include "cli/cli.h"
 
-#include "platform/file.h"
+#include "agent/agent.h"
+#include "control/local_commands.h"
+#include "office/check.h"
+#include "office/setup.h"
 
-#include <unistd.h>
-
-bool cli_print(struct buffer *text, struct error *error)
+enum target cli_target(const struct options *options)
 {
-    bool printed = (!text->failed || FAIL_MEMORY(error)) &&
-                   (file_write_all(STDOUT_FILENO, buffer_span(text)) ||
-                    FAIL_ERRNO(error, ERROR_IO, "cannot write to standard output"));
-    buffer_clear(text);
-    return printed;
+    return options->values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY;
 }
 
-bool cli_with_config(const struct options *options,
-                     bool (*run)(const struct config *config, const struct options *options,
-                                 struct error *error),
-                     struct error *error)
+bool cli_load_login(const struct options *options, struct config *config,
+                    struct credentials *credentials, struct error *error)
+{
+    *credentials = (struct credentials){0};
+    if (!config_load(config, options->values[OPTION_CONFIG], CONFIG_FOR_BROKER, error))
+        return false;
+    return credentials_load(credentials, config, error);
+}
+
+bool cli_run(const struct options *options, struct error *error)
+{
+    return agent_run(options->values[OPTION_CONFIG], error);
+}
+
+static enum format format_of(const struct options *options)
+{
+    if (options->values[OPTION_JSON])
+        return FORMAT_JSON;
+    return options->values[OPTION_PROMETHEUS] ? FORMAT_PROMETHEUS : FORMAT_TEXT;
+}
+
+bool cli_status(const struct options *options, struct error *error)
+{
+    if (options->values[OPTION_JSON] && options->values[OPTION_PROMETHEUS])
+        return FAIL(error, ERROR_USAGE, "give --json or --prometheus, not both");
+    struct config config;
+    bool is_done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    if (is_done)
+        is_done = local_print_status(&config, format_of(options), error);
+    config_free(&config);
+    return is_done;
+}
+
+bool cli_list(const struct options *options, struct error *error)
 {
     struct config config;
-    bool done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error) &&
-                run(&config, options, error);
+    bool is_done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    if (is_done)
+        is_done = local_print_list(&config, format_of(options), error);
     config_free(&config);
-    return done;
+    return is_done;
+}
+
+bool cli_cancel(const struct options *options, struct error *error)
+{
+    const char *const *values = options->values;
+    struct message notice = {
+        .key = span_of(values[OPTION_KEY]),
+        .cancels = span_of(options->operand),
+        .body = span_of(""),
+        .target = cli_target(options),
+        /* It goes ahead of its command, if that is still in the spool too. */
+        .priority = PRIORITY_HIGH,
+    };
+    if (!options->operand)
+        return FAIL(error, ERROR_USAGE, "tarry cancel needs the id that send has printed");
+    if (!message_check(&notice, error))
+        return false;
+    if (values[OPTION_REMOTE])
+        return cli_send_message(options, &notice, error);
+    if (values[OPTION_KEY] || values[OPTION_COMMAND])
+        return FAIL(error, ERROR_USAGE, "--key and --command go with --remote");
+
+    struct config config;
+    bool is_done = config_load(&config, values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    if (is_done)
+        is_done = local_cancel(&config, notice.cancels, error);
+    config_free(&config);
+    return is_done;
+}
+
+bool cli_check(const struct options *options, struct error *error)
+{
+    return check_run(options->values[OPTION_CONFIG], error);
+}
+
+bool cli_setup(const struct options *options, struct error *error)
+{
+    const struct setup_request request = {
+        .config_path = options->values[OPTION_CONFIG],
+        .devices_path = options->values[OPTION_DEVICES],
+        .prints = options->values[OPTION_PRINT] != NULL,
+        .prunes = options->values[OPTION_PRUNE] != NULL,
+    };
+    if (request.prunes && !TARRY_WITH_SMALL_LADDERS)
+        return FAIL(error, ERROR_USAGE, "--prune: this build of tarry leaves that feature out");
+    if (request.prunes && request.prints)
+        return FAIL(error, ERROR_USAGE,
+                    "--prune changes the broker, and --print does not; choose one");
+    return setup_run(&request, error);
 }

@@ -1,8 +1,9 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "office/errand.h"
+#include "office/listen.h"
 #include "platform/clock.h"
+#include "runtime/print.h"
 #include "runtime/report.h"
 
 #include <inttypes.h>
@@ -25,7 +26,8 @@ struct display {
     struct error error;
 };
 
-/* By the sender's wall clock, or its uptime if this is the same boot. INT64_MIN if neither. */
+/* Measures by the sender's wall clock, or by its uptime if this is the same boot. Returns INT64_MIN
+ * if neither is known. */
 static int64_t measure_ms(const struct display *display, const struct delivery *delivery)
 {
     if (delivery->accepted_ms >= 0)
@@ -48,15 +50,23 @@ static void add_delay(struct display *display, const char *name, int64_t delay_m
         buffer_printf(line, "%s %6s ms  ", name, "?");
 }
 
+static void add_escaped(struct display *display, struct span text)
+{
+    if (display->as_json)
+        text_add_json(&display->line, text);
+    else
+        text_add_printable(&display->line, text);
+}
+
 static void add_text(struct display *display, const char *name, struct span text)
 {
     struct buffer *line = &display->line;
     buffer_printf(line, display->as_json ? "\"%s\":" : "%s=", name);
-    (display->as_json ? text_add_json : text_add_printable)(line, text);
+    add_escaped(display, text);
     buffer_add_text(line, display->as_json ? "," : "  ");
 }
 
-static void begin(void *context, const struct delivery *delivery)
+static void begin_delivery(void *context, const struct delivery *delivery)
 {
     struct display *display = context;
     display->is_shown = display->shows_all || delivery->has_own_key;
@@ -74,23 +84,22 @@ static void begin(void *context, const struct delivery *delivery)
         buffer_printf(&display->line, "\"size\":%" PRIu64 ",\"body\":", delivery->body_size);
 }
 
-static void add(void *context, struct span part)
+static void add_body(void *context, struct span part)
 {
     struct display *display = context;
     if (display->is_shown)
         buffer_add(&display->body, span_at_most(part, SHOWN_BODY_BYTES - display->body.size));
 }
 
-static void end(void *context)
+static void end_delivery(void *context)
 {
     struct display *display = context;
     if (!display->is_shown)
         return;
-    (display->as_json ? text_add_json : text_add_printable)(&display->line,
-                                                            buffer_span(&display->body));
+    add_escaped(display, buffer_span(&display->body));
     buffer_add_text(&display->line, display->as_json ? "}\n" : "\n");
     buffer_clear(&display->body);
-    cli_print(&display->line, &display->error);
+    print_and_clear(&display->line, &display->error);
     display->wanted_count--;
 }
 
@@ -106,13 +115,12 @@ static bool is_done(void *context)
     return !display->wanted_count || display->error.kind;
 }
 
-static bool listen_with(const struct credentials *credentials, const struct options *options,
-                        struct display *display, struct error *error)
+static bool listen_with(const struct config *config, const struct credentials *credentials,
+                        const struct options *options, struct display *display, struct error *error)
 {
-    const struct config *config = &credentials->config;
     struct message wanted = {
         .key = span_of(options->values[OPTION_KEY]),
-        .target = options->values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY,
+        .target = cli_target(options),
     };
     if (!message_check(&wanted, error))
         return false;
@@ -124,20 +132,27 @@ static bool listen_with(const struct credentials *credentials, const struct opti
         wanted.key = span_of("#");
     config_default_key(config, &wanted);
 
-    struct name queue = destination_name(destination, ".listen-%s", message_make_id().text);
-    char *keys[] = {(char *)wanted.key.data, NULL};
-    const struct topology topology = {destination, queue.text, keys, .temporary = true};
     display->exchange = destination->exchange;
-    display->key = keys[0];
-    struct listener listener = {{begin, add, end, .context = display}, announce, is_done};
-    struct errand *errand;
-    bool listened = errand_open(&errand, credentials, error) &&
-                    errand_listen(errand, &topology, &listener, error);
-    errand_close(errand);
-    if (!listened)
+    display->key = wanted.key.data;
+
+    const struct listener listener = {
+        .callbacks = {.owner = display,
+                      .begin_delivery = begin_delivery,
+                      .add_body = add_body,
+                      .end_delivery = end_delivery},
+        .has_subscribed = announce,
+        .is_done = is_done,
+    };
+    struct broker_client client;
+    bool has_listened = broker_client_open(&client, config, credentials, error);
+    if (has_listened)
+        has_listened = listen_to_destination(&client, destination, display->key,
+                                             config->broker.declare, &listener, error);
+    broker_client_close(&client);
+    if (!has_listened)
         return false;
     *error = display->error;
-    return !error->kind;
+    return error->kind == ERROR_NONE;
 }
 
 bool cli_listen(const struct options *options, struct error *error)
@@ -151,10 +166,13 @@ bool cli_listen(const struct options *options, struct error *error)
     if (boot)
         snprintf(display.boot, sizeof display.boot, "%016" PRIx64, boot);
 
+    struct config config;
     struct credentials credentials;
-    bool done = credentials_load(&credentials, options->values[OPTION_CONFIG], error) &&
-                listen_with(&credentials, options, &display, error);
+    bool done = cli_load_login(options, &config, &credentials, error);
+    if (done)
+        done = listen_with(&config, &credentials, options, &display, error);
     credentials_free(&credentials);
+    config_free(&config);
     buffer_free(&display.line);
     buffer_free(&display.body);
     return done;

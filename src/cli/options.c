@@ -9,28 +9,28 @@ static const struct {
     char letter;
     bool takes_value;
 } known[OPTION_END] = {
-    [OPTION_CONFIG] = {"config", 'c', true},
-    [OPTION_HELP] = {"help", 'h', false},
-    [OPTION_VERSION] = {"version", 0, false},
-    [OPTION_DELAY] = {"delay", 'd', true},
-    [OPTION_AT] = {"at", 0, true},
-    [OPTION_KEY] = {"key", 'k', true},
-    [OPTION_ID] = {"id", 0, true},
-    [OPTION_TYPE] = {"type", 0, true},
-    [OPTION_HEADER] = {"header", 'H', true},
-    [OPTION_CONTENT_TYPE] = {"content-type", 0, true},
-    [OPTION_PRIORITY] = {"priority", 0, true},
-    [OPTION_EXPIRE] = {"expire", 0, true},
-    [OPTION_COMMAND] = {"command", 0, false},
-    [OPTION_HOLD] = {"hold", 0, false},
-    [OPTION_LINES] = {"lines", 0, false},
-    [OPTION_COUNT] = {"count", 0, true},
-    [OPTION_JSON] = {"json", 0, false},
-    [OPTION_REMOTE] = {"remote", 0, false},
-    [OPTION_DEVICES] = {"devices", 0, true},
-    [OPTION_PRINT] = {"print", 0, false},
-    [OPTION_PRUNE] = {"prune", 0, false},
-    [OPTION_PROMETHEUS] = {"prometheus", 0, false},
+    [OPTION_CONFIG] = {.name = "config", .letter = 'c', .takes_value = true},
+    [OPTION_HELP] = {.name = "help", .letter = 'h'},
+    [OPTION_VERSION] = {.name = "version"},
+    [OPTION_DELAY] = {.name = "delay", .letter = 'd', .takes_value = true},
+    [OPTION_AT] = {.name = "at", .takes_value = true},
+    [OPTION_KEY] = {.name = "key", .letter = 'k', .takes_value = true},
+    [OPTION_ID] = {.name = "id", .takes_value = true},
+    [OPTION_TYPE] = {.name = "type", .takes_value = true},
+    [OPTION_HEADER] = {.name = "header", .letter = 'H', .takes_value = true},
+    [OPTION_CONTENT_TYPE] = {.name = "content-type", .takes_value = true},
+    [OPTION_PRIORITY] = {.name = "priority", .takes_value = true},
+    [OPTION_EXPIRE] = {.name = "expire", .takes_value = true},
+    [OPTION_COMMAND] = {.name = "command"},
+    [OPTION_HOLD] = {.name = "hold"},
+    [OPTION_LINES] = {.name = "lines"},
+    [OPTION_COUNT] = {.name = "count", .takes_value = true},
+    [OPTION_JSON] = {.name = "json"},
+    [OPTION_REMOTE] = {.name = "remote"},
+    [OPTION_DEVICES] = {.name = "devices", .takes_value = true},
+    [OPTION_PRINT] = {.name = "print"},
+    [OPTION_PRUNE] = {.name = "prune"},
+    [OPTION_PROMETHEUS] = {.name = "prometheus"},
 };
 
 /* `*attached` is what follows "--name=" or "-x" in the same word, or NULL. */
@@ -38,13 +38,16 @@ static enum option find(const char *word, const char **attached)
 {
     bool is_long = word[1] == '-';
     size_t size = is_long ? strcspn(word, "=") : 2;
-    *attached = word[size] ? word + size + is_long : NULL;
-    enum option option = 0;
-    while (option < OPTION_END &&
-           !(is_long ? span_is((struct span){word + 2, size - 2}, known[option].name)
-                     : word[1] == known[option].letter))
-        option++;
-    return option;
+    *attached = NULL;
+    if (word[size])
+        *attached = is_long ? word + size + 1 : word + size;
+    for (enum option option = 0; option < OPTION_END; option++) {
+        if (is_long && span_is((struct span){word + 2, size - 2}, known[option].name))
+            return option;
+        if (!is_long && word[1] == known[option].letter)
+            return option;
+    }
+    return OPTION_END;
 }
 
 /* Moves `*arguments` to the last word that belongs to the flag. */
@@ -72,10 +75,12 @@ static bool take_flag(struct options *options, char *const **arguments, struct e
     else if (options->values[option] && known[option].takes_value)
         return FAIL(error, ERROR_USAGE, "--%s is given twice", name);
     options->values[option] = value;
-    return !options->headers.failed || FAIL_MEMORY(error);
+    if (options->headers.failed)
+        return FAIL_MEMORY(error);
+    return true;
 }
 
-/* A reading such as -5.2 is none. */
+/* A reading such as -5.2 is not a flag. */
 static bool is_flag(const char *word)
 {
     return word[0] == '-' && word[1] && word[1] != '.' && !isdigit((unsigned char)word[1]);
@@ -110,7 +115,8 @@ bool options_restrict(const struct options *options, unsigned allowed, bool take
         if (options->values[option] && !(allowed & OPTION_BIT(option)))
             return FAIL(error, ERROR_USAGE, "tarry %s has no flag --%s", options->command,
                         known[option].name);
-    return takes_operand || !options->operand ||
-           FAIL(error, ERROR_USAGE, "tarry %s takes no argument such as '%.40s'", options->command,
-                options->operand);
+    if (options->operand && !takes_operand)
+        return FAIL(error, ERROR_USAGE, "tarry %s takes no argument such as '%.40s'",
+                    options->command, options->operand);
+    return true;
 }

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "control/sender.h"
 #include "platform/file.h"
+#include "runtime/print.h"
 #include "runtime/report.h"
 #include "state/timekeeper.h"
 
@@ -29,8 +30,9 @@ static bool read_times(const char *const *values, struct message *message, struc
         return true;
     if (!units_parse_duration(values[OPTION_EXPIRE], &message->expire_ms, error))
         return FAIL_WITHIN(error, "--expire");
-    return message->expire_ms ||
-           FAIL(error, ERROR_USAGE, "--expire: with 0 the message could never be sent");
+    if (!message->expire_ms)
+        return FAIL(error, ERROR_USAGE, "--expire: with 0 the message could never be sent");
+    return true;
 }
 
 static bool read_flags(const struct options *options, struct message *message, struct error *error)
@@ -43,7 +45,7 @@ static bool read_flags(const struct options *options, struct message *message, s
         .content_type = span_of(values[OPTION_CONTENT_TYPE]),
         .headers = buffer_span(&options->headers),
         .body = span_of(options->operand),
-        .target = values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY,
+        .target = cli_target(options),
         .is_held = values[OPTION_HOLD] != NULL,
     };
     if (values[OPTION_LINES] && options->operand)
@@ -51,36 +53,54 @@ static bool read_flags(const struct options *options, struct message *message, s
     if (values[OPTION_LINES] && values[OPTION_ID])
         return FAIL(error, ERROR_USAGE,
                     "--id cannot go with --lines, where each message has its own");
-    return read_times(values, message, error) &&
-           (!values[OPTION_PRIORITY] ||
-            message_parse_priority(span_of(values[OPTION_PRIORITY]), &message->priority, error)) &&
-           message_check(message, error);
+    if (!read_times(values, message, error))
+        return false;
+    if (values[OPTION_PRIORITY] &&
+        !message_parse_priority(span_of(values[OPTION_PRIORITY]), &message->priority, error))
+        return false;
+    return message_check(message, error);
 }
 
+/* The ids of the accepted messages are printed even if a later one is refused. */
 static bool flush_and_print(struct sender *sender, struct error *error)
 {
-    struct error printing;
-    bool flushed = sender_flush(sender, error);
-    if (cli_print(&sender->ids, &printing) || !flushed)
-        return flushed;
-    *error = printing;
-    return FAIL_WITHIN(error, "accepted, but the id cannot be shown");
+    bool is_flushed = sender_flush(sender, error);
+    struct buffer ids = sender_take_ids(sender);
+    struct error print_error;
+    bool is_printed = print_and_clear(&ids, &print_error);
+    buffer_free(&ids);
+    if (!is_flushed)
+        return false;
+    if (!is_printed) {
+        *error = print_error;
+        return FAIL_WITHIN(error, "accepted, but the id cannot be shown");
+    }
+    return true;
 }
 
-static bool send_one(struct sender *sender, struct message message, struct error *error)
+static bool read_body(size_t max_bytes, struct buffer *input, struct error *error)
+{
+    /* Reading stops once the body is too large, and the message is then refused by its size. */
+    if (!file_read_rest(STDIN_FILENO, max_bytes, input) && errno != EFBIG)
+        return FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
+    return true;
+}
+
+static bool send_one(struct sender *sender, const struct config *config, struct message message,
+                     struct error *error)
 {
     struct buffer input = {0};
-    bool read = true;
+    bool is_added = true;
     if (!message.body.data) {
-        /* One that is too large stops here, and is refused by its size. */
-        read =
-            file_read_rest(STDIN_FILENO, (size_t)sender->config->spool.max_message_bytes, &input) ||
-            errno == EFBIG || FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
+        is_added = read_body((size_t)config->spool.max_message_bytes, &input, error);
         message.body = buffer_span(&input);
     }
-    bool added = read && sender_add(sender, &message, error);
+    if (is_added)
+        is_added = sender_add(sender, &message, error);
     buffer_free(&input);
-    return added && flush_and_print(sender, error);
+    if (!is_added)
+        return false;
+    return flush_and_print(sender, error);
 }
 
 static bool send_line(struct sender *sender, struct message message, struct span line,
@@ -92,7 +112,7 @@ static bool send_line(struct sender *sender, struct message message, struct span
         line.size--;
     message.body = line;
     if (sender_add(sender, &message, error))
-        return !sender_is_full(sender) || flush_and_print(sender, error);
+        return sender_is_full(sender) ? flush_and_print(sender, error) : true;
     /* The lines before a bad one are still sent. */
     struct error refusal = *error;
     if (flush_and_print(sender, error))
@@ -108,11 +128,12 @@ static bool ends_lines_in_cr(const struct sender *sender, struct span input)
 }
 
 /* Sends the whole lines in `input`, and leaves the rest. */
-static bool send_whole_lines(struct sender *sender, const struct message *message,
-                             struct buffer *input, bool at_end, struct error *error)
+static bool send_whole_lines(struct sender *sender, const struct config *config,
+                             const struct message *message, struct buffer *input, bool at_end,
+                             struct error *error)
 {
     /* Past this not even a BOM and a CR can save a line, so it is refused before its end comes. */
-    const size_t hopeless_bytes = (size_t)sender->config->spool.max_message_bytes + 4;
+    const size_t hopeless_bytes = (size_t)config->spool.max_message_bytes + 4;
     struct span rest = buffer_span(input);
     if ((at_end || rest.size > hopeless_bytes) && ends_lines_in_cr(sender, rest))
         return FAIL(error, ERROR_BAD_DATA,
@@ -125,7 +146,8 @@ static bool send_whole_lines(struct sender *sender, const struct message *messag
     return flush_and_print(sender, error);
 }
 
-static bool send_lines(struct sender *sender, const struct message *message, struct error *error)
+static bool send_lines(struct sender *sender, const struct config *config,
+                       const struct message *message, struct error *error)
 {
     struct buffer input = {0};
     bool going = true;
@@ -136,13 +158,16 @@ static bool send_lines(struct sender *sender, const struct message *message, str
         else if (!sender->accepted_count && text_is_utf16(buffer_span(&input)))
             going = FAIL(error, ERROR_BAD_DATA, "the input is UTF-16; convert it to UTF-8");
         else
-            going = send_whole_lines(sender, message, &input, got == 0, error);
+            going = send_whole_lines(sender, config, message, &input, got == 0, error);
     }
     buffer_free(&input);
-    return going || FAIL_WITHIN(error, "stopped at line %" PRIu64, sender->accepted_count + 1);
+    if (!going)
+        return FAIL_WITHIN(error, "stopped at line %" PRIu64, sender->accepted_count + 1);
+    return true;
 }
 
-/* Without --command it is for agents whose commands come from [publish] exchange, which is rare. */
+/* Without --command, a hold or a cancel reaches only agents that take their commands from [publish]
+ * exchange, which is rare. */
 static void warn_if_misdirected(const struct config *config, const struct message *message)
 {
     if (message->target == TARGET_TELEMETRY && message_needs_sender(message) &&
@@ -150,26 +175,35 @@ static void warn_if_misdirected(const struct config *config, const struct messag
         report("warning: this has gone to the exchange telemetry; --command reaches an agent");
 }
 
+static bool send_with_config(const struct config *config, bool reads_lines, struct message *message,
+                             struct error *error)
+{
+    message->accepted = timekeeper_now_stateless(&config->clock);
+    if (!config_admits(config, message, error))
+        return false;
+    struct sender sender = sender_open(config);
+    bool is_sent = reads_lines ? send_lines(&sender, config, message, error)
+                               : send_one(&sender, config, *message, error);
+    sender_close(&sender);
+    if (is_sent)
+        warn_if_misdirected(config, message);
+    return is_sent;
+}
+
 bool cli_send_message(const struct options *options, struct message *message, struct error *error)
 {
-    struct config config = {0};
-    struct sender sender = sender_open(&config);
-    bool sent = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
-    if (sent) {
-        message->accepted = timekeeper_glance(&config.clock);
-        sent = config_admits(&config, message, error) &&
-               (options->values[OPTION_LINES] ? send_lines(&sender, message, error)
-                                              : send_one(&sender, *message, error));
-    }
-    if (sent)
-        warn_if_misdirected(&config, message);
-    sender_close(&sender);
+    struct config config;
+    bool is_sent = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    if (is_sent)
+        is_sent = send_with_config(&config, options->values[OPTION_LINES] != NULL, message, error);
     config_free(&config);
-    return sent;
+    return is_sent;
 }
 
 bool cli_send(const struct options *options, struct error *error)
 {
     struct message message;
-    return read_flags(options, &message, error) && cli_send_message(options, &message, error);
+    if (!read_flags(options, &message, error))
+        return false;
+    return cli_send_message(options, &message, error);
 }

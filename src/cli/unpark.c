@@ -1,37 +1,48 @@
 #include "cli/cli.h"
-#include "office/errand.h"
 
-static bool unpark(struct errand *errand, const struct destination *destination,
-                   struct error *error)
+#include "office/unpark.h"
+#include "runtime/print.h"
+
+static bool unpark_and_print(struct broker_client *client, const struct destination *destination,
+                             struct error *error)
 {
-    struct unparking counts = {0};
-    if (!errand_unpark(errand, destination, &counts, error))
+    struct unpark_counts counts = {0};
+    if (!unpark_messages(client, destination, &counts, error))
         return FAIL_WITHIN(error, "%u are published again, and the rest stay parked",
                            counts.moved_count);
-
     struct buffer text = {0};
     buffer_printf(&text, "%u published again to %s\n", counts.moved_count, destination->exchange);
     if (counts.parked_count)
         buffer_printf(&text, "%u are parked still, since no queue is bound for their keys\n",
                       counts.parked_count);
-    bool printed = cli_print(&text, error);
+    bool is_printed = print_and_clear(&text, error);
     buffer_free(&text);
-    return printed;
+    return is_printed;
+}
+
+static bool connect_and_unpark(const struct config *config, const struct credentials *credentials,
+                               enum target target, struct error *error)
+{
+    const struct destination *destination = &config->destinations[target];
+    if (!destination_parks(destination))
+        return FAIL(error, ERROR_CONFIG,
+                    "nothing is parked without scheme = ladder and park = yes");
+    struct broker_client client;
+    bool is_done = broker_client_open(&client, config, credentials, error);
+    if (is_done)
+        is_done = unpark_and_print(&client, destination, error);
+    broker_client_close(&client);
+    return is_done;
 }
 
 bool cli_unpark(const struct options *options, struct error *error)
 {
+    struct config config;
     struct credentials credentials;
-    struct errand *errand = NULL;
-    const struct destination *destination =
-        &credentials.config
-             .destinations[options->values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY];
-    bool done =
-        credentials_load(&credentials, options->values[OPTION_CONFIG], error) &&
-        (destination_parks(destination) ||
-         FAIL(error, ERROR_CONFIG, "nothing is parked without scheme = ladder and park = yes")) &&
-        errand_open(&errand, &credentials, error) && unpark(errand, destination, error);
-    errand_close(errand);
+    bool is_done = cli_load_login(options, &config, &credentials, error);
+    if (is_done)
+        is_done = connect_and_unpark(&config, &credentials, cli_target(options), error);
     credentials_free(&credentials);
-    return done;
+    config_free(&config);
+    return is_done;
 }

@@ -11,70 +11,83 @@ static bool end(struct inbox *inbox, struct command *command, enum outcome outco
                 const char *reason)
 {
     command->reason = span_of(reason);
-    return inbox_end(inbox, command, outcome) && inbox_commit(inbox);
+    if (!inbox_end(inbox, command, outcome))
+        return false;
+    return inbox_commit(inbox);
+}
+
+static bool note(struct inbox *inbox, const struct command *command)
+{
+    if (!inbox_note(inbox, command))
+        return false;
+    return inbox_commit(inbox);
 }
 
 /* Whether it should have been over before the one with that serial starts. */
-static bool is_overtaken(const struct inbox *inbox, const struct index_entry *entry,
-                         uint64_t serial)
+static bool is_overtaken(const struct inbox_entry *entry, uint64_t serial, bool has_clock)
 {
-    bool awaits_clock =
-        entry->timing == TIMED_BY_UPTIME_WITH_DEADLINE && !inbox->journal.timekeeper->trusted;
+    bool awaits_clock = entry->timing == TIMED_BY_UPTIME_WITH_DEADLINE && !has_clock;
     return entry->stage == STAGE_WAITING && entry->serial != serial &&
            (entry->attempts || (awaits_clock && entry->serial < serial));
 }
 
 /* Ends those of the command's group that it overtakes, and loads the command again. */
-static bool supersede(struct inbox *inbox, unsigned group, struct command *command)
+static bool supersede(const struct command_context *context, unsigned group,
+                      struct command *command)
 {
-    const struct inbox_index *index = &inbox->journal.index;
+    struct inbox *inbox = context->inbox;
     uint64_t serial = command->serial;
-    bool is_loaded = true;
-    for (size_t i = 0; group && i < index->count; i++) {
-        const struct index_entry *entry = &index->entries[i];
-        if (entry->group != group || !is_overtaken(inbox, entry, serial))
+    bool has_ended_any = false;
+    struct inbox_walk walk = {0};
+    struct inbox_entry entry;
+    while (group && inbox_next(inbox, &walk, &entry)) {
+        if (entry.group != group || !is_overtaken(&entry, serial, context->timekeeper->trusted))
             continue;
-        is_loaded = false;
-        if (!inbox_load(inbox, entry->serial, command))
+        struct command overtaken;
+        if (!inbox_load(inbox, entry.serial, &overtaken))
             return false;
-        command->body.size = 0;
-        if (!inbox_end(inbox, command, OUTCOME_SUPERSEDED))
+        overtaken.body.size = 0;
+        if (!inbox_end(inbox, &overtaken, OUTCOME_SUPERSEDED))
             return false;
-        i = index_place(index, command->serial);
+        has_ended_any = true;
     }
-    /* Durable first, so that no power cut lets "open" be retried after "close" has started. */
-    return is_loaded || (inbox_commit(inbox) && inbox_load(inbox, serial, command));
+    if (!has_ended_any)
+        return true;
+    /* This is durable first, so that no power cut lets "open" be retried after "close" started. */
+    if (!inbox_commit(inbox))
+        return false;
+    return inbox_load(inbox, serial, command);
 }
 
-bool attempt_begin(struct inbox *inbox, struct command *command, bool is_claimed,
-                   const struct handler **handler)
+bool attempt_begin(const struct command_context *context, struct command *command,
+                   bool is_still_ours, const struct handler **handler)
 {
-    const struct config *config = inbox->journal.config;
-    /* Looked up each time, since a reload may have come between. */
-    const struct handler *found = handlers_find(&config->commands, command->type);
-    const char *bar = command_policy_sender_refusal(config, command->type, command->sender);
+    struct inbox *inbox = context->inbox;
+    /* It is looked up each time, since a reload may have come between. */
+    const struct handler *found = handlers_find(context->settings, command->type);
+    const char *refusal =
+        command_policy_sender_refusal(context->settings, command->type, command->sender);
     struct command ending = *command;
     ending.body.size = 0;
     *handler = NULL;
-    if (command->is_shared && !is_claimed)
+    if (command->is_shared && !is_still_ours)
         return end(inbox, &ending, OUTCOME_RETURNED, NULL);
-    if (bar)
-        return end(inbox, &ending, OUTCOME_REFUSED, bar);
-    if (command->deadline_ms &&
-        timekeeper_now(inbox->journal.timekeeper).wall_ms > command->deadline_ms)
+    if (refusal)
+        return end(inbox, &ending, OUTCOME_REFUSED, refusal);
+    if (command->deadline_ms && timekeeper_now(context->timekeeper).wall_ms > command->deadline_ms)
         return end(inbox, &ending, OUTCOME_EXPIRED, NULL);
     if (command->attempts >= handler_most_attempts(found))
         return end(inbox, &ending, OUTCOME_INTERRUPTED, "it has no attempts left");
     if (found->detach && !process_may_start(found->exec[0]))
         return end(inbox, &ending, OUTCOME_FAILED, "its program is missing, or may not be run");
 
-    if (!supersede(inbox, found->group_number, command))
+    if (!supersede(context, found->group_number, command))
         return false;
     *handler = found;
     command->attempts++;
     command->stage = STAGE_RUNNING;
     if (!found->detach)
-        return inbox_note(inbox, command) && inbox_commit(inbox);
+        return note(inbox, command);
     ending = *command;
     ending.body.size = 0;
     return end(inbox, &ending, OUTCOME_STARTED, NULL);
@@ -88,10 +101,11 @@ static void log_failure(const struct command *command, const char *reason, const
            SPAN_ARGS(output));
 }
 
-bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_claimed,
-                      const struct job *job)
+bool attempt_conclude(const struct command_context *context, struct command *command,
+                      bool is_still_ours, const struct job *job)
 {
-    const struct handler *handler = handlers_find(&inbox->journal.config->commands, command->type);
+    struct inbox *inbox = context->inbox;
+    const struct handler *handler = handlers_find(context->settings, command->type);
     command->body = job ? (struct span){job->output, job->output_size} : (struct span){0};
     command->exit = job ? job->exit : COMMAND_NO_EXIT;
     if (job && job->exit == 0 && !job->timed_out)
@@ -100,19 +114,21 @@ bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_clai
     bool is_interrupted = !job || job->is_stopped;
     char status[24];
     snprintf(status, sizeof status, "exit status %d", command->exit);
-    const char *reason = is_interrupted   ? "the agent ended while it ran"
-                         : job->timed_out ? "it timed out"
-                                          : status;
+    const char *reason = status;
+    if (is_interrupted)
+        reason = "the agent ended while it ran";
+    else if (job->timed_out)
+        reason = "it timed out";
     log_failure(command, reason, job);
-    if (command->is_shared && !is_claimed)
+    if (command->is_shared && !is_still_ours)
         return end(inbox, command, OUTCOME_RETURNED, NULL);
     if (!handler || command->attempts >= handler_most_attempts(handler))
         return end(inbox, command, is_interrupted ? OUTCOME_INTERRUPTED : OUTCOME_FAILED, reason);
     if (command->stage == STAGE_RUNNING_CANCELLED)
         return end(inbox, command, OUTCOME_CANCELLED, reason);
     command->stage = STAGE_WAITING;
-    command->since = timekeeper_now(inbox->journal.timekeeper);
+    command->since = timekeeper_now(context->timekeeper);
     /* The reading of the clock was cut to the millisecond. */
     command->pause_ms = handler_pause_ms(handler, command->attempts) + 1;
-    return inbox_note(inbox, command) && inbox_commit(inbox);
+    return note(inbox, command);
 }

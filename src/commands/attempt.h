@@ -1,17 +1,18 @@
-/* What the start and the end of an attempt do to a command. Both commit, and both fail only if the
- * inbox does. */
+/* What the start and the end of one attempt to run a command do to the inbox. Both commit, and both
+ * fail only if the inbox does. For a command from a shared queue, `is_still_ours` tells whether the
+ * broker still counts on this agent for it. */
 #ifndef TARRY_COMMANDS_ATTEMPT_H
 #define TARRY_COMMANDS_ATTEMPT_H
 
-#include "inbox/inbox.h"
+#include "commands/command_context.h"
 #include "platform/job.h"
 
-/* Counts the attempt, or ends a command that must not have one. `*handler` is then NULL.
- * `is_claimed` tells, of a command from a shared queue, whether it is still this agent's. */
-bool attempt_begin(struct inbox *inbox, struct command *command, bool is_claimed,
-                   const struct handler **handler);
-/* `job` is NULL if the agent has ended during the attempt. */
-bool attempt_conclude(struct inbox *inbox, struct command *command, bool is_claimed,
-                      const struct job *job);
+/* Counts the attempt, and sets `*handler` to what has to run. If the command must not run, it ends
+ * the command instead, and sets `*handler` to NULL. */
+bool attempt_begin(const struct command_context *context, struct command *command,
+                   bool is_still_ours, const struct handler **handler);
+/* `job` is NULL if the agent ended during the attempt. */
+bool attempt_conclude(const struct command_context *context, struct command *command,
+                      bool is_still_ours, const struct job *job);
 
 #endif

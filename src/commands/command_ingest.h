@@ -1,23 +1,24 @@
-/* What a delivery does to the inbox. Each of these can be repeated, since a power cut can come
- * before the acknowledgement. */
+/* Applies one delivery to the inbox. Applying it twice does no harm, because a power cut can come
+ * before the acknowledgement, and then the broker delivers it again. */
 #ifndef TARRY_COMMANDS_COMMAND_INGEST_H
 #define TARRY_COMMANDS_COMMAND_INGEST_H
 
-#include "inbox/inbox.h"
+#include "commands/command_context.h"
 
 enum ingest_result {
     INGEST_TAKEN,
-    INGEST_LEFT,      /* no room, or no disk: it has to come again */
-    INGEST_POSTPONED, /* it is to come again with the commands that were left */
+    INGEST_LEFT,      /* there is no room or no disk, so it has to come again */
+    INGEST_POSTPONED, /* it is to come again together with the commands that were left */
 };
 
-/* `command->serial` becomes that of the command with its id that has yet to end, or 0. One that
- * would have to wait is left unless `may_wait`. */
-enum ingest_result ingest_command(struct inbox *inbox, struct command *command, bool may_wait);
-/* One that would push an older cancel out of memory is postponed unless `may_forget`. */
-enum ingest_result ingest_cancel(struct inbox *inbox, struct command *notice, bool is_redelivered,
-                                 bool may_forget);
-/* With its `reason`. */
-enum ingest_result ingest_refusal(struct inbox *inbox, struct command *command);
+/* Sets `command->serial` to that of the unfinished command with its id, or to 0 if there is none.
+ * Unless `may_store` is set, a command that would have to be stored is left. */
+enum ingest_result ingest_command(const struct command_context *context, struct command *command,
+                                  bool may_store);
+/* Unless `may_forget` is set, a cancel that would push an older one out of memory is postponed. */
+enum ingest_result ingest_cancel(const struct command_context *context, struct command *notice,
+                                 bool is_redelivered, bool may_forget);
+/* Answers the command with a refusal, for its `reason`. */
+enum ingest_result ingest_refusal(const struct command_context *context, struct command *command);
 
 #endif

@@ -7,10 +7,10 @@
 
 static const char not_allowed[] = "its user_id is not in allow";
 
-const char *command_policy_sender_refusal(const struct config *config, struct span type,
+const char *command_policy_sender_refusal(const struct command_settings *settings, struct span type,
                                           struct span sender)
 {
-    const struct handler *handler = handlers_find(&config->commands, type);
+    const struct handler *handler = handlers_find(settings, type);
     if (!handler)
         return "no [command] section has its type";
     return handler_allows(handler, sender) ? NULL : not_allowed;
@@ -21,19 +21,19 @@ static bool has_nul(struct span text)
     return text.size && memchr(text.data, '\0', text.size);
 }
 
-static const char *cancel_refusal(const struct config *config, const struct delivery *delivery)
+static const char *cancel_refusal(const struct command_settings *settings,
+                                  const struct delivery *delivery)
 {
     if (!delivery->cancels.size || delivery->cancels.size > MESSAGE_MAX_NAME_BYTES)
         return "its tarry-cancel is not an id: text of 1 to 255 bytes";
     /* One who may send nothing must not be able to push other cancels out of memory. */
-    for (const struct handler *handler = config->commands.handlers; handler;
-         handler = handler->next)
+    for (const struct handler *handler = settings->handlers; handler; handler = handler->next)
         if (handler_allows(handler, delivery->sender))
             return NULL;
     return not_allowed;
 }
 
-/* Less is in seconds, or a duration. It would be in 1970, and a hold would fire at once. */
+/* A smaller number is in seconds, or is a duration. Taken as a time, it would be in 1970. */
 bool command_policy_is_a_time(int64_t time_ms)
 {
     return time_ms >= INT64_C(10000000000) && time_ms <= COMMAND_LATEST_MS;
@@ -51,20 +51,21 @@ static const char *time_refusal(const struct delivery *delivery)
     return NULL;
 }
 
-const char *command_policy_refusal(const struct config *config, const struct delivery *delivery)
+const char *command_policy_refusal(const struct command_settings *settings,
+                                   const struct delivery *delivery)
 {
     if (!delivery->is_readable)
         return "its properties are too large, or nested too deeply";
     if (!delivery->has_own_key)
         return "its routing key is not among [commands] keys";
-    if (config->commands.shared && (delivery->is_cancel || delivery->hold == 1))
+    if (settings->shared && (delivery->is_cancel || delivery->hold == 1))
         return "a shared queue takes no holds and no cancels";
     if (delivery->is_cancel)
-        return cancel_refusal(config, delivery);
-    const char *bar = command_policy_sender_refusal(config, delivery->type, delivery->sender);
-    if (bar)
-        return bar;
-    if (delivery->body_size > (uint64_t)inbox_largest_body_bytes(config))
+        return cancel_refusal(settings, delivery);
+    const char *refusal = command_policy_sender_refusal(settings, delivery->type, delivery->sender);
+    if (refusal)
+        return refusal;
+    if (delivery->body_size > (uint64_t)inbox_largest_body_bytes(settings))
         return "its body is larger than max_message, or than a quarter of [commands] max_size";
     if (has_nul(delivery->id) || has_nul(delivery->key))
         return "its id or key has a NUL, which an environment variable cannot hold";

@@ -5,12 +5,13 @@
 #include "config/config.h"
 #include "uplink/delivery.h"
 
-/* Why it must be refused, or NULL. */
-const char *command_policy_refusal(const struct config *config, const struct delivery *delivery);
-/* The same for the sender of a command of that type, or of its cancel. */
-const char *command_policy_sender_refusal(const struct config *config, struct span type,
+/* Returns why the delivery must be refused, or NULL. */
+const char *command_policy_refusal(const struct command_settings *settings,
+                                   const struct delivery *delivery);
+/* Returns why this sender may not send or cancel a command of this type, or NULL. */
+const char *command_policy_sender_refusal(const struct command_settings *settings, struct span type,
                                           struct span sender);
-/* Whether a header can be a time in milliseconds since 1970. */
+/* Whether a header's value can be a time in milliseconds since 1970. */
 bool command_policy_is_a_time(int64_t time_ms);
 
 #endif

@@ -1,43 +1,72 @@
-/* Takes deliveries into the inbox, and has each acknowledged once it is durable there, or on a
- * shared queue once it has ended.
+/* Takes the deliveries of the command queue into the inbox, and decides when each is acknowledged:
+ * once it is durable in the inbox, or on a shared queue once the command has ended.
  *
- * What finds no room stays with the broker, unacknowledged, as does every command after it. The
- * deliveries go on, for the cancels among them, and are asked for again when there is room. */
+ * A delivery that finds no room is left with the broker, unacknowledged, and so is every command
+ * after it. Deliveries go on all the same, because there may be cancels among them.
+ *
+ *   state          event                                            next state
+ *   TAKING         a command finds no room                          AWAITING_ROOM
+ *   TAKING,        a commit fails, or a cancel, a refusal or a      PAUSING
+ *   AWAITING_ROOM  command from a shared queue cannot be stored
+ *   AWAITING_ROOM  there is room, and the pause is over or the      REDELIVERING
+ *                  inbox has nothing left to run
+ *   PAUSING        the pause is over                                REDELIVERING
+ *   any            the subscription ends                            TAKING
+ */
 #ifndef TARRY_COMMANDS_COMMAND_RECEIVER_H
 #define TARRY_COMMANDS_COMMAND_RECEIVER_H
 
 #include "commands/backlog_barrier.h"
-#include "inbox/inbox.h"
-#include "uplink/delivery.h"
+#include "commands/command_context.h"
+#include "runtime/backoff.h"
+#include "uplink/consumer_callbacks.h"
 
-struct command_receiver {
-    struct feed feed;
-    struct inbox *inbox;
+enum receiver_state {
+    RECEIVER_TAKING,
+    RECEIVER_AWAITING_ROOM,
+    RECEIVER_PAUSING,
+    RECEIVER_REDELIVERING, /* the consumer has been asked to subscribe again */
+};
 
-    /* The delivery in hand, as a record. */
-    struct buffer incoming;
+/* The delivery that is arriving. */
+struct incoming_command {
+    struct buffer record;
     uint64_t tag;
     bool is_redelivered;
     bool wants_body;
     bool is_result;
-
-    struct buffer claims;  /* what is taken, and not yet acknowledged */
-    uint64_t first_serial; /* of this subscription */
-    uint32_t left_count;
-    uint64_t left_bytes; /* the size of the first that was left, or 0 */
-    bool is_left_urgent; /* what was left does not need the room of a command */
-    struct backoff pause;
-    struct gate gate;
 };
 
-void command_receiver_open(struct command_receiver *receiver, struct inbox *inbox);
+struct command_receiver {
+    struct command_context context;
+    enum receiver_state state;
+    struct incoming_command incoming;
+    struct buffer pending_acks; /* deliveries that are taken, and may not be acknowledged yet */
+    struct buffer ready_acks;   /* tags that the consumer has yet to acknowledge */
+
+    uint64_t first_serial;     /* of this subscription */
+    uint32_t left_count;       /* of the deliveries that were left in it */
+    uint64_t first_left_bytes; /* the room that is awaited */
+    struct backoff pause;
+    struct backlog_barrier barrier;
+    int64_t due_ms;
+};
+
+void command_receiver_open(struct command_receiver *receiver, struct command_context context);
 void command_receiver_close(struct command_receiver *receiver);
-/* Commits, and tells the feed what follows from that. Returns when that will next be due. */
-int64_t command_receiver_settle(struct command_receiver *receiver);
+struct consumer_callbacks command_receiver_callbacks(struct command_receiver *receiver);
+
+/* Commits the inbox, and then lets the consumer acknowledge what that has made durable. */
+void command_receiver_commit(struct command_receiver *receiver);
+/* Returns the uptime by which the next commit is needed. */
+int64_t command_receiver_due_ms(const struct command_receiver *receiver);
+/* Whether commands are left with the broker because the inbox has no room. */
+bool command_receiver_is_full(const struct command_receiver *receiver);
+struct barrier_limits command_receiver_limits(const struct command_receiver *receiver);
 
 /* Whether the broker still counts on this agent for a command from a shared queue. */
-bool command_receiver_has_claim(const struct command_receiver *receiver, uint64_t serial);
-/* It will not be acknowledged, so the broker gives it to another once this agent has gone. */
-void command_receiver_drop_claim(struct command_receiver *receiver, uint64_t serial);
+bool command_receiver_owes_ack(const struct command_receiver *receiver, uint64_t serial);
+/* The command will not be acknowledged, so the broker gives it to another once this agent ends. */
+void command_receiver_give_up(struct command_receiver *receiver, uint64_t serial);
 
 #endif

@@ -1,34 +1,38 @@
 #include "commands/command_service.h"
 
-bool command_service_open(struct command_service *desk, int folder, const struct config *config,
-                          struct spool *spool, const struct timekeeper *timekeeper,
-                          struct error *error)
+void command_service_open(struct command_service *service, struct command_context context,
+                          struct spool *spool)
 {
-    bool opened = inbox_open(&desk->inbox, folder, timekeeper, config, error);
-    command_receiver_open(&desk->receiver, &desk->inbox);
-    desk->results = (struct results){&desk->inbox, spool, {0}};
-    runner_open(&desk->runner, &desk->inbox, &desk->receiver, &desk->results);
-    return opened;
+    service->inbox = context.inbox;
+    service->maintenance_due_ms = 0;
+    command_receiver_open(&service->receiver, context);
+    results_open(&service->results, context, spool);
+    runner_open(&service->runner, context, &service->receiver, &service->results);
 }
 
-void command_service_close(struct command_service *desk)
+void command_service_close(struct command_service *service)
 {
-    runner_close(&desk->runner);
-    command_receiver_close(&desk->receiver);
-    inbox_close(&desk->inbox);
+    runner_close(&service->runner);
+    command_receiver_close(&service->receiver);
 }
 
-void command_service_step(struct command_service *desk)
+void command_service_step(struct command_service *service)
 {
-    inbox_follow_clock(&desk->inbox);
-    runner_step(&desk->runner);
-    results_step(&desk->results);
+    inbox_follow_clock(service->inbox);
+    runner_step(&service->runner);
+    results_step(&service->results);
 }
 
-int64_t command_service_watch(struct command_service *desk, struct poller *poller)
+void command_service_end_turn(struct command_service *service)
 {
-    poller_wake_by(poller, command_receiver_settle(&desk->receiver));
-    poller_wake_by(poller, inbox_maintain(&desk->inbox));
-    poller_wake_by(poller, results_due_ms(&desk->results));
-    return runner_watch(&desk->runner, poller);
+    command_receiver_commit(&service->receiver);
+    service->maintenance_due_ms = inbox_maintain(service->inbox);
+}
+
+void command_service_watch(const struct command_service *service, struct poller *poller)
+{
+    poller_wake_by(poller, command_receiver_due_ms(&service->receiver));
+    poller_wake_by(poller, service->maintenance_due_ms);
+    poller_wake_by(poller, results_due_ms(&service->results));
+    runner_watch(&service->runner, poller);
 }

@@ -1,27 +1,27 @@
-/* All that the agent does with commands: the link feeds the inbox, handlers run, and results go to
- * the spool. */
+/* All that the agent does with commands. The receiver takes them into the inbox, the runner starts
+ * their handlers, and their results go to the spool. */
 #ifndef TARRY_COMMANDS_COMMAND_SERVICE_H
 #define TARRY_COMMANDS_COMMAND_SERVICE_H
 
 #include "commands/runner.h"
 
 struct command_service {
-    struct inbox inbox;
+    struct inbox *inbox;
+    int64_t maintenance_due_ms;
     struct command_receiver receiver;
     struct results results;
     struct runner runner;
 };
 
-/* Call command_service_close() whatever the result. */
-bool command_service_open(struct command_service *desk, int folder, const struct config *config,
-                          struct spool *spool, const struct timekeeper *timekeeper,
-                          struct error *error);
-void command_service_close(struct command_service *desk);
+void command_service_open(struct command_service *service, struct command_context context,
+                          struct spool *spool);
+void command_service_close(struct command_service *service);
 
-/* After the link has written the acknowledgements that command_receiver_settle() has given it. */
-void command_service_step(struct command_service *desk);
-/* Settles and tidies, before the loop sleeps. Returns the wall time at which a held command is due,
- * or INT64_MAX. */
-int64_t command_service_watch(struct command_service *desk, struct poller *poller);
+/* Runs commands and reports their results. Call it after the uplink has sent the acknowledgements
+ * that command_receiver_commit() has allowed. */
+void command_service_step(struct command_service *service);
+/* Commits and compacts the inbox. Call it at the end of each turn of the loop. */
+void command_service_end_turn(struct command_service *service);
+void command_service_watch(const struct command_service *service, struct poller *poller);
 
 #endif

@@ -12,6 +12,11 @@ enum {
     RESULTS_IN_A_TURN = 64,
 };
 
+void results_open(struct results *results, struct command_context context, struct spool *spool)
+{
+    *results = (struct results){.context = context, .spool = spool};
+}
+
 static void add_json(struct buffer *out, const struct command *command, enum outcome outcome)
 {
     json_span(out, "{\"id\":", command->id);
@@ -28,8 +33,8 @@ static void add_json(struct buffer *out, const struct command *command, enum out
 static bool spool_answer(struct results *results, const struct command *command,
                          enum outcome outcome)
 {
-    const struct journal *journal = &results->inbox->journal;
-    if (!*journal->config->commands.results_key || outcome == OUTCOME_RETURNED)
+    const struct command_context *context = &results->context;
+    if (!*context->settings->results_key || outcome == OUTCOME_RETURNED)
         return true;
     char id[32];
     snprintf(id, sizeof id, "%016" PRIx64 "-%s", command->mark, command_outcome_name(outcome));
@@ -37,25 +42,27 @@ static bool spool_answer(struct results *results, const struct command *command,
     add_json(&json, command, outcome);
     struct message message = {
         .id = span_of(id),
-        .key = span_of(journal->config->commands.results_key),
+        .key = span_of(context->settings->results_key),
         .type = span_of(RESULT_TYPE),
         .content_type = span_of("application/json"),
         .correlation_id = command->correlation_id.size ? command->correlation_id : command->id,
         .body = buffer_span(&json),
         .priority = PRIORITY_HIGH,
-        .accepted = timekeeper_now(journal->timekeeper),
+        .accepted = timekeeper_now(context->timekeeper),
     };
     struct error error;
-    bool added = !json.failed && spool_add_result(results->spool, &message, &error);
+    bool added = false;
+    if (!json.failed)
+        added = spool_add_result(results->spool, &message, &error);
     buffer_free(&json);
     return added;
 }
 
-/* Its receipt if it owes one, and otherwise its result. */
+/* Adds the command's receipt if it owes one, and otherwise its result. */
 static bool spool_next_answer(struct results *results, uint64_t serial)
 {
     struct command command;
-    if (!inbox_load(results->inbox, serial, &command))
+    if (!inbox_load(results->context.inbox, serial, &command))
         return false;
     if (!command.owes_receipt)
         return spool_answer(results, &command, command.outcome);
@@ -102,36 +109,54 @@ static bool mark_answered(struct inbox *inbox, uint64_t serial)
 
 int64_t results_due_ms(const struct results *results)
 {
-    struct inbox *inbox = results->inbox;
-    return inbox_works(inbox) && index_stats(&inbox->journal.index)->answer_count
-               ? results->pause.due_ms
-               : INT64_MAX;
+    struct inbox *inbox = results->context.inbox;
+    return inbox_works(inbox) && inbox_stats(inbox).unanswered_count ? results->pause.due_ms
+                                                                     : INT64_MAX;
+}
+
+/* Adds answers to the spool's batch, and lists their commands. Returns false if one has failed. */
+static bool spool_answers(struct results *results, uint64_t serials[RESULTS_IN_A_TURN],
+                          size_t *count)
+{
+    struct inbox_walk walk = {0};
+    struct inbox_entry entry;
+    while (*count < RESULTS_IN_A_TURN && inbox_next(results->context.inbox, &walk, &entry)) {
+        if (entry.stage != STAGE_ENDED && !entry.owes_receipt)
+            continue;
+        if (!spool_next_answer(results, entry.serial))
+            return false;
+        serials[*count] = entry.serial;
+        ++*count;
+    }
+    return true;
+}
+
+static bool move_answers(struct results *results)
+{
+    uint64_t serials[RESULTS_IN_A_TURN];
+    size_t count = 0;
+    struct error error;
+    spool_begin(results->spool);
+    bool has_added_all = spool_answers(results, serials, &count);
+    if (!spool_commit(results->spool, &error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!mark_answered(results->context.inbox, serials[i]))
+            return false;
+    return has_added_all;
 }
 
 void results_step(struct results *results)
 {
-    struct inbox *inbox = results->inbox;
-    const struct inbox_index *index = &inbox->journal.index;
-    /* Committed first, so that nothing is reported that a power cut could undo. */
-    if (clock_uptime_ms() < results_due_ms(results) || !inbox_commit(inbox))
+    struct inbox *inbox = results->context.inbox;
+    if (clock_uptime_ms() < results_due_ms(results))
         return;
-    uint64_t serials[RESULTS_IN_A_TURN];
-    size_t count = 0;
-    bool going = true;
-    for (size_t i = 0; going && i < index->count && count < COUNT_OF(serials); i++) {
-        const struct index_entry *entry = &index->entries[i];
-        if (entry->stage != STAGE_ENDED && !entry->owes_receipt)
-            continue;
-        serials[count] = entry->serial;
-        going = spool_next_answer(results, entry->serial);
-        count += going;
-    }
-    struct error error;
-    bool is_marked = spool_commit(results->spool, &error);
-    for (size_t i = 0; is_marked && i < count; i++)
-        is_marked = mark_answered(inbox, serials[i]);
-    if (inbox_commit(inbox) && is_marked && going)
-        results->pause = (struct backoff){0};
+    /* The inbox is committed first, so that nothing is reported that a power cut could undo. */
+    if (!inbox_commit(inbox))
+        return;
+    bool has_moved = move_answers(results);
+    if (inbox_commit(inbox) && has_moved)
+        backoff_reset(&results->pause);
     else
         backoff_pause(&results->pause, clock_uptime_ms(), 16 * SECOND_MS);
 }

@@ -12,12 +12,12 @@
 
 _Static_assert((int)JOB_NO_EXIT == (int)COMMAND_NO_EXIT, "a job's exit is its command's");
 
-void runner_open(struct runner *runner, struct inbox *inbox, struct command_receiver *receiver,
-                 struct results *results)
+void runner_open(struct runner *runner, struct command_context context,
+                 struct command_receiver *receiver, struct results *results)
 {
-    /* Jobs that are never used stay untouched, and so take no RAM. */
-    memset(runner, 0, offsetof(struct runner, jobs));
-    runner->inbox = inbox;
+    /* Places that are never used stay untouched, and so take no RAM. */
+    memset(runner, 0, offsetof(struct runner, running));
+    runner->context = context;
     runner->receiver = receiver;
     runner->results = results;
 }
@@ -25,130 +25,148 @@ void runner_open(struct runner *runner, struct inbox *inbox, struct command_rece
 void runner_stop(struct runner *runner)
 {
     runner->is_stopping = true;
-    for (size_t i = 0; i < runner->job_count; i++)
-        job_stop(&runner->jobs[i]);
+    for (size_t i = 0; i < runner->running_count; i++)
+        job_stop(&runner->running[i].job);
 }
 
 void runner_close(struct runner *runner)
 {
-    while (runner->job_count)
-        job_close(&runner->jobs[--runner->job_count]);
+    for (size_t i = 0; i < runner->running_count; i++)
+        job_close(&runner->running[i].job);
+    runner->running_count = 0;
 }
 
-static bool is_running(const struct index_entry *entry)
+bool runner_is_busy(const struct runner *runner)
 {
-    return entry && (entry->stage == STAGE_RUNNING || entry->stage == STAGE_RUNNING_CANCELLED);
+    return runner->running_count > 0;
 }
 
 static bool conclude(struct runner *runner, uint64_t serial, const struct job *job)
 {
-    struct command command;
-    /* A commit that was reported as failed may have ended it, or damage have taken it. */
-    if (inbox_works(runner->inbox) &&
-        !is_running(index_find(&runner->inbox->journal.index, serial)))
+    struct inbox *inbox = runner->context.inbox;
+    struct inbox_entry entry;
+    bool is_running = inbox_find(inbox, serial, &entry) && stage_is_running(entry.stage);
+    /* A commit that was reported as failed may have ended it, or damage may have taken it. */
+    if (inbox_works(inbox) && !is_running)
         return true;
-    return inbox_load(runner->inbox, serial, &command) &&
-           attempt_conclude(runner->inbox, &command,
-                            command_receiver_has_claim(runner->receiver, serial), job);
+    struct command command;
+    if (!inbox_load(inbox, serial, &command))
+        return false;
+    return attempt_conclude(&runner->context, &command,
+                            command_receiver_owes_ack(runner->receiver, serial), job);
 }
 
 void runner_take_exit(struct runner *runner, pid_t process, int status)
 {
-    for (size_t i = 0; i < runner->job_count; i++)
-        job_take_exit(&runner->jobs[i], process, status);
+    for (size_t i = 0; i < runner->running_count; i++)
+        job_take_exit(&runner->running[i].job, process, status);
 }
 
 static bool conclude_jobs(struct runner *runner)
 {
-    for (size_t i = runner->job_count; i-- > 0;) {
-        struct job *job = &runner->jobs[i];
-        if (job->process)
+    for (size_t i = runner->running_count; i-- > 0;) {
+        struct running_command *running = &runner->running[i];
+        if (running->job.process)
             continue;
-        if (job->is_stopped && job->exit != 0)
-            command_receiver_drop_claim(runner->receiver, job->serial);
-        if (!conclude(runner, job->serial, job))
+        if (running->job.is_stopped && running->job.exit != 0)
+            command_receiver_give_up(runner->receiver, running->serial);
+        if (!conclude(runner, running->serial, &running->job))
             return false;
-        *job = runner->jobs[--runner->job_count];
-        runner->forecast.version = 0;
+        runner->running_count--;
+        *running = runner->running[runner->running_count];
+        runner->next_start.inbox_version = 0;
     }
     return true;
 }
 
 static bool has_job(const struct runner *runner, uint64_t serial)
 {
-    for (size_t i = 0; i < runner->job_count; i++)
-        if (runner->jobs[i].serial == serial)
+    for (size_t i = 0; i < runner->running_count; i++)
+        if (runner->running[i].serial == serial)
             return true;
     return false;
 }
 
-/* Those that were running when an earlier agent ended. */
+/* Concludes the commands that were running when an earlier agent ended. */
 static bool conclude_orphans(struct runner *runner)
 {
-    const struct inbox_index *index = &runner->inbox->journal.index;
-    for (size_t i = 0; runner->forecast.version != index->version && i < index->count; i++) {
-        uint64_t serial = index->entries[i].serial;
-        if (!is_running(&index->entries[i]) || has_job(runner, serial))
+    struct inbox *inbox = runner->context.inbox;
+    if (runner->next_start.inbox_version == inbox_version(inbox))
+        return true;
+    struct inbox_walk walk = {0};
+    struct inbox_entry entry;
+    while (inbox_next(inbox, &walk, &entry)) {
+        if (!stage_is_running(entry.stage) || has_job(runner, entry.serial))
             continue;
-        if (!conclude(runner, serial, NULL))
+        if (!conclude(runner, entry.serial, NULL))
             return false;
-        i = index_place(index, serial);
     }
     return true;
 }
 
-/* One bit for each group that has a handler running. */
+/* Returns a bit for each group that has a handler running. */
 static uint32_t busy_groups(const struct runner *runner)
 {
     uint32_t groups = 0;
-    for (size_t i = 0; i < runner->job_count; i++) {
-        const struct index_entry *entry =
-            index_find(&runner->inbox->journal.index, runner->jobs[i].serial);
-        groups |= entry && entry->group ? 1U << entry->group : 0;
+    for (size_t i = 0; i < runner->running_count; i++) {
+        struct inbox_entry entry;
+        if (inbox_find(runner->context.inbox, runner->running[i].serial, &entry) && entry.group)
+            groups |= 1U << entry.group;
     }
     return groups;
 }
 
-static bool forecast_stands(const struct runner *runner)
+static bool knows_next_start(const struct runner *runner)
 {
-    const struct forecast *forecast = &runner->forecast;
-    const struct gate *gate = &runner->receiver->gate;
-    return forecast->version == runner->inbox->journal.index.version &&
-           forecast->gate.first_serial == gate->first_serial &&
-           forecast->gate.overdue_ms == gate->overdue_ms;
+    const struct next_start *next = &runner->next_start;
+    struct barrier_limits limits = command_receiver_limits(runner->receiver);
+    return next->inbox_version == inbox_version(runner->context.inbox) &&
+           next->limits.first_serial == limits.first_serial &&
+           next->limits.overdue_ms == limits.overdue_ms;
+}
+
+static bool may_start(const struct inbox_entry *entry, const struct barrier_limits *limits,
+                      uint32_t groups, struct instant now)
+{
+    bool is_group_busy = groups >> entry->group & 1;
+    bool awaits_clock = entry->timing != TIMED_BY_UPTIME && !now.wall_ms;
+    return entry->stage == STAGE_WAITING && !is_group_busy && !awaits_clock &&
+           !barrier_limits_stop(limits, entry);
 }
 
 /* Returns the serial of the command to start now, or 0. */
 static uint64_t choose(struct runner *runner)
 {
-    const struct journal *journal = &runner->inbox->journal;
-    struct forecast *forecast = &runner->forecast;
-    struct instant now = timekeeper_now(journal->timekeeper);
-    if (forecast_stands(runner) && now.uptime_ms < forecast->uptime_ms &&
-        now.wall_ms < forecast->wall_ms)
+    const struct command_context *context = &runner->context;
+    struct next_start *next = &runner->next_start;
+    struct instant now = timekeeper_now(context->timekeeper);
+    if (knows_next_start(runner) && now.uptime_ms < next->uptime_ms && now.wall_ms < next->wall_ms)
+        return 0;
+    *next = (struct next_start){
+        .inbox_version = inbox_version(context->inbox),
+        .limits = command_receiver_limits(runner->receiver),
+        .uptime_ms = INT64_MAX,
+        .wall_ms = INT64_MAX,
+    };
+    if (runner->is_stopping || runner->running_count >= (size_t)context->settings->concurrency)
         return 0;
 
-    *forecast =
-        (struct forecast){journal->index.version, runner->receiver->gate, INT64_MAX, INT64_MAX};
-    bool has_place =
-        !runner->is_stopping && runner->job_count < (size_t)journal->config->commands.concurrency;
     uint32_t groups = busy_groups(runner);
     uint64_t chosen = 0;
     int64_t least_remaining_ms = 1;
-    for (size_t i = 0; has_place && i < journal->index.count; i++) {
-        const struct index_entry *entry = &journal->index.entries[i];
-        if (entry->stage != STAGE_WAITING || gate_stops(&forecast->gate, entry) ||
-            groups >> entry->group & 1 || (entry->timing != TIMED_BY_UPTIME && !now.wall_ms))
+    struct inbox_walk walk = {0};
+    struct inbox_entry entry;
+    while (inbox_next(context->inbox, &walk, &entry)) {
+        if (!may_start(&entry, &next->limits, groups, now))
             continue;
-        bool is_held = entry->timing == TIMED_BY_WALL;
-        int64_t due_ms = (int64_t)entry->due;
-        int64_t *soonest_ms = is_held ? &forecast->wall_ms : &forecast->uptime_ms;
-        int64_t remaining_ms = due_ms - (is_held ? now.wall_ms : now.uptime_ms);
-        if (due_ms < *soonest_ms)
-            *soonest_ms = due_ms;
+        bool is_held = entry.timing == TIMED_BY_WALL;
+        int64_t *soonest_ms = is_held ? &next->wall_ms : &next->uptime_ms;
+        int64_t remaining_ms = entry.due_ms - (is_held ? now.wall_ms : now.uptime_ms);
+        if (entry.due_ms < *soonest_ms)
+            *soonest_ms = entry.due_ms;
         if (remaining_ms < least_remaining_ms) {
             least_remaining_ms = remaining_ms;
-            chosen = entry->serial;
+            chosen = entry.serial;
         }
     }
     return chosen;
@@ -157,8 +175,7 @@ static uint64_t choose(struct runner *runner)
 static void detach(struct runner *runner, const struct program *program, struct span id)
 {
     /* The body is no longer on flash, and moving the result loads other records. */
-    struct buffer record = runner->inbox->record;
-    runner->inbox->record = (struct buffer){0};
+    struct buffer record = inbox_keep_loaded(runner->context.inbox);
     results_step(runner->results);
     if (process_start(program, NULL, NULL) < 0)
         report("command %.*s: cannot start a process: %s", SPAN_ARGS(id), strerror(errno));
@@ -182,13 +199,13 @@ static void launch(struct runner *runner, const struct handler *handler,
     if (handler->detach) {
         detach(runner, &program, command->id);
     } else {
-        struct job *job = &runner->jobs[runner->job_count++];
-        job_start(job, &program, handler->timeout_ms, NULL);
-        job->serial = command->serial;
+        struct running_command *running = &runner->running[runner->running_count++];
+        running->serial = command->serial;
+        job_start(&running->job, &program, handler->timeout_ms, NULL);
     }
 }
 
-/* One in each turn, so that intake and the link get theirs. */
+/* It starts one in each turn, so that the socket and the uplink get their turns too. */
 static bool start_next(struct runner *runner)
 {
     uint64_t serial = choose(runner);
@@ -196,38 +213,45 @@ static bool start_next(struct runner *runner)
     const struct handler *handler;
     if (!serial)
         return true;
-    if (!inbox_load(runner->inbox, serial, &command) ||
-        !attempt_begin(runner->inbox, &command,
-                       command_receiver_has_claim(runner->receiver, serial), &handler))
+    if (!inbox_load(runner->context.inbox, serial, &command))
+        return false;
+    if (!attempt_begin(&runner->context, &command,
+                       command_receiver_owes_ack(runner->receiver, serial), &handler))
         return false;
     if (handler)
         launch(runner, handler, &command);
     return true;
 }
 
+static bool conclude_and_start(struct runner *runner)
+{
+    if (!conclude_jobs(runner) || !conclude_orphans(runner))
+        return false;
+    return start_next(runner);
+}
+
 void runner_step(struct runner *runner)
 {
-    for (size_t i = 0; i < runner->job_count; i++)
-        job_supervise(&runner->jobs[i]);
-    if (!inbox_works(runner->inbox) || clock_uptime_ms() < runner->pause.due_ms)
+    for (size_t i = 0; i < runner->running_count; i++)
+        job_supervise(&runner->running[i].job);
+    if (!inbox_works(runner->context.inbox) || clock_uptime_ms() < runner->pause.due_ms)
         return;
-    if (conclude_jobs(runner) && conclude_orphans(runner) && start_next(runner))
-        runner->pause = (struct backoff){0};
-    else if (inbox_works(runner->inbox))
+    if (conclude_and_start(runner))
+        backoff_reset(&runner->pause);
+    else if (inbox_works(runner->context.inbox))
         backoff_pause(&runner->pause, clock_uptime_ms(), 16 * SECOND_MS);
 }
 
-int64_t runner_watch(const struct runner *runner, struct poller *poller)
+void runner_watch(const struct runner *runner, struct poller *poller)
 {
-    const struct forecast *forecast = &runner->forecast;
-    for (size_t i = 0; i < runner->job_count; i++)
-        job_watch(&runner->jobs[i], poller);
-    if (!inbox_works(runner->inbox))
-        return INT64_MAX;
-    if (runner->pause.due_ms || !forecast_stands(runner)) {
+    for (size_t i = 0; i < runner->running_count; i++)
+        job_watch(&runner->running[i].job, poller);
+    if (!inbox_works(runner->context.inbox))
+        return;
+    if (runner->pause.due_ms || !knows_next_start(runner)) {
         poller_wake_by(poller, runner->pause.due_ms);
-        return INT64_MAX;
+        return;
     }
-    poller_wake_by(poller, forecast->uptime_ms);
-    return forecast->wall_ms;
+    poller_wake_by(poller, runner->next_start.uptime_ms);
+    poller_wake_by_wall(poller, runner->next_start.wall_ms);
 }

@@ -27,23 +27,35 @@ bool control_client_exchange(int fd, struct span requests, size_t line_count,
         if (got == 0 || (got < 0 && errno != EAGAIN))
             return false;
         for (size_t i = before; i < answers->size && line_count; i++)
-            line_count -= answers->data[i] == '\n';
+            if (answers->data[i] == '\n')
+                line_count--;
     }
     return true;
 }
 
-bool control_client_take_answer(struct span *answers, struct span *value, struct error *error)
+static enum error_kind read_kind(struct span digits)
 {
-    error->kind = ERROR_NONE;
+    int64_t code;
+    if (!span_to_number(digits, &code) || code > UINT8_MAX)
+        return ERROR_NONE;
+    enum error_kind kind = error_kind_of_exit_code((int)code);
+    /* A full spool is the only reason for which the agent says to try later. */
+    return kind == ERROR_TRY_LATER ? ERROR_SPOOL_FULL : kind;
+}
+
+enum answer_result control_client_take_answer(struct span *answers, struct span *value,
+                                              struct error *error)
+{
     if (!answers->size || !memchr(answers->data, '\n', answers->size))
-        return false;
+        return ANSWER_MISSING;
     *value = span_cut(answers, '\n');
     struct span word = span_cut(value, ' ');
     if (span_is(word, "ok"))
-        return true;
-    int64_t code;
-    if (span_is(word, "error") && span_to_number(span_cut(value, ' '), &code) && code < 256 &&
-        error_kind_of_exit_code((int)code))
-        return FAIL(error, error_kind_of_exit_code((int)code), "%.*s", SPAN_ARGS(*value));
-    return FAIL(error, ERROR_PROTOCOL, "what answers on the socket is not tarry");
+        return ANSWER_OK;
+    enum error_kind kind = read_kind(span_cut(value, ' '));
+    if (span_is(word, "error") && kind != ERROR_NONE)
+        error_set(error, kind, "%.*s", SPAN_ARGS(*value));
+    else
+        error_set(error, ERROR_PROTOCOL, "what answers on the socket is not tarry");
+    return ANSWER_FAILED;
 }

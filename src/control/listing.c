@@ -66,17 +66,30 @@ static void add_as_text(struct buffer *out, const struct row *row)
     buffer_add_byte(out, '\n');
 }
 
-void listing_add_message(struct buffer *out, bool as_text, struct message *message, bool is_retry,
-                         const struct timekeeper *timekeeper)
+static void add_row(struct buffer *out, enum format format, const struct row *row)
+{
+    if (format == FORMAT_TEXT)
+        add_as_text(out, row);
+    else
+        add_as_json(out, row);
+}
+
+static const char *state_of_message(bool needs_clock, bool is_retry)
+{
+    if (needs_clock)
+        return "needs-clock";
+    return is_retry ? "retrying" : "waiting";
+}
+
+void listing_add_message(struct buffer *out, enum format format, struct message *message,
+                         bool is_retry, const struct timekeeper *timekeeper)
 {
     struct instant now = timekeeper_now(timekeeper);
     timekeeper_date(timekeeper, &message->accepted);
     bool needs_clock = timing_needs_clock(message) && !now.wall_ms;
     const struct row row = {
         .place = "spool",
-        .state = needs_clock ? "needs-clock"
-                 : is_retry  ? "retrying"
-                             : "waiting",
+        .state = state_of_message(needs_clock, is_retry),
         .due_ms = timing_due_ms(message, now),
         .due_in_ms = message->at_ms && needs_clock ? UNKNOWN : timing_remaining_ms(message, now),
         .id = message->id,
@@ -85,24 +98,26 @@ void listing_add_message(struct buffer *out, bool as_text, struct message *messa
         .cancels = message->cancels,
         .exit = COMMAND_NO_EXIT,
     };
-    (as_text ? add_as_text : add_as_json)(out, &row);
+    add_row(out, format, &row);
 }
 
-static const char *state_of(const struct command *command, bool is_held, bool has_clock)
+static const char *state_of_command(const struct command *command, bool is_held, bool has_clock)
 {
-    if (command->stage >= STAGE_ENDED)
+    if (stage_is_over(command->stage))
         return command_outcome_name(command->outcome);
     if (command->stage != STAGE_WAITING)
         return "running";
     if ((is_held || command->deadline_ms) && !has_clock)
         return "needs-clock";
-    return is_held ? "held" : command->attempts ? "retrying" : "waiting";
+    if (is_held)
+        return "held";
+    return command->attempts ? "retrying" : "waiting";
 }
 
-void listing_add_command(struct buffer *out, bool as_text, struct command *command,
+void listing_add_command(struct buffer *out, enum format format, struct command *command,
                          const struct timekeeper *timekeeper)
 {
-    if (command->stage >= STAGE_ENDED && !command_has_failed(command))
+    if (stage_is_over(command->stage) && !command_has_failed(command))
         return;
     struct instant now = timekeeper_now(timekeeper);
     timekeeper_date(timekeeper, &command->since);
@@ -113,7 +128,7 @@ void listing_add_command(struct buffer *out, bool as_text, struct command *comma
     }
     struct row row = {
         .place = "inbox",
-        .state = state_of(command, is_held, now.wall_ms),
+        .state = state_of_command(command, is_held, now.wall_ms),
         .due_ms = command->since.wall_ms ? command->since.wall_ms + command->pause_ms : 0,
         .due_in_ms = command->pause_ms - timing_elapsed_ms(command->since, now),
         .id = command->id,
@@ -126,5 +141,5 @@ void listing_add_command(struct buffer *out, bool as_text, struct command *comma
         row.due_ms = command->hold_ms;
         row.due_in_ms = now.wall_ms ? command->hold_ms - now.wall_ms : UNKNOWN;
     }
-    (as_text ? add_as_text : add_as_json)(out, &row);
+    add_row(out, format, &row);
 }

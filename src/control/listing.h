@@ -3,12 +3,13 @@
 #define TARRY_CONTROL_LISTING_H
 
 #include "inbox/command.h"
+#include "message/request.h"
 #include "state/timekeeper.h"
 
-void listing_add_message(struct buffer *out, bool as_text, struct message *message, bool is_retry,
-                         const struct timekeeper *timekeeper);
-/* Adds nothing for one that has ended, unless it has failed. */
-void listing_add_command(struct buffer *out, bool as_text, struct command *command,
+void listing_add_message(struct buffer *out, enum format format, struct message *message,
+                         bool is_retry, const struct timekeeper *timekeeper);
+/* It adds nothing for a command that has ended, unless it has failed. */
+void listing_add_command(struct buffer *out, enum format format, struct command *command,
                          const struct timekeeper *timekeeper);
 
 #endif

@@ -18,15 +18,18 @@ enum {
     STALL_LIMIT_MS = 30000,
 };
 
-bool local_server_open(struct local_server *server, gid_t group, struct error *error)
+bool local_server_open(struct local_server *server, const struct local_server_services *services,
+                       gid_t group, struct error *error)
 {
-    server->listener = local_socket_listen(server->config->socket, group);
-    return server->listener >= 0 ||
-           FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot listen on the socket %s",
-                      server->config->socket);
+    const char *path = services->config->socket;
+    *server =
+        (struct local_server){.services = *services, .listener = local_socket_listen(path, group)};
+    if (server->listener < 0)
+        return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot listen on the socket %s", path);
+    return true;
 }
 
-static void dismiss(struct local_server *server, struct client *client)
+static void disconnect(struct local_server *server, struct client *client)
 {
     file_close(&client->fd);
     buffer_free(&client->input);
@@ -37,10 +40,10 @@ static void dismiss(struct local_server *server, struct client *client)
 void local_server_close(struct local_server *server)
 {
     if (server->listener >= 0)
-        local_socket_remove(server->config->socket);
+        local_socket_remove(server->services.config->socket);
     file_close(&server->listener);
     while (server->client_count)
-        dismiss(server, server->clients);
+        disconnect(server, server->clients);
 }
 
 static size_t quietest(const struct local_server *server)
@@ -94,7 +97,7 @@ static void admit_clients(struct local_server *server)
             return;
         }
         if (server->client_count == LOCAL_SERVER_MAX_CLIENTS)
-            dismiss(server, &server->clients[quietest(server)]);
+            disconnect(server, &server->clients[quietest(server)]);
         server->clients[server->client_count++] =
             (struct client){.fd = fd, .active_ms = now_ms, .served_ms = now_ms};
         server->admitted_ms = now_ms;
@@ -118,12 +121,13 @@ static bool accept_message(struct local_server *server, struct client *client,
         id = message_make_id();
         message->id = span_of(id.text);
     }
-    bool is_late = server->importer->waiting_count > 0;
-    if (is_late) {
-        request_add_send(&server->latecomers, message);
-        server->latecomer_count++;
+    bool accepted = true;
+    if (importer_waiting_count(server->services.importer)) {
+        request_add_send(&server->diverted, message);
+        server->diverted_count++;
+    } else {
+        accepted = spool_accept(server->services.spool, message, error);
     }
-    bool accepted = is_late || spool_accept(server->spool, message, error);
     if (accepted) {
         client->has_accepted = true;
         buffer_add_text(&client->answers, "ok ");
@@ -138,7 +142,7 @@ static bool answer_query(struct local_server *server, struct client *client,
                          const struct request *request, struct error *error)
 {
     struct answer answer = {0};
-    bool answered = query_answer(server->inquiry, request, &answer, error);
+    bool answered = query_answer(server->services.sources, request, &answer, error);
     if (answered) {
         buffer_printf(&client->answers, "ok %zu%s%s\n", answer.text.size,
                       *answer.bookmark ? " " : "", answer.bookmark);
@@ -159,10 +163,10 @@ static bool take_request(struct local_server *server, struct client *client, str
     if (!request.size_bytes)
         return true;
     if (request.kind == REQUEST_SEND) {
-        message->accepted = timekeeper_now(server->timekeeper);
-        config_default_key(server->config, message);
+        message->accepted = timekeeper_now(server->services.timekeeper);
+        config_default_key(server->services.config, message);
         /* Before the body has come, so that one that is too large is never read. */
-        if (!config_admits(server->config, message, error))
+        if (!config_admits(server->services.config, message, error))
             return false;
         if (request.size_bytes > input->size)
             return true;
@@ -183,16 +187,18 @@ static bool take_request(struct local_server *server, struct client *client, str
 static void take_requests(struct local_server *server, struct client *client)
 {
     struct span input = buffer_span(&client->input);
-    struct error error;
     client->has_more = false;
-    for (size_t before = 0;
-         input.size && input.size != before && !client->is_ending && !client->has_more;) {
-        before = input.size;
+    while (input.size && !client->is_ending && !client->has_more) {
+        size_t before = input.size;
+        struct error error;
         if (!take_request(server, client, &input, &error))
             refuse(client, &error);
+        if (input.size == before)
+            break;
     }
     buffer_drop_front(&client->input, client->input.size - input.size);
-    client->has_more &= input.size > 0;
+    if (!input.size)
+        client->has_more = false;
 }
 
 static void read_requests(struct local_server *server, struct client *client)
@@ -246,20 +252,27 @@ static void take_back_answers(struct client *client, const struct error *error)
     refuse(client, error);
 }
 
-static void store_latecomers(struct local_server *server, struct client *client)
+static bool enqueue_diverted(struct local_server *server, struct error *error)
+{
+    if (server->diverted.failed)
+        return FAIL_MEMORY(error);
+    return importer_enqueue(server->services.importer, buffer_span(&server->diverted),
+                            server->diverted_count, timekeeper_now(server->services.timekeeper),
+                            error);
+}
+
+static void store_diverted(struct local_server *server, struct client *client)
 {
     struct error error;
-    if (server->latecomer_count &&
-        !((!server->latecomers.failed || FAIL_MEMORY(&error)) &&
-          importer_enqueue(server->importer, buffer_span(&server->latecomers),
-                           server->latecomer_count, timekeeper_now(server->timekeeper), &error)))
+    if (server->diverted_count && !enqueue_diverted(server, &error))
         take_back_answers(client, &error);
-    buffer_free(&server->latecomers);
-    server->latecomer_count = 0;
+    buffer_free(&server->diverted);
+    server->diverted_count = 0;
 }
 
 void local_server_step(struct local_server *server, const struct poller *poller)
 {
+    spool_begin(server->services.spool);
     for (size_t i = 0; i < server->client_count; i++) {
         struct client *client = &server->clients[i];
         client->has_accepted = false;
@@ -267,17 +280,17 @@ void local_server_step(struct local_server *server, const struct poller *poller)
             take_requests(server, client);
         else if (!client->answers.size && poller_is_ready(poller, client->fd))
             read_requests(server, client);
-        store_latecomers(server, client);
+        store_diverted(server, client);
     }
 
     struct error error;
-    bool durable = spool_commit(server->spool, &error);
+    bool durable = spool_commit(server->services.spool, &error);
     for (size_t i = server->client_count; i-- > 0;) {
         struct client *client = &server->clients[i];
         if (!durable && client->has_accepted)
             take_back_answers(client, &error);
         if (!send_answers(client))
-            dismiss(server, client);
+            disconnect(server, client);
     }
     if (poller_is_ready(poller, server->listener))
         admit_clients(server);

@@ -1,13 +1,11 @@
 /* Serves the local socket. All that the clients send in one turn of the loop shares one sync, and
- * no answer leaves before it. A client that is slow, stuck or wrong affects no other. */
+ * no answer leaves before that sync. A client that is slow, stuck or wrong affects no other. */
 #ifndef TARRY_CONTROL_LOCAL_SERVER_H
 #define TARRY_CONTROL_LOCAL_SERVER_H
 
 #include "control/query.h"
 #include "drop/importer.h"
 #include "platform/poller.h"
-
-#include <sys/types.h>
 
 enum {
     LOCAL_SERVER_MAX_CLIENTS = 32,
@@ -24,25 +22,29 @@ struct client {
     struct buffer answers;
 };
 
-struct local_server {
+struct local_server_services {
     const struct config *config;
     struct spool *spool;
     const struct timekeeper *timekeeper;
     struct importer *importer;
-    const struct inquiry *inquiry;
+    const struct query_sources *sources;
+};
 
+struct local_server {
+    struct local_server_services services;
     int listener;
     int64_t accept_after_ms;
     int64_t admitted_ms;
-    /* One client's messages, while earlier ones wait in the drop folder, which they must follow. */
-    struct buffer latecomers;
-    size_t latecomer_count;
+    /* One client's messages, which have to go behind those that wait in the drop folder. */
+    struct buffer diverted;
+    size_t diverted_count;
     size_t client_count;
     struct client clients[LOCAL_SERVER_MAX_CLIENTS];
 };
 
-/* The fields before `listener` must be set. */
-bool local_server_open(struct local_server *server, gid_t group, struct error *error);
+/* Only the agent's user and `group` may connect. */
+bool local_server_open(struct local_server *server, const struct local_server_services *services,
+                       gid_t group, struct error *error);
 void local_server_close(struct local_server *server);
 
 void local_server_watch(const struct local_server *server, struct poller *poller);

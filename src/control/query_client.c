@@ -1,70 +1,77 @@
 #include "control/query_client.h"
 
 #include "control/control_client.h"
+#include "drop/drop_browse.h"
 #include "platform/file.h"
 #include "platform/local_socket.h"
-#include "spool/browse.h"
+#include "runtime/print.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-static bool count_cancelled(void *context, const struct drop_name *name,
-                            const struct segment_search *found, struct message *message,
-                            struct error *error)
-{
-    (void)name, (void)message, (void)error;
-    *(uint64_t *)context += found->is_tombstone;
-    return true;
-}
-
 static bool open_state(struct query_client *client, enum state_use use, struct error *error)
 {
     const struct config *config = client->config;
-    struct spool *spool = &client->spool;
+    struct state_dir *state = &client->state;
+    if (!state_dir_open(state, config, use, error))
+        return false;
     struct drop_survey drop;
-    uint64_t cancelled = 0;
-    if (!state_dir_open(&client->state, config, use, error) ||
-        !drop_survey(client->state.drop, "", &drop, error) ||
-        !browse_drop_folder(client->state.drop, config, count_cancelled, &cancelled, error))
+    uint64_t cancelled_count;
+    if (!drop_survey(state->drop, "", &drop, error))
         return false;
-    client->inquiry = (struct inquiry){
-        config, spool, NULL, &client->timekeeper, &client->in_drop_folder, NULL, NULL};
-    if (!spool_open(spool, client->state.spool, config, error))
+    if (!drop_count_cancelled(state->drop, &config->spool, &cancelled_count, error))
         return false;
-    spool->drop_folder_bytes = drop.finished_bytes;
-    client->in_drop_folder = drop.message_count - cancelled;
-    client->timekeeper = timekeeper_start(&spool->counters);
+    client->drop_folder_count = drop.message_count - cancelled_count;
+
+    counters_load(&client->counters, state->spool);
+    client->timekeeper = timekeeper_start(&client->counters);
     timekeeper_update(&client->timekeeper, &config->clock);
-    /* The agent will count these, so only a command that saves nothing may. */
+    if (!spool_open(&client->spool, state->spool, &config->spool, &client->counters,
+                    &client->timekeeper, error))
+        return false;
+    spool_set_drop_folder_bytes(client->spool, drop.finished_bytes);
     if (use != STATE_FOR_READING)
         return true;
-    counters_add(&spool->counters, COUNT_CANCELLED, cancelled);
-    client->inquiry.inbox = &client->inbox;
-    return inbox_open(&client->inbox, client->state.root, &client->timekeeper, config, error);
+
+    /* The agent will count these when it imports them, so only a client that saves nothing may. */
+    counters_add(&client->counters, COUNT_CANCELLED, cancelled_count);
+    return inbox_open(&client->inbox, state->root, &config->commands, &client->counters,
+                      &client->timekeeper, error);
 }
 
 bool query_client_open(struct query_client *client, const struct config *config, enum state_use use,
                        struct error *error)
 {
-    client->config = config;
-    client->inquiry = (struct inquiry){0};
-    client->state = (struct state_dir){.root = -1, .spool = -1, .drop = -1};
-    client->socket = local_socket_connect(config->socket);
+    *client = (struct query_client){
+        .config = config,
+        .socket = local_socket_connect(config->socket),
+        .state = {.root = -1, .spool = -1, .drop = -1},
+    };
     if (client->socket >= 0)
         return true;
     if (errno != ENOENT && errno != ECONNREFUSED)
         return FAIL_ERRNO(error, ERROR_UNAVAILABLE, "cannot reach the agent at %s", config->socket);
-    return open_state(client, use, error) || FAIL_WITHIN(error, "the agent is not running");
+    if (!open_state(client, use, error))
+        return FAIL_WITHIN(error, "the agent is not running");
+    return true;
 }
 
 void query_client_close(struct query_client *client)
 {
-    if (client->inquiry.inbox)
-        inbox_close(&client->inbox);
-    if (client->inquiry.spool)
-        spool_close(&client->spool);
+    inbox_close(client->inbox);
+    spool_close(client->spool);
     state_dir_close(&client->state);
     file_close(&client->socket);
+}
+
+bool query_client_has_agent(const struct query_client *client)
+{
+    return client->socket >= 0;
+}
+
+static bool fail_as_silent(struct error *error)
+{
+    return FAIL(error, ERROR_UNAVAILABLE, "the agent does not answer");
 }
 
 static bool ask_agent(int socket, const struct request *request, struct answer *answer,
@@ -73,20 +80,24 @@ static bool ask_agent(int socket, const struct request *request, struct answer *
     struct buffer line = {0};
     struct buffer *text = &answer->text;
     request_add_query(&line, request);
-    bool alive = control_client_exchange(socket, buffer_span(&line), 1, text);
+    control_client_exchange(socket, buffer_span(&line), 1, text);
     buffer_free(&line);
+
     struct span rest = buffer_span(text);
     struct span head;
-    int64_t size = 0;
-    if (!control_client_take_answer(&rest, &head, error) ||
-        !span_to_number(span_cut(&head, ' '), &size))
-        alive = false;
-    else
-        snprintf(answer->bookmark, sizeof answer->bookmark, "%.*s", SPAN_ARGS(head));
+    int64_t size;
+    enum answer_result result = control_client_take_answer(&rest, &head, error);
+    if (result == ANSWER_FAILED)
+        return false;
+    if (result == ANSWER_MISSING || !span_to_number(span_cut(&head, ' '), &size))
+        return fail_as_silent(error);
+    snprintf(answer->bookmark, sizeof answer->bookmark, "%.*s", SPAN_ARGS(head));
+
     buffer_drop_front(text, text->size - rest.size);
-    while (alive && text->size < (uint64_t)size)
-        alive = control_client_exchange(socket, (struct span){0}, 1, text);
-    return alive || (!error->kind && FAIL(error, ERROR_UNAVAILABLE, "the agent does not answer"));
+    while (text->size < (uint64_t)size)
+        if (!control_client_exchange(socket, (struct span){0}, 1, text))
+            return fail_as_silent(error);
+    return true;
 }
 
 /* A reader as slow as a pager is quiet for long enough to lose its place to another client. */
@@ -101,23 +112,53 @@ static void reconnect_if_closed(struct query_client *client)
     }
 }
 
-bool query_client_ask(struct query_client *client, struct request *request, struct buffer *text,
-                      bool (*take)(struct buffer *text, struct error *error), struct error *error)
+static bool ask_for_part(struct query_client *client, const struct request *request,
+                         struct answer *answer, struct error *error)
 {
+    reconnect_if_closed(client);
+    if (query_client_has_agent(client))
+        return ask_agent(client->socket, request, answer, error);
+    const struct query_sources sources = {
+        .config = client->config,
+        .counters = &client->counters,
+        .timekeeper = &client->timekeeper,
+        .spool = client->spool,
+        .inbox = client->inbox,
+        .drop_folder_count = client->drop_folder_count,
+    };
+    return query_answer(&sources, request, answer, error);
+}
+
+/* With `text` NULL it prints each part. */
+static bool ask(struct query_client *client, const struct request *request, struct buffer *text,
+                struct error *error)
+{
+    struct request next = *request;
     struct answer last = {0};
-    bool going;
     do {
         struct answer answer = {0};
-        request->bookmark = span_of(*last.bookmark ? last.bookmark : NULL);
-        reconnect_if_closed(client);
-        going = client->socket >= 0 ? ask_agent(client->socket, request, &answer, error)
-                                    : query_answer(&client->inquiry, request, &answer, error);
-        if (going)
+        next.bookmark = span_of(*last.bookmark ? last.bookmark : NULL);
+        bool is_taken = ask_for_part(client, &next, &answer, error);
+        if (is_taken && text)
             buffer_add(text, buffer_span(&answer.text));
+        else if (is_taken)
+            is_taken = print_and_clear(&answer.text, error);
         buffer_free(&answer.text);
+        if (!is_taken)
+            return false;
         last = answer;
-        going = going && (!take || take(text, error));
-    } while (going && *last.bookmark);
-    request->bookmark = (struct span){0};
-    return going;
+    } while (*last.bookmark);
+    return true;
+}
+
+bool query_client_ask(struct query_client *client, const struct request *request,
+                      struct buffer *text, struct error *error)
+{
+    return ask(client, request, text, error);
+}
+
+bool query_client_print(struct query_client *client, const struct request *request,
+                        struct error *error)
+{
+    return ask(client, request, NULL, error);
 }

@@ -1,4 +1,5 @@
-/* Asks the agent, and while that is down, the state folder itself. */
+/* Puts a query to the agent. While the agent is down, it opens the state folder and answers the
+ * query itself. */
 #ifndef TARRY_CONTROL_QUERY_CLIENT_H
 #define TARRY_CONTROL_QUERY_CLIENT_H
 
@@ -9,21 +10,26 @@ struct query_client {
     const struct config *config;
     int socket; /* -1 while the agent is down */
     struct state_dir state;
-    /* With the agent down. */
-    struct inquiry inquiry;
+
+    /* These are in use while the agent is down. */
+    struct counters counters;
     struct timekeeper timekeeper;
-    uint64_t in_drop_folder;
-    struct spool spool;
-    struct inbox inbox;
+    struct spool *spool;
+    struct inbox *inbox;
+    uint64_t drop_folder_count;
 };
 
-/* `use` applies with the agent down. Call query_client_close() whatever the result. */
+/* `use` applies if the agent is down. Call query_client_close() whatever the result. */
 bool query_client_open(struct query_client *client, const struct config *config, enum state_use use,
                        struct error *error);
 void query_client_close(struct query_client *client);
+bool query_client_has_agent(const struct query_client *client);
 
-/* Adds each part of the answer to `text`, and then calls `take`, which may be NULL. */
-bool query_client_ask(struct query_client *client, struct request *request, struct buffer *text,
-                      bool (*take)(struct buffer *text, struct error *error), struct error *error);
+/* Adds the whole answer to `text`. */
+bool query_client_ask(struct query_client *client, const struct request *request,
+                      struct buffer *text, struct error *error);
+/* Prints the answer part by part, so that a long one need not fit in RAM. */
+bool query_client_print(struct query_client *client, const struct request *request,
+                        struct error *error);
 
 #endif

@@ -39,7 +39,9 @@ bool sender_add(struct sender *sender, const struct message *message, struct err
         return false;
     request_add_send(&sender->requests, &named);
     sender->request_count++;
-    return !sender->requests.failed || FAIL_MEMORY(error);
+    if (sender->requests.failed)
+        return FAIL_MEMORY(error);
+    return true;
 }
 
 bool sender_is_full(const struct sender *sender)
@@ -69,15 +71,17 @@ static void mark_accepted(struct sender *sender, size_t count)
 static bool offer_to_agent(struct sender *sender, struct error *error)
 {
     const char *path = sender->config->socket;
-    /* Readable between batches, it has been closed: the agent has restarted, or needed the place.
-     */
+    /* A socket that is readable between batches has been closed. The agent has restarted, or has
+     * given the place to another client. */
     if (sender->socket >= 0 && poller_await(sender->socket, POLLIN, 0))
         file_close(&sender->socket);
     if (sender->socket < 0)
         sender->socket = local_socket_connect(path);
+    if (sender->socket < 0 && errno == EACCES)
+        return FAIL(error, ERROR_FORBIDDEN, "only the agent's user and [agent] group may use %s",
+                    path);
     if (sender->socket < 0)
-        return errno != EACCES || FAIL(error, ERROR_FORBIDDEN,
-                                       "only the agent's user and [agent] group may use %s", path);
+        return true;
 
     struct buffer answers = {0};
     if (!control_client_exchange(sender->socket, buffer_span(&sender->requests),
@@ -86,20 +90,25 @@ static bool offer_to_agent(struct sender *sender, struct error *error)
     struct span rest = buffer_span(&answers);
     struct span id;
     size_t count = 0;
-    while (count < sender->request_count && control_client_take_answer(&rest, &id, error))
-        count++;
+    enum answer_result result = ANSWER_OK;
+    while (result == ANSWER_OK && count < sender->request_count) {
+        result = control_client_take_answer(&rest, &id, error);
+        if (result == ANSWER_OK)
+            count++;
+    }
     mark_accepted(sender, count);
     buffer_free(&answers);
-    return !error->kind;
+    return result != ANSWER_FAILED;
 }
 
 static bool leave_in_drop_folder(struct sender *sender, struct error *error)
 {
     const struct config *config = sender->config;
     struct state_dir state;
-    bool left = state_dir_open(&state, config, STATE_FOR_SENDER, error) &&
-                drop_put(&state, config, buffer_span(&sender->requests), sender->request_count,
-                         timekeeper_glance(&config->clock), error);
+    bool left = state_dir_open(&state, config, STATE_FOR_SENDER, error);
+    if (left)
+        left = drop_put(&state, config, buffer_span(&sender->requests), sender->request_count,
+                        timekeeper_now_stateless(&config->clock), error);
     state_dir_close(&state);
     if (left)
         mark_accepted(sender, sender->request_count);
@@ -108,8 +117,16 @@ static bool leave_in_drop_folder(struct sender *sender, struct error *error)
 
 bool sender_flush(struct sender *sender, struct error *error)
 {
-    error->kind = ERROR_NONE;
     if (sender->request_count && !offer_to_agent(sender, error))
         return false;
-    return !sender->request_count || leave_in_drop_folder(sender, error);
+    if (sender->request_count)
+        return leave_in_drop_folder(sender, error);
+    return true;
+}
+
+struct buffer sender_take_ids(struct sender *sender)
+{
+    struct buffer ids = sender->ids;
+    sender->ids = (struct buffer){0};
+    return ids;
 }

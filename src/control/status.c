@@ -2,63 +2,91 @@
 
 static const char *text_of(const struct error *trouble)
 {
-    return trouble->kind ? trouble->text : NULL;
+    return trouble ? trouble->text : NULL;
 }
 
-uint64_t status_total(const struct status *status, unsigned counter)
+uint64_t status_total(const struct status *status, enum counter counter)
 {
-    return counters_total(&status->spool->counters, counter);
+    return counters_total(status->counters, counter);
+}
+
+bool status_outcome_total(const struct status *status, enum outcome outcome, uint64_t *total)
+{
+    enum counter counter;
+    if (!command_outcome_counter(outcome, &counter))
+        return false;
+    *total = status_total(status, counter);
+    return true;
 }
 
 int64_t status_next_run_ms(const struct status *status, const struct sampler *sampler)
 {
     int64_t due_ms = sampler->timetable.due_ms;
-    int64_t in_ms =
-        due_ms - (sampler->schedule->every_ms ? status->now.uptime_ms : status->now.wall_ms);
-    return !due_ms ? -1 : in_ms > 0 ? in_ms : 0;
+    if (!due_ms)
+        return -1;
+    int64_t now_ms = sampler->schedule->every_ms ? status->now.uptime_ms : status->now.wall_ms;
+    return due_ms > now_ms ? due_ms - now_ms : 0;
 }
 
-void status_describe(const struct inquiry *inquiry, enum format format, struct buffer *out)
+const char *status_schedule_error(const struct sampler *sampler)
 {
-    const struct config *config = inquiry->config;
-    const struct spool *spool = inquiry->spool;
-    const struct uplink *link = inquiry->link;
-    const struct inbox_stats *stats = index_stats(&inquiry->inbox->journal.index);
-    bool is_trusted = inquiry->timekeeper->trusted;
-    struct status status = {
-        .spool = spool,
-        .inbox = &inquiry->inbox->journal,
-        .stats = stats,
-        .now = timekeeper_now(inquiry->timekeeper),
-        .spool_error = text_of(&spool->trouble),
-        .inbox_error = text_of(&inquiry->inbox->journal.trouble),
+    return text_of(trouble_log_current(&sampler->troubles));
+}
+
+static struct status status_of_storage(const struct query_sources *sources)
+{
+    struct spool_stats spool = spool_stats(sources->spool);
+    struct inbox_stats inbox = inbox_stats(sources->inbox);
+    return (struct status){
+        .id = sources->config->id,
+        .now = timekeeper_now(sources->timekeeper),
+        .counters = sources->counters,
+        .clock_is_trusted = sources->timekeeper->trusted,
+        .awaiting_clock_count = spool.awaiting_clock_count + inbox.awaiting_clock_count,
         .upload_in_ms = -1,
-        .waiting_count = stats->counts[STAGE_WAITING] - stats->held_count,
-        .running_count = stats->counts[STAGE_RUNNING] + stats->counts[STAGE_RUNNING_CANCELLED],
-        .clock_is_trusted = is_trusted,
-        .id = config->id,
-        .pending = spool_count(spool, TARGET_TELEMETRY) + spool_count(spool, TARGET_COMMANDS) +
-                   *inquiry->in_drop_folder,
-        .retrying = spool_count_class(spool, TARGET_TELEMETRY, LANE_RETRY) +
-                    spool_count_class(spool, TARGET_COMMANDS, LANE_RETRY),
-        .awaiting_clock = is_trusted ? 0 : spool_count_needing_clock(spool),
-        .commands_awaiting_clock = inbox_count_awaiting_clock(inquiry->inbox),
+        .spool = spool,
+        .pending_count = spool.pending_count + sources->drop_folder_count,
+        .spool_error = text_of(spool_trouble(sources->spool)),
+        .inbox = inbox,
+        .inbox_max_bytes = sources->config->commands.inbox_bytes,
+        .waiting_count = inbox.counts[STAGE_WAITING] - inbox.held_count,
+        .running_count = inbox.counts[STAGE_RUNNING] + inbox.counts[STAGE_RUNNING_CANCELLED],
+        .inbox_error = text_of(inbox_trouble(sources->inbox)),
     };
-    struct error_text last_error;
-    if (link) {
-        status.is_running = true;
-        status.is_connected = uplink_is_connected(link);
-        status.inbox_is_full = link->commands->wants_everything && !status.inbox->trouble.kind;
-        status.broker = url_endpoint(uplink_url(link));
-        status.blocked = uplink_blocked_reason(link);
-        last_error = error_describe(&link->troubles.last);
-        status.last_error = link->troubles.last.kind ? last_error.text : NULL;
-        status.samplers = inquiry->scheduler->samplers;
-        if (link->reach == REACH_NONE)
-            status.upload_in_ms = uploads_remaining_ms(&link->uploads, status.now);
-        status.command_queue = config->commands.handlers ? config->commands.queue : NULL;
+}
+
+/* `last_error` is where the status keeps that text. */
+static void add_running_parts(struct status *status, const struct running_parts *running,
+                              const struct command_settings *commands,
+                              struct error_text *last_error)
+{
+    struct uplink_status uplink = uplink_status(running->uplink);
+    status->is_running = true;
+    status->is_connected = uplink.is_connected;
+    status->broker = url_endpoint(uplink.url);
+    status->blocked = uplink.blocked;
+    status->upload_in_ms = uplink.upload_in_ms;
+    if (uplink.last_error) {
+        *last_error = error_describe(uplink.last_error);
+        status->last_error = last_error->text;
     }
-    (format == FORMAT_JSON   ? status_as_json
-     : format == FORMAT_TEXT ? status_as_text
-                             : status_as_metrics)(&status, out);
+    status->pending_count += importer_waiting_count(running->importer);
+    status->inbox_is_full = command_receiver_is_full(running->receiver);
+    status->command_queue = commands->handlers ? commands->queue : NULL;
+    status->samplers = running->scheduler->samplers;
+}
+
+void status_describe(const struct query_sources *sources, enum format format, struct buffer *out)
+{
+    struct status status = status_of_storage(sources);
+    struct error_text last_error;
+    if (sources->running)
+        add_running_parts(&status, sources->running, &sources->config->commands, &last_error);
+
+    if (format == FORMAT_JSON)
+        status_as_json(&status, out);
+    else if (format == FORMAT_TEXT)
+        status_as_text(&status, out);
+    else
+        status_as_metrics(&status, out);
 }

@@ -4,38 +4,44 @@
 
 #include "control/query.h"
 
-void status_describe(const struct inquiry *inquiry, enum format format, struct buffer *out);
+void status_describe(const struct query_sources *sources, enum format format, struct buffer *out);
 
-/* What the three forms are made from. A text that is not known is NULL. */
+/* What the three forms are made from. A text that does not apply is NULL. */
 struct status {
-    const struct spool *spool;
-    const struct journal *inbox;
-    const struct inbox_stats *stats;
-    const struct sampler *samplers;
-    struct instant now;
-    bool is_running;
-    bool is_connected;
-    bool clock_is_trusted;
-    bool inbox_is_full;
     const char *id;
+    struct instant now;
+    const struct counters *counters;
+    const struct sampler *samplers;
+    bool is_running;
+    bool clock_is_trusted;
+    uint64_t awaiting_clock_count; /* of messages and commands */
+
+    bool is_connected;
+    struct endpoint_text broker;
     const char *blocked;
-    const char *last_error;
-    const char *spool_error;
-    const char *inbox_error;
-    const char *command_queue;
     int64_t upload_in_ms; /* -1 unless the link is closed until then */
-    uint64_t pending;
-    uint64_t retrying;
-    uint64_t awaiting_clock;
-    uint64_t commands_awaiting_clock;
+    const char *last_error;
+
+    struct spool_stats spool;
+    uint64_t pending_count; /* in the spool and the drop folder */
+    const char *spool_error;
+
+    struct inbox_stats inbox;
+    int64_t inbox_max_bytes;
     size_t waiting_count;
     size_t running_count;
-    struct endpoint_text broker;
+    bool inbox_is_full;
+    const char *inbox_error;
+    const char *command_queue;
 };
 
-uint64_t status_total(const struct status *status, unsigned counter);
-/* From now, or -1 if that is not known. */
+uint64_t status_total(const struct status *status, enum counter counter);
+/* Gives how many commands have ended so. Returns false for an outcome that is not counted. */
+bool status_outcome_total(const struct status *status, enum outcome outcome, uint64_t *total);
+/* Returns how long it is until the schedule runs, or -1 if that is not known. */
 int64_t status_next_run_ms(const struct status *status, const struct sampler *sampler);
+/* Returns NULL unless the schedule is failing. */
+const char *status_schedule_error(const struct sampler *sampler);
 
 void status_as_text(const struct status *status, struct buffer *out);
 void status_as_json(const struct status *status, struct buffer *out);

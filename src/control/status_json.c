@@ -5,17 +5,18 @@
 
 static void add_commands(const struct status *status, struct buffer *out)
 {
-    const struct inbox_stats *stats = status->stats;
     json_text(out, ",\"commands\":{\"queue\":", status->command_queue);
     json_count(out, ",\"waiting\":", status->waiting_count);
-    json_count(out, ",\"held\":", stats->held_count);
+    json_count(out, ",\"held\":", status->inbox.held_count);
     json_count(out, ",\"running\":", status->running_count);
-    json_count(out, ",\"unreported\":", stats->answer_count);
-    for (enum outcome outcome = 0; outcome <= OUTCOME_REFUSED; outcome++)
-        buffer_printf(out, ",\"%s\":%" PRIu64, command_outcome_name(outcome),
-                      status_total(status, COUNT_COMMANDS_DONE + outcome));
-    json_count(out, "},\"inbox\":{\"bytes\":", status->inbox->log.size_bytes);
-    json_count(out, ",\"max_bytes\":", (uint64_t)status->inbox->config->commands.inbox_bytes);
+    json_count(out, ",\"unreported\":", status->inbox.unanswered_count);
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        uint64_t total;
+        if (status_outcome_total(status, outcome, &total))
+            buffer_printf(out, ",\"%s\":%" PRIu64, command_outcome_name(outcome), total);
+    }
+    json_count(out, "},\"inbox\":{\"bytes\":", status->inbox.size_bytes);
+    json_count(out, ",\"max_bytes\":", (uint64_t)status->inbox_max_bytes);
     json_flag(out, ",\"full\":", status->inbox_is_full);
     json_count(out, ",\"damaged\":", status_total(status, COUNT_INBOX_DAMAGED));
     json_text(out, ",\"error\":", status->inbox_error);
@@ -30,9 +31,9 @@ static void add_schedules(const struct status *status, struct buffer *out)
         json_text(out, sampler == status->samplers ? "" : ",", sampler->schedule->name);
         json_count(out, ":{\"sent\":", sampler->sent_count);
         json_count(out, ",\"failed\":", sampler->failed_count);
-        json_count(out, ",\"missed\":", sampler->timetable.missed_count);
+        json_count(out, ",\"missed\":", sampler_missed_count(sampler));
         json_number(out, ",\"next_in_ms\":", next_ms, next_ms >= 0);
-        json_span(out, ",\"error\":", span_of(sampler->trouble.text));
+        json_span(out, ",\"error\":", span_of(status_schedule_error(sampler)));
         buffer_add_byte(out, '}');
     }
     buffer_add_byte(out, '}');
@@ -48,19 +49,19 @@ void status_as_json(const struct status *status, struct buffer *out)
     json_span(out, ",\"broker\":", span_of(status->broker.text));
     json_text(out, ",\"blocked\":", status->blocked);
     json_number(out, ",\"upload_in_ms\":", status->upload_in_ms, status->upload_in_ms >= 0);
-    json_count(out, ",\"pending\":", status->pending);
+    json_count(out, ",\"pending\":", status->pending_count);
     json_count(out, ",\"confirmed\":", status_total(status, COUNT_CONFIRMED));
-    json_count(out, ",\"retrying\":", status->retrying);
+    json_count(out, ",\"retrying\":", status->spool.retry_count);
     json_count(out, ",\"refusals\":", status_total(status, COUNT_REFUSALS));
-    json_count(out, ",\"spool\":{\"bytes\":", spool_size_bytes(status->spool));
-    json_count(out, ",\"max_bytes\":", status->spool->max_size_bytes);
+    json_count(out, ",\"spool\":{\"bytes\":", status->spool.size_bytes);
+    json_count(out, ",\"max_bytes\":", status->spool.max_size_bytes);
     json_text(out, ",\"error\":", status->spool_error);
     json_count(out, "},\"dropped\":{\"expired\":", status_total(status, COUNT_EXPIRED));
     json_count(out, ",\"overflow\":", status_total(status, COUNT_OVERFLOW));
     json_count(out, ",\"damaged\":", status_total(status, COUNT_DAMAGED));
     json_count(out, ",\"cancelled\":", status_total(status, COUNT_CANCELLED));
     json_flag(out, "},\"clock\":{\"trusted\":", status->clock_is_trusted);
-    json_count(out, ",\"waiting\":", status->awaiting_clock + status->commands_awaiting_clock);
+    json_count(out, ",\"waiting\":", status->awaiting_clock_count);
     buffer_add_byte(out, '}');
     add_commands(status, out);
     add_schedules(status, out);

@@ -27,18 +27,21 @@ static void add_labelled(struct buffer *out, const char *name, const char *label
 
 static void add_totals(const struct status *status, struct buffer *out)
 {
-    static const char *const reasons[] = {"expired", "overflow", "damaged", "cancelled"};
     add_plain(out, "confirmed_total", status_total(status, COUNT_CONFIRMED));
     add_plain(out, "refusals_total", status_total(status, COUNT_REFUSALS));
     add_plain(out, "inbox_damaged_total", status_total(status, COUNT_INBOX_DAMAGED));
     add_type(out, "dropped_total");
-    for (unsigned i = 0; i < COUNT_OF(reasons); i++)
-        add_labelled(out, "dropped_total", "reason", reasons[i],
-                     status_total(status, COUNT_EXPIRED + i));
+    add_labelled(out, "dropped_total", "reason", "expired", status_total(status, COUNT_EXPIRED));
+    add_labelled(out, "dropped_total", "reason", "overflow", status_total(status, COUNT_OVERFLOW));
+    add_labelled(out, "dropped_total", "reason", "damaged", status_total(status, COUNT_DAMAGED));
+    add_labelled(out, "dropped_total", "reason", "cancelled",
+                 status_total(status, COUNT_CANCELLED));
     add_type(out, "commands_total");
-    for (enum outcome outcome = 0; outcome <= OUTCOME_REFUSED; outcome++)
-        add_labelled(out, "commands_total", "status", command_outcome_name(outcome),
-                     status_total(status, COUNT_COMMANDS_DONE + outcome));
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        uint64_t total;
+        if (status_outcome_total(status, outcome, &total))
+            add_labelled(out, "commands_total", "status", command_outcome_name(outcome), total);
+    }
 }
 
 static void add_schedules(const struct status *status, struct buffer *out)
@@ -49,7 +52,7 @@ static void add_schedules(const struct status *status, struct buffer *out)
         add_type(out, names[i]);
         for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next) {
             const uint64_t counts[] = {sampler->sent_count, sampler->failed_count,
-                                       sampler->timetable.missed_count};
+                                       sampler_missed_count(sampler)};
             add_labelled(out, names[i], "schedule", sampler->schedule->name, counts[i]);
         }
     }
@@ -60,16 +63,16 @@ void status_as_metrics(const struct status *status, struct buffer *out)
     add_plain(out, "running", status->is_running);
     add_plain(out, "connected", status->is_connected);
     add_plain(out, "blocked", status->blocked != NULL);
-    add_plain(out, "pending_messages", status->pending);
-    add_plain(out, "retrying_messages", status->retrying);
-    add_plain(out, "spool_bytes", spool_size_bytes(status->spool));
-    add_plain(out, "spool_max_bytes", status->spool->max_size_bytes);
+    add_plain(out, "pending_messages", status->pending_count);
+    add_plain(out, "retrying_messages", status->spool.retry_count);
+    add_plain(out, "spool_bytes", status->spool.size_bytes);
+    add_plain(out, "spool_max_bytes", status->spool.max_size_bytes);
     add_plain(out, "disk_failing", status->spool_error || status->inbox_error);
     add_plain(out, "clock_trusted", status->clock_is_trusted);
     add_plain(out, "commands_waiting", status->waiting_count);
-    add_plain(out, "commands_held", status->stats->held_count);
+    add_plain(out, "commands_held", status->inbox.held_count);
     add_plain(out, "commands_running", status->running_count);
-    add_plain(out, "inbox_bytes", status->inbox->log.size_bytes);
+    add_plain(out, "inbox_bytes", status->inbox.size_bytes);
     add_plain(out, "inbox_full", status->inbox_is_full);
     add_totals(status, out);
     add_schedules(status, out);

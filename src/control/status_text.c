@@ -21,13 +21,12 @@ static void add_use(struct buffer *out, uint64_t size_bytes, int64_t max_size_by
 
 static void describe_spool(const struct status *status, struct buffer *out)
 {
-    const struct spool *spool = status->spool;
-    buffer_printf(out, "spool       %" PRIu64 " pending, %" PRIu64 " confirmed", status->pending,
-                  status_total(status, COUNT_CONFIRMED));
-    add_use(out, spool_size_bytes(spool), (int64_t)spool->max_size_bytes);
-    if (status->retrying)
+    buffer_printf(out, "spool       %" PRIu64 " pending, %" PRIu64 " confirmed",
+                  status->pending_count, status_total(status, COUNT_CONFIRMED));
+    add_use(out, status->spool.size_bytes, (int64_t)status->spool.max_size_bytes);
+    if (status->spool.retry_count)
         buffer_printf(out, "retrying    %" PRIu64 " that the broker has refused\n",
-                      status->retrying);
+                      status->spool.retry_count);
     add_row(out, "disk        ", status->spool_error);
     buffer_printf(out,
                   "dropped     %" PRIu64 " expired, %" PRIu64 " overflow, %" PRIu64
@@ -38,28 +37,29 @@ static void describe_spool(const struct status *status, struct buffer *out)
 
 static void describe_commands(const struct status *status, struct buffer *out)
 {
-    const struct inbox_stats *stats = status->stats;
     buffer_printf(out, "commands    %" PRIu64 " done", status_total(status, COUNT_COMMANDS_DONE));
-    for (enum outcome outcome = 1; outcome <= OUTCOME_REFUSED; outcome++)
-        if (status_total(status, COUNT_COMMANDS_DONE + outcome))
-            buffer_printf(out, ", %" PRIu64 " %s",
-                          status_total(status, COUNT_COMMANDS_DONE + outcome),
-                          command_outcome_name(outcome));
-    add_row(out, status->command_queue ? "; from " : "",
-            status->command_queue ? status->command_queue : "");
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        uint64_t total;
+        if (outcome != OUTCOME_DONE && status_outcome_total(status, outcome, &total) && total)
+            buffer_printf(out, ", %" PRIu64 " %s", total, command_outcome_name(outcome));
+    }
+    if (status->command_queue)
+        add_row(out, "; from ", status->command_queue);
+    else
+        buffer_add_byte(out, '\n');
     buffer_printf(out, "inbox       %zu waiting, %zu held, %zu running", status->waiting_count,
-                  stats->held_count, status->running_count);
+                  status->inbox.held_count, status->running_count);
     if (status_total(status, COUNT_INBOX_DAMAGED))
         buffer_printf(out, "; %" PRIu64 " records damaged",
                       status_total(status, COUNT_INBOX_DAMAGED));
-    add_use(out, status->inbox->log.size_bytes, status->inbox->config->commands.inbox_bytes);
+    add_use(out, status->inbox.size_bytes, status->inbox_max_bytes);
     if (status->inbox_is_full)
         buffer_add_text(out, "            full, so further commands wait on the broker\n");
-    if (status->commands_awaiting_clock)
+    if (status->inbox.awaiting_clock_count)
         buffer_printf(out,
                       "            %" PRIu64
                       " with a hold or a deadline cannot run until the clock is trusted\n",
-                      status->commands_awaiting_clock);
+                      (uint64_t)status->inbox.awaiting_clock_count);
     add_row(out, "disk        ", status->inbox_error);
 }
 
@@ -67,13 +67,13 @@ static void describe_schedule(const struct status *status, const struct sampler 
                               struct buffer *out)
 {
     int64_t next_ms = status_next_run_ms(status, sampler);
-    buffer_printf(
-        out,
-        "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64 " missed; next %s%s\n",
-        sampler->schedule->name, sampler->sent_count, sampler->failed_count,
-        sampler->timetable.missed_count, next_ms < 0 ? "once the clock is trusted" : "in ",
-        next_ms < 0 ? "" : units_format_roughly(next_ms).text);
-    add_row(out, "            failing: ", sampler->trouble.kind ? sampler->trouble.text : NULL);
+    buffer_printf(out,
+                  "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64
+                  " missed; next %s%s\n",
+                  sampler->schedule->name, sampler->sent_count, sampler->failed_count,
+                  sampler_missed_count(sampler), next_ms < 0 ? "once the clock is trusted" : "in ",
+                  next_ms < 0 ? "" : units_format_roughly(next_ms).text);
+    add_row(out, "            failing: ", status_schedule_error(sampler));
 }
 
 void status_as_text(const struct status *status, struct buffer *out)
@@ -94,11 +94,10 @@ void status_as_text(const struct status *status, struct buffer *out)
     add_row(out, "blocked     the broker takes no messages for now: ", status->blocked);
     describe_spool(status, out);
     buffer_printf(out, "clock       %s", status->clock_is_trusted ? "trusted" : "not trusted");
-    if (status->awaiting_clock + status->commands_awaiting_clock)
-        buffer_printf(out, "; %" PRIu64 " waiting until it is",
-                      status->awaiting_clock + status->commands_awaiting_clock);
+    if (status->awaiting_clock_count)
+        buffer_printf(out, "; %" PRIu64 " waiting until it is", status->awaiting_clock_count);
     buffer_add_byte(out, '\n');
-    if (status->command_queue || status->inbox->log.size_bytes)
+    if (status->command_queue || status->inbox.size_bytes)
         describe_commands(status, out);
     for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next)
         describe_schedule(status, sampler, out);

@@ -6,7 +6,7 @@
 #include "message/request.h"
 #include "platform/disk.h"
 #include "platform/folder.h"
-#include "spool/spool.h"
+#include "spool/size_limits.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -42,10 +42,10 @@ uint64_t drop_message_count(const struct drop_name *name)
     return strtoull(name->text + COUNT_AT, NULL, 10);
 }
 
-struct segment_search drop_search(const struct drop_name *name)
+struct segment_search drop_search(const struct drop_name *name, int file)
 {
     return (struct segment_search){
-        .file = -1,
+        .file = file,
         .segment = {.salt = binary_crc32(0, span_of(name->text))},
         .index_limit = drop_message_count(name),
     };
@@ -106,10 +106,13 @@ static void survey_file(void *context, const char *text)
 bool drop_survey(int folder, const char *after, struct drop_survey *survey, struct error *error)
 {
     *survey = (struct drop_survey){0};
-    return folder < 0 ||
-           disk_list(folder, survey_file,
-                     &(struct tally){folder, &survey->size_bytes, survey, after}) ||
-           FAIL_ERRNO(error, ERROR_IO, "cannot read the drop folder");
+    if (folder < 0)
+        return true;
+    struct tally tally = {
+        .folder = folder, .size_bytes = &survey->size_bytes, .survey = survey, .after = after};
+    if (!disk_list(folder, survey_file, &tally))
+        return FAIL_ERRNO(error, ERROR_IO, "cannot read the drop folder");
+    return true;
 }
 
 static void add_lane_size(void *context, const char *name)
@@ -117,7 +120,7 @@ static void add_lane_size(void *context, const char *name)
     const struct tally *spool = context;
     int lane = disk_open_folder(spool->folder, name);
     if (lane >= 0)
-        disk_list(lane, add_size, &(struct tally){lane, spool->size_bytes, NULL, NULL});
+        disk_list(lane, add_size, &(struct tally){.folder = lane, .size_bytes = spool->size_bytes});
     disk_close(&lane);
 }
 
@@ -127,40 +130,54 @@ static bool has_room(const struct state_dir *state, const struct drop_survey *su
     uint64_t size_bytes = survey->size_bytes;
     if (state->spool >= 0)
         disk_list(state->spool, add_lane_size,
-                  &(struct tally){state->spool, &size_bytes, NULL, NULL});
+                  &(struct tally){.folder = state->spool, .size_bytes = &size_bytes});
     /* Importing a file takes its size once more, for a moment. */
     return size_bytes <= spool_intake_limit(max_size_bytes) &&
            size_bytes + survey->largest_bytes <= spool_hard_limit(max_size_bytes);
 }
 
+/* Writes the request at the start of `*requests` as a record, and moves past both. */
+static bool write_record(struct segment_search *place, struct span *requests, struct instant now,
+                         struct buffer *head)
+{
+    struct request request;
+    struct error unused;
+    if (!request_parse(*requests, &request, &unused))
+        return false;
+    struct message *message = &request.message;
+    uint64_t serial = (message->target == TARGET_COMMANDS ? SERIAL_IS_COMMAND : 0U) |
+                      (message->key.data ? 0U : SERIAL_HAS_NO_KEY);
+    message->accepted = now;
+    buffer_clear(head);
+    record_add_head(head, message);
+    if (head->failed || !segment_write(place->file, &place->segment, place->offset, place->index,
+                                       serial, buffer_span(head), message->body))
+        return false;
+    place->index++;
+    place->offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + head->size + message->body.size);
+    *requests = span_after(*requests, request.size_bytes);
+    return true;
+}
+
 static bool write_records(struct segment_search place, struct span requests, struct instant now)
 {
     struct buffer head = {0};
-    struct request request;
-    struct error unused;
-    bool written = true;
-    while (written && requests.size && request_parse(requests, &request, &unused)) {
-        struct message *message = &request.message;
-        uint64_t serial = (message->target == TARGET_COMMANDS ? SERIAL_IS_COMMAND : 0U) |
-                          (message->key.data ? 0U : SERIAL_HAS_NO_KEY);
-        message->accepted = now;
-        buffer_clear(&head);
-        record_add_head(&head, message);
-        written =
-            !head.failed && segment_write(place.file, &place.segment, place.offset, place.index++,
-                                          serial, buffer_span(&head), message->body);
-        place.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + head.size + message->body.size);
-        requests = span_after(requests, request.size_bytes);
-    }
+    bool is_written = true;
+    while (is_written && requests.size)
+        is_written = write_record(&place, &requests, now, &head);
     buffer_free(&head);
-    return written && !requests.size && disk_truncate(place.file, place.offset);
+    if (!is_written)
+        return false;
+    return disk_truncate(place.file, place.offset);
 }
 
 static struct drop_name next_name(const struct drop_survey *survey, size_t message_count,
                                   const struct message_id *unique)
 {
     /* A stranger's name must not be able to push the turn past its width. */
-    uint64_t turn = survey->last_turn + (survey->last_turn < UINT64_C(999999999999));
+    uint64_t turn = survey->last_turn;
+    if (turn < UINT64_C(999999999999))
+        turn++;
     struct drop_name name;
     snprintf(name.text, sizeof name.text, "%012" PRIu64 "-%06zu-%s.msg", turn % 1000000000000,
              message_count % 1000000, unique->text);
@@ -184,8 +201,19 @@ static bool claim_room(const struct state_dir *state, const struct config *confi
                     units_format_size(config->spool.max_size_bytes).text);
     if (draft < 0 || !disk_truncate(draft, size_bytes))
         return fail_to_write(config, error);
-    return drop_survey(state->drop, "", survey, error) &&
-           (has_room(state, survey, max_size_bytes) || spool_refuse_as_full(max_size_bytes, error));
+    if (!drop_survey(state->drop, "", survey, error))
+        return false;
+    if (!has_room(state, survey, max_size_bytes))
+        return spool_refuse_as_full(max_size_bytes, error);
+    return true;
+}
+
+/* Sets errno. */
+static bool rename_durably(int folder, int file, const char *draft, const struct drop_name *name)
+{
+    if (!disk_sync(file) || !disk_rename(folder, draft, name->text))
+        return false;
+    return disk_sync_folder(folder);
 }
 
 bool drop_put(const struct state_dir *state, const struct config *config, struct span requests,
@@ -196,40 +224,41 @@ bool drop_put(const struct state_dir *state, const struct config *config, struct
     snprintf(draft, sizeof draft, "%s.tmp", unique.text);
     int file = disk_open(state->drop, draft, DISK_WRITE_SHARED);
     struct drop_survey survey;
-    bool durable = claim_room(state, config, file,
-                              requests.size + message_count * RECORD_GROWTH_BYTES, &survey, error);
-    if (durable) {
+    bool is_durable = claim_room(
+        state, config, file, requests.size + message_count * RECORD_GROWTH_BYTES, &survey, error);
+    if (is_durable) {
         struct drop_name name = next_name(&survey, message_count, &unique);
-        struct segment_search place = drop_search(&name);
-        place.file = file;
         folder_hand_over(state->drop, draft);
-        durable = (write_records(place, requests, now) && disk_sync(file) &&
-                   disk_rename(state->drop, draft, name.text) && disk_sync_folder(state->drop)) ||
-                  fail_to_write(config, error);
-        if (!durable)
+        if (!write_records(drop_search(&name, file), requests, now) ||
+            !rename_durably(state->drop, file, draft, &name)) {
+            is_durable = fail_to_write(config, error);
             disk_remove(state->drop, name.text);
+        }
     }
     disk_close(&file);
-    if (!durable)
+    if (!is_durable)
         disk_remove(state->drop, draft);
-    return durable;
+    return is_durable;
 }
 
 bool drop_remove(int folder, const struct drop_name *name)
 {
-    /* A folder by such a name is only put out of the way. */
-    return disk_remove(folder, name->text) ||
-           (errno == EISDIR && disk_rename(folder, name->text, name->text + COUNT_AT));
+    if (disk_remove(folder, name->text))
+        return true;
+    if (errno != EISDIR)
+        return false;
+    /* A folder that has such a name is only put out of the way. */
+    return disk_rename(folder, name->text, name->text + COUNT_AT);
 }
 
-static void sweep_file(void *context, const char *name)
+static void remove_if_stale(void *context, const char *name)
 {
     int folder = *(int *)context;
     if (!is_finished(name) && folder_entry_is_stale(folder, name))
         disk_remove(folder, name);
 }
 
-void drop_sweep(int folder)
+void drop_remove_stale(int folder)
 {
-    disk_list(folder, sweep_file, &folder);
+    disk_list(folder, remove_if_stale, &folder);
 }

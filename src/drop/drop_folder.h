@@ -1,5 +1,6 @@
-/* The drop folder, where senders leave messages while the agent is down. A file holds records
- * as a segment does, and its name gives its turn. See docs/storage-format.md. */
+/* The drop folder is where senders leave messages while the agent is down. A file in it holds
+ * records as a segment does. Its name starts with its turn, which is its place in the order of
+ * import. See docs/storage-format.md. */
 #ifndef TARRY_DROP_DROP_FOLDER_H
 #define TARRY_DROP_DROP_FOLDER_H
 
@@ -24,12 +25,12 @@ struct drop_survey {
     struct drop_name names[DROP_NAMES_AT_ONCE]; /* those whose turns are next, in order */
 };
 
-/* It names and counts only the messages in files that come after `after`, which may be empty. */
+/* Measures the folder. It names and counts only the files whose names sort after `after`. */
 bool drop_survey(int folder, const char *after, struct drop_survey *survey, struct error *error);
 uint64_t drop_message_count(const struct drop_name *name);
 
-/* How to read the file's records, apart from the descriptor. */
-struct segment_search drop_search(const struct drop_name *name);
+/* Returns a search for the records of that file, which is open as `file`. */
+struct segment_search drop_search(const struct drop_name *name, int file);
 bool drop_decode(struct span record, uint64_t serial, struct message *message);
 
 /* Stores requests of the local protocol, and returns once they are durable. It keeps the state
@@ -38,6 +39,6 @@ bool drop_put(const struct state_dir *state, const struct config *config, struct
               size_t message_count, struct instant now, struct error *error);
 bool drop_remove(int folder, const struct drop_name *name);
 /* Removes what senders that died have left half-written, and whatever else has no turn. */
-void drop_sweep(int folder);
+void drop_remove_stale(int folder);
 
 #endif

@@ -14,28 +14,40 @@ enum {
     LONGEST_PAUSE_MS = 4000,
 };
 
-bool importer_open(struct importer *importer, const struct config *config, struct spool *spool,
-                   const struct state_dir *state, struct error *error)
+void importer_open(struct importer *importer, const struct config *config,
+                   const struct state_dir *state, struct spool *spool, struct counters *counters)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/drop", config->state_dir);
     *importer = (struct importer){
         .config = config,
-        .spool = spool,
         .state = state,
-        .watch = path.failed ? -1 : folder_watch(path.data),
+        .spool = spool,
+        .counters = counters,
+        .watch = -1,
         .has_work = true,
     };
-    bool watching =
-        importer->watch >= 0 ||
-        FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch the drop folder in %s", config->state_dir);
+}
+
+bool importer_start_watching(struct importer *importer, struct error *error)
+{
+    const char *state_dir = importer->config->state_dir;
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/drop", state_dir);
+    if (!path.failed)
+        importer->watch = folder_watch(path.data);
+    if (importer->watch < 0)
+        error_set_errno(error, ERROR_SYSTEM, "cannot watch the drop folder in %s", state_dir);
     buffer_free(&path);
-    return watching;
+    return importer->watch >= 0;
 }
 
 void importer_close(struct importer *importer)
 {
     disk_close(&importer->watch);
+}
+
+void importer_notice_files(struct importer *importer)
+{
+    importer->has_work = true;
 }
 
 void importer_watch(const struct importer *importer, struct poller *poller)
@@ -45,25 +57,26 @@ void importer_watch(const struct importer *importer, struct poller *poller)
         poller_wake_by(poller, importer->pause.due_ms);
 }
 
+uint64_t importer_waiting_count(const struct importer *importer)
+{
+    return importer->waiting_count;
+}
+
+static void set_waiting_bytes(struct importer *importer, uint64_t size_bytes)
+{
+    importer->waiting_bytes = size_bytes;
+    spool_set_drop_folder_bytes(importer->spool, size_bytes);
+}
+
 static bool import_message(struct importer *importer, struct message *message, struct error *error)
 {
-    struct spool *spool = importer->spool;
     config_default_key(importer->config, message);
-    if (spool_import(spool, message, error))
+    if (spool_import(importer->spool, message, error))
         return true;
-    if (error->kind != ERROR_TRY_LATER || spool_size_bytes(spool) > spool->drop_folder_bytes)
+    if (error->kind != ERROR_BAD_DATA)
         return false;
-
-    /* Nothing is left to drain, so waiting would not help: max_size has been lowered. */
-    uint64_t drop_folder_bytes = spool->drop_folder_bytes;
-    spool->drop_folder_bytes = 0;
-    bool imported = spool_import(spool, message, error);
-    spool->drop_folder_bytes = drop_folder_bytes;
-    if (imported || error->kind != ERROR_TRY_LATER)
-        return imported;
-    report("drop folder: message %.*s is larger than max_size, and is dropped",
-           SPAN_ARGS(message->id));
-    counters_add(&spool->counters, COUNT_OVERFLOW, 1);
+    report("drop folder: %s, and is dropped", error->text);
+    counters_add(importer->counters, COUNT_OVERFLOW, 1);
     return true;
 }
 
@@ -83,11 +96,12 @@ static bool import_records(struct importer *importer, struct segment_search *sea
             read_fault_note(&importer->read_fault, search->segment.salt, importer->state->drop);
             going = FAIL_ERRNO(error, ERROR_IO, "cannot read a file");
         } else if (next.is_tombstone) {
-            counters_add(&importer->spool->counters, COUNT_CANCELLED, 1);
+            counters_add(importer->counters, COUNT_CANCELLED, 1);
             ++*count;
         } else if (drop_decode(buffer_span(&record), next.serial, &message) && message.id.size) {
             going = import_message(importer, &message, error);
-            *count += going;
+            if (going)
+                ++*count;
         }
         if (going) {
             search->offset = next.offset + (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + record.size);
@@ -105,22 +119,27 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     struct import_mark *mark = &importer->mark;
     if (strcmp(mark->name.text, name->text) != 0)
         *mark = (struct import_mark){.name = *name};
-    struct segment_search search = drop_search(name);
+    struct segment_search search =
+        drop_search(name, disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN));
     search.offset = mark->offset;
     search.index = mark->index;
     /* Whoever may send can write any file here, but must not decide how much memory is taken. */
-    search.size_limit = importer->spool->max_size_bytes;
+    search.size_limit = (uint64_t)importer->config->spool.max_size_bytes;
     search.skip_unreadable = read_fault_is_damage(&importer->read_fault, search.segment.salt);
-    search.file = disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN);
     /* A link, or a file that is kept from the agent, holds no message. */
     if (search.file < 0 && errno != ELOOP && errno != EACCES && errno != ENXIO &&
         (!search.skip_unreadable || read_fault_is_elsewhere())) {
         read_fault_note(&importer->read_fault, search.segment.salt, importer->state->drop);
-        return errno == ENOENT || FAIL_ERRNO(error, ERROR_IO, "cannot open %s", name->text);
+        if (errno == ENOENT)
+            return true;
+        return FAIL_ERRNO(error, ERROR_IO, "cannot open %s", name->text);
     }
 
     uint64_t count = 0;
-    bool whole = search.file < 0 || import_records(importer, &search, &count, error);
+    bool whole = true;
+    spool_begin(importer->spool);
+    if (search.file >= 0)
+        whole = import_records(importer, &search, &count, error);
     disk_close(&search.file);
     if (!spool_commit(importer->spool, error))
         return false;
@@ -129,9 +148,9 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     uint64_t lost = reached - mark->index - count;
     if (lost)
         report("drop folder: %" PRIu64 " messages in %s are lost to damage", lost, name->text);
-    counters_add(&importer->spool->counters, COUNT_DAMAGED, lost);
+    counters_add(importer->counters, COUNT_DAMAGED, lost);
     importer->waiting_count -= reached - mark->index;
-    *mark = (struct import_mark){*name, search.offset, reached};
+    *mark = (struct import_mark){.name = *name, .offset = search.offset, .index = reached};
     if (!whole)
         return false;
 
@@ -140,8 +159,8 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
         importer->irremovable = *name;
         return FAIL_ERRNO(error, ERROR_IO, "cannot remove %s", name->text);
     }
-    if (size_bytes > 0 && (uint64_t)size_bytes <= importer->spool->drop_folder_bytes)
-        importer->spool->drop_folder_bytes -= (uint64_t)size_bytes;
+    if (size_bytes > 0 && (uint64_t)size_bytes <= importer->waiting_bytes)
+        set_waiting_bytes(importer, importer->waiting_bytes - (uint64_t)size_bytes);
     return true;
 }
 
@@ -149,14 +168,14 @@ static bool import_some(struct importer *importer, struct error *error)
 {
     struct drop_survey survey;
     if (!importer->waiting_count)
-        drop_sweep(importer->state->drop);
+        drop_remove_stale(importer->state->drop);
     /* Once it is gone, turns may start from the beginning. */
     struct drop_name *irremovable = &importer->irremovable;
     if (*irremovable->text && (drop_remove(importer->state->drop, irremovable) || errno == ENOENT))
         *irremovable->text = '\0';
     if (!drop_survey(importer->state->drop, irremovable->text, &survey, error))
         return false;
-    importer->spool->drop_folder_bytes = survey.finished_bytes;
+    set_waiting_bytes(importer, survey.finished_bytes);
     importer->waiting_count = survey.message_count;
     importer->has_work = survey.name_count > 0;
     if (importer->has_work && strcmp(importer->mark.name.text, survey.names[0].text) == 0)
@@ -176,17 +195,17 @@ bool importer_step(struct importer *importer, const struct poller *poller)
 {
     if (poller_is_ready(poller, importer->watch)) {
         folder_watch_clear(importer->watch);
-        importer->has_work = true;
+        importer_notice_files(importer);
     }
     if (!importer->has_work || clock_uptime_ms() < importer->pause.due_ms)
         return false;
     struct error error;
     if (import_some(importer, &error)) {
-        importer->pause = (struct backoff){0};
+        backoff_reset(&importer->pause);
         return importer->has_work;
     }
     error_prefix(&error, "drop folder");
-    report_change(&importer->trouble, &error);
+    trouble_log_add(&importer->troubles, &error);
     backoff_pause(&importer->pause, clock_uptime_ms(), LONGEST_PAUSE_MS);
     return false;
 }

@@ -2,24 +2,25 @@
 
 #include "message/record.h"
 
+/* These numbers are stored. Tags 10 to 12 hold `since`. */
 enum tag {
     TAG_ID = 1,
-    TAG_KEY,
-    TAG_TYPE,
-    TAG_CORRELATION_ID,
-    TAG_SENDER,
-    TAG_REASON,
-    TAG_STAGE,
-    TAG_FLAGS,
-    TAG_ATTEMPTS,
+    TAG_KEY = 2,
+    TAG_TYPE = 3,
+    TAG_CORRELATION_ID = 4,
+    TAG_SENDER = 5,
+    TAG_REASON = 6,
+    TAG_STAGE = 7,
+    TAG_FLAGS = 8,
+    TAG_ATTEMPTS = 9,
     TAG_PAUSE = 13,
-    TAG_HOLD,
-    TAG_DEADLINE,
-    TAG_OUTCOME,
-    TAG_EXIT,
-    TAG_TURN,
-    TAG_MARK,
-    TAG_DUE,
+    TAG_HOLD = 14,
+    TAG_DEADLINE = 15,
+    TAG_OUTCOME = 16,
+    TAG_EXIT = 17,
+    TAG_TURN = 18,
+    TAG_MARK = 19,
+    TAG_DUE = 20,
 };
 
 enum {
@@ -86,7 +87,7 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
     command->exit = (int)fields_number(&fields, TAG_EXIT, 2) + COMMAND_NO_EXIT;
     command->turn = fields_time_ms(&fields, TAG_TURN);
     command->mark = fields_number(&fields, TAG_MARK, 8);
-    return !fields.is_broken && command->stage <= STAGE_GONE && command->outcome < OUTCOME_COUNT &&
+    return !fields.is_broken && command->stage < STAGE_COUNT && command->outcome < OUTCOME_COUNT &&
            command->attempts <= COMMAND_MAX_ATTEMPTS;
 }
 
@@ -113,14 +114,57 @@ bool command_is_only_an_answer(const struct command *command)
 
 bool command_has_failed(const struct command *command)
 {
-    return command->outcome >= OUTCOME_FAILED && command->outcome <= OUTCOME_INTERRUPTED;
+    return command->outcome == OUTCOME_FAILED || command->outcome == OUTCOME_EXPIRED ||
+           command->outcome == OUTCOME_INTERRUPTED;
 }
+
+static const struct {
+    const char *name;
+    bool is_counted;
+    enum counter counter;
+} outcomes[OUTCOME_COUNT] = {
+    [OUTCOME_DONE] = {.name = "done", .is_counted = true, .counter = COUNT_COMMANDS_DONE},
+    [OUTCOME_STARTED] = {.name = "started", .is_counted = true, .counter = COUNT_COMMANDS_STARTED},
+    [OUTCOME_FAILED] = {.name = "failed", .is_counted = true, .counter = COUNT_COMMANDS_FAILED},
+    [OUTCOME_EXPIRED] = {.name = "expired", .is_counted = true, .counter = COUNT_COMMANDS_EXPIRED},
+    [OUTCOME_INTERRUPTED] = {.name = "interrupted",
+                             .is_counted = true,
+                             .counter = COUNT_COMMANDS_INTERRUPTED},
+    [OUTCOME_CANCELLED] = {.name = "cancelled",
+                           .is_counted = true,
+                           .counter = COUNT_COMMANDS_CANCELLED},
+    [OUTCOME_SUPERSEDED] = {.name = "superseded",
+                            .is_counted = true,
+                            .counter = COUNT_COMMANDS_SUPERSEDED},
+    [OUTCOME_REFUSED] = {.name = "refused", .is_counted = true, .counter = COUNT_COMMANDS_REFUSED},
+    [OUTCOME_RETURNED] = {.name = "returned"},
+    [OUTCOME_TOO_LATE] = {.name = "too-late"},
+    [OUTCOME_HELD] = {.name = "held"},
+    [OUTCOME_REMEMBERED] = {.name = "remembered"},
+};
 
 const char *command_outcome_name(enum outcome outcome)
 {
-    static const char names[OUTCOME_COUNT][12] = {
-        "done",       "started", "failed",   "expired",  "interrupted", "cancelled",
-        "superseded", "refused", "returned", "too-late", "held",        "remembered",
-    };
-    return names[outcome];
+    return outcomes[outcome].name;
+}
+
+bool command_outcome_counter(enum outcome outcome, enum counter *counter)
+{
+    *counter = outcomes[outcome].counter;
+    return outcomes[outcome].is_counted;
+}
+
+bool stage_is_running(enum stage stage)
+{
+    return stage == STAGE_RUNNING || stage == STAGE_RUNNING_CANCELLED;
+}
+
+bool stage_is_over(enum stage stage)
+{
+    return stage != STAGE_WAITING && !stage_is_running(stage);
+}
+
+bool stage_is_memory(enum stage stage)
+{
+    return stage == STAGE_HANDLED || stage == STAGE_FAILED || stage == STAGE_NOTICE;
 }

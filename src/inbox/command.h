@@ -4,34 +4,36 @@
 #define TARRY_INBOX_COMMAND_H
 
 #include "message/message.h"
+#include "state/counters.h"
 
-/* Both of these are stored by number. */
+/* The numbers of stages and of outcomes are stored. */
 enum stage {
-    STAGE_WAITING,
-    STAGE_RUNNING,
-    STAGE_RUNNING_CANCELLED,
-    STAGE_ENDED, /* its result is not yet in the spool */
-    /* What is left to remember. */
-    STAGE_HANDLED,
-    STAGE_FAILED,
-    STAGE_NOTICE, /* of a cancel, which waits for its command */
-    STAGE_GONE,
+    STAGE_WAITING = 0,
+    STAGE_RUNNING = 1,
+    STAGE_RUNNING_CANCELLED = 2,
+    STAGE_ENDED = 3, /* its result is not yet in the spool */
+    /* These three are memories: little more than an id is kept, and only for a while. */
+    STAGE_HANDLED = 4,
+    STAGE_FAILED = 5,
+    STAGE_NOTICE = 6, /* a cancel that waits for its command */
+    STAGE_GONE = 7,
+    STAGE_COUNT,
 };
 
 enum outcome {
-    OUTCOME_DONE,
-    OUTCOME_STARTED,
-    OUTCOME_FAILED,
-    OUTCOME_EXPIRED,
-    OUTCOME_INTERRUPTED,
-    OUTCOME_CANCELLED,
-    OUTCOME_SUPERSEDED,
-    OUTCOME_REFUSED,
-    OUTCOME_RETURNED, /* to a shared queue, with no result */
-    /* Receipts. */
-    OUTCOME_TOO_LATE,
-    OUTCOME_HELD,
-    OUTCOME_REMEMBERED,
+    OUTCOME_DONE = 0,
+    OUTCOME_STARTED = 1,
+    OUTCOME_FAILED = 2,
+    OUTCOME_EXPIRED = 3,
+    OUTCOME_INTERRUPTED = 4,
+    OUTCOME_CANCELLED = 5,
+    OUTCOME_SUPERSEDED = 6,
+    OUTCOME_REFUSED = 7,
+    OUTCOME_RETURNED = 8, /* to a shared queue, with no result */
+    /* These three are receipts, which answer a cancel or a hold. */
+    OUTCOME_TOO_LATE = 9,
+    OUTCOME_HELD = 10,
+    OUTCOME_REMEMBERED = 11,
     OUTCOME_COUNT,
 };
 
@@ -76,8 +78,8 @@ void command_add_head(struct buffer *out, const struct command *command);
 /* The command points into `record`. */
 bool command_decode(struct span record, uint64_t serial, struct command *command);
 
-/* How long before its `due_ms` it arrived, or -1 if it did not, has started, or nobody knows.
- * `arrival` is its `since`, with the date if that is known by now. */
+/* Returns how long before its `due_ms` the command arrived. Returns -1 if it was not early, has
+ * started, or arrived at an unknown time. `arrival` is its `since`, dated if that is possible. */
 int64_t command_early_ms(const struct command *command, struct instant arrival);
 /* Whether it waits for its `due_ms` by the wall clock. `now` has a date if that is trusted. */
 bool command_waits_for_due(const struct command *command, struct instant arrival,
@@ -85,8 +87,15 @@ bool command_waits_for_due(const struct command *command, struct instant arrival
 
 /* Whether it is an answer to something that was never taken as a command. */
 bool command_is_only_an_answer(const struct command *command);
-/* Of one that has ended: whether it should have been carried out, and was not. */
+/* Whether a command that has ended should have been carried out, and was not. */
 bool command_has_failed(const struct command *command);
 const char *command_outcome_name(enum outcome outcome);
+/* Returns false for an outcome that is not counted. */
+bool command_outcome_counter(enum outcome outcome, enum counter *counter);
+
+bool stage_is_running(enum stage stage);
+/* Whether the command neither waits nor runs. */
+bool stage_is_over(enum stage stage);
+bool stage_is_memory(enum stage stage);
 
 #endif

@@ -55,7 +55,8 @@ bool index_put(struct inbox_index *index, const struct index_entry *entry)
             !resize(index, index->count ? index->count * GROWTH_FACTOR : LEAST_CAPACITY))
             return false;
         memmove(index->entries + place + 1, index->entries + place,
-                (index->count++ - place) * sizeof *entry);
+                (index->count - place) * sizeof *entry);
+        index->count++;
     }
     index->entries[place] = *entry;
     index->version++;
@@ -65,7 +66,8 @@ bool index_put(struct inbox_index *index, const struct index_entry *entry)
 void index_remove(struct inbox_index *index, const struct index_entry *entry)
 {
     size_t place = (size_t)(entry - index->entries);
-    memmove(index->entries + place, entry + 1, (--index->count - place) * sizeof *entry);
+    index->count--;
+    memmove(index->entries + place, entry + 1, (index->count - place) * sizeof *entry);
     index->version++;
     size_t smaller = index->capacity / GROWTH_FACTOR;
     if (smaller >= LEAST_CAPACITY && index->count < smaller - smaller / 4)
@@ -90,13 +92,13 @@ void index_forget(struct inbox_index *index, enum stage stage, size_t most, uint
     }
 }
 
-const struct inbox_stats *index_stats(struct inbox_index *index)
+const struct index_stats *index_stats(struct inbox_index *index)
 {
-    struct inbox_stats *stats = &index->stats;
+    struct index_stats *stats = &index->stats;
     if (index->stats_version == index->version)
         return stats;
     index->stats_version = index->version;
-    *stats = (struct inbox_stats){0};
+    *stats = (struct index_stats){0};
     for (size_t i = 0; i < index->count; i++) {
         const struct index_entry *entry = &index->entries[i];
         bool waits = entry->stage == STAGE_WAITING;
@@ -105,9 +107,12 @@ const struct inbox_stats *index_stats(struct inbox_index *index)
         stats->size_bytes += entry->size_bytes;
         if (entry->size_bytes > stats->largest_bytes)
             stats->largest_bytes = entry->size_bytes;
-        stats->held_count += waits && entry->timing == TIMED_BY_WALL;
-        stats->clock_count += waits && entry->timing != TIMED_BY_UPTIME;
-        stats->answer_count += entry->stage == STAGE_ENDED || entry->owes_receipt;
+        if (waits && entry->timing == TIMED_BY_WALL)
+            stats->held_count++;
+        if (waits && entry->timing != TIMED_BY_UPTIME)
+            stats->clock_count++;
+        if (entry->stage == STAGE_ENDED || entry->owes_receipt)
+            stats->answer_count++;
     }
     return stats;
 }

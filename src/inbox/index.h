@@ -2,20 +2,14 @@
 #ifndef TARRY_INBOX_INDEX_H
 #define TARRY_INBOX_INDEX_H
 
-#include "inbox/command.h"
+#include "inbox/inbox.h"
 
 enum {
     INDEX_SEGMENT_BITS = 20,
     INDEX_OFFSET_BITS = 17,
 };
 
-enum timing {
-    TIMED_BY_UPTIME,
-    TIMED_BY_UPTIME_WITH_DEADLINE,
-    TIMED_BY_WALL,
-};
-
-/* 22 bytes, so that 10,000 take 215 KiB. */
+/* An entry takes 22 bytes, so that 10,000 take 215 KiB. */
 struct index_entry {
     uint64_t serial : 36;
     uint64_t due : 43; /* in milliseconds, as `timing` says. For a memory, its turn */
@@ -30,12 +24,12 @@ struct index_entry {
     uint32_t owes_receipt : 1;
 } __attribute__((packed));
 
-/* For assigning to a field of so many bits. */
+/* For assigning to a field that has `count` bits. */
 #define LOW_BITS(value, count) ((value) & ((UINT64_C(1) << (count)) - 1))
 
-struct inbox_stats {
-    size_t counts[STAGE_GONE];
-    uint64_t sizes_bytes[STAGE_GONE];
+struct index_stats {
+    size_t counts[STAGE_COUNT];
+    uint64_t sizes_bytes[STAGE_COUNT];
     uint64_t size_bytes;
     uint64_t largest_bytes;
     size_t held_count;
@@ -43,26 +37,27 @@ struct inbox_stats {
     size_t answer_count; /* of those that owe a result or a receipt */
 };
 
-/* Zeroed, it is empty. An entry moves whenever another is added or removed. */
+/* A zeroed index is empty. An entry moves whenever another is added or removed. */
 struct inbox_index {
-    struct index_entry *entries; /* by serial */
+    struct index_entry *entries; /* sorted by serial */
     size_t count;
     size_t capacity;
     uint64_t version; /* rises with each change */
     uint64_t stats_version;
-    struct inbox_stats stats;
+    struct index_stats stats;
 };
 
 void index_clear(struct inbox_index *index);
 const struct index_entry *index_find(const struct inbox_index *index, uint64_t serial);
-/* The place of the first entry whose serial is at least this. */
+/* Returns the place of the first entry whose serial is at least this. */
 size_t index_place(const struct inbox_index *index, uint64_t serial);
-/* Adds it, or replaces the one with its serial. Fails only for want of memory. */
+/* Adds the entry, or replaces the one that has its serial. It fails only if there is no memory. */
 bool index_put(struct inbox_index *index, const struct index_entry *entry);
 void index_remove(struct inbox_index *index, const struct index_entry *entry);
-/* Removes the memories of one stage whose turns come first, down to both bounds. */
+/* Removes the oldest memories of one stage, until they are within both bounds. */
 void index_forget(struct inbox_index *index, enum stage stage, size_t most, uint64_t most_bytes);
-const struct inbox_stats *index_stats(struct inbox_index *index);
+
+const struct index_stats *index_stats(struct inbox_index *index);
 uint32_t index_hash(struct span id);
 
 #endif

@@ -7,12 +7,20 @@
 
 #include <inttypes.h>
 
-bool journal_open(struct journal *journal, int folder, const struct timekeeper *timekeeper,
-                  const struct config *config, struct error *error)
+bool journal_open(struct journal *journal, int folder, const struct command_settings *settings,
+                  struct counters *counters, const struct timekeeper *timekeeper,
+                  struct error *error)
 {
-    *journal =
-        (struct journal){config, timekeeper, {.folder = -1, .last_file = -1}, .is_stale = true};
-    return folder < 0 || log_open(&journal->log, folder, "inbox", error);
+    *journal = (struct journal){
+        .settings = settings,
+        .counters = counters,
+        .timekeeper = timekeeper,
+        .log = log_empty(),
+        .is_stale = true,
+    };
+    if (folder < 0)
+        return true;
+    return log_open(&journal->log, folder, "inbox", error);
 }
 
 void journal_close(struct journal *journal)
@@ -24,9 +32,9 @@ void journal_close(struct journal *journal)
 
 static bool go_stale(struct journal *journal, const struct error *error)
 {
-    /* A disk that fails does so in many ways, and the first is enough for the log. */
-    if (!journal->trouble.kind)
-        report_change(&journal->trouble, error);
+    /* A disk that fails does so in many ways, and the first says the most. */
+    if (!trouble_log_current(&journal->troubles))
+        trouble_log_add(&journal->troubles, error);
     journal->is_stale = true;
     return false;
 }
@@ -46,7 +54,7 @@ static int64_t due_of(const struct journal *journal, const struct command *comma
                       enum timing *timing)
 {
     *timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
-    if (command->stage > STAGE_ENDED)
+    if (stage_is_memory(command->stage))
         return command->turn;
     struct instant since = command->since;
     timekeeper_date(journal->timekeeper, &since);
@@ -74,7 +82,7 @@ static bool apply(struct journal *journal, const struct command *command, struct
     if (command->is_note) {
         entry = *known;
     } else {
-        const struct handler *handler = handlers_find(&journal->config->commands, command->type);
+        const struct handler *handler = handlers_find(journal->settings, command->type);
         entry.serial = LOW_BITS(command->serial, 36);
         entry.segment = LOW_BITS(place.segment, INDEX_SEGMENT_BITS);
         entry.offset = LOW_BITS(place.offset, INDEX_OFFSET_BITS);
@@ -88,7 +96,9 @@ static bool apply(struct journal *journal, const struct command *command, struct
     entry.attempts = LOW_BITS(command->attempts, 10);
     entry.stage = LOW_BITS(command->stage, 3);
     entry.owes_receipt = command->owes_receipt;
-    return index_put(&journal->index, &entry) || FAIL_MEMORY(error);
+    if (!index_put(&journal->index, &entry))
+        return FAIL_MEMORY(error);
+    return true;
 }
 
 static void count_damage(struct journal *journal, uint64_t from_index, uint64_t to_index)
@@ -96,7 +106,7 @@ static void count_damage(struct journal *journal, uint64_t from_index, uint64_t 
     if (to_index <= journal->damaged_below)
         return;
     report("inbox: %" PRIu64 " records are lost to damage", to_index - from_index);
-    counters_add(journal->timekeeper->counters, COUNT_INBOX_DAMAGED, to_index - from_index);
+    counters_add(journal->counters, COUNT_INBOX_DAMAGED, to_index - from_index);
     journal->damaged_below = to_index;
 }
 
@@ -125,14 +135,16 @@ bool journal_replay(struct journal *journal)
     } while (log_result_has_moved(result));
     log_reader_rest(&reader);
     buffer_free(&record);
+    if (result != LOG_END)
+        return go_stale(journal, &error);
     journal->is_stale = false;
-    return result == LOG_END || go_stale(journal, &error);
+    return true;
 }
 
 uint32_t journal_segment_bytes(const struct journal *journal)
 {
     const int64_t most_bytes = 1 << INDEX_OFFSET_BITS;
-    int64_t share = journal->config->commands.inbox_bytes / 32;
+    int64_t share = journal->settings->inbox_bytes / 32;
     return (uint32_t)(share < most_bytes ? share : most_bytes);
 }
 
@@ -145,7 +157,8 @@ static uint32_t segment_of(const struct journal *journal, const struct index_ent
 bool journal_read(struct journal *journal, const struct index_entry *entry, struct buffer *record,
                   struct command *command)
 {
-    const struct log_position place = {0, segment_of(journal, entry), entry->offset};
+    const struct log_position place = {.segment = segment_of(journal, entry),
+                                       .offset = entry->offset};
     struct segment_search found;
     struct error error;
     if (journal->is_stale)
@@ -180,18 +193,23 @@ uint64_t journal_size_of(struct journal *journal, const struct command *command)
 
 static bool append(struct journal *journal, const struct command *command, uint32_t segment_bytes)
 {
+    if (journal->is_stale)
+        return false;
     struct log *log = &journal->log;
     struct error error;
     uint64_t size_bytes = journal_size_of(journal, command);
-    return !journal->is_stale &&
-           (((!journal->head.failed || FAIL_MEMORY(&error)) &&
-             log_append(log, command->serial, buffer_span(&journal->head), body_of(command),
-                        segment_bytes, &error) &&
-             apply(journal, command,
-                   log_reader_place(log_written_end(log),
-                                    (size_t)size_bytes - SEGMENT_RECORD_HEAD_BYTES),
-                   size_bytes, &error)) ||
-            go_stale(journal, &error));
+    if (journal->head.failed) {
+        error_set(&error, ERROR_SYSTEM, "out of memory");
+        return go_stale(journal, &error);
+    }
+    if (!log_append(log, command->serial, buffer_span(&journal->head), body_of(command),
+                    segment_bytes, &error))
+        return go_stale(journal, &error);
+    struct log_position place =
+        log_reader_place(log_written_end(log), (size_t)size_bytes - SEGMENT_RECORD_HEAD_BYTES);
+    if (!apply(journal, command, place, size_bytes, &error))
+        return go_stale(journal, &error);
+    return true;
 }
 
 bool journal_write(struct journal *journal, const struct command *command)
@@ -201,14 +219,14 @@ bool journal_write(struct journal *journal, const struct command *command)
 
 bool journal_commit(struct journal *journal)
 {
+    if (journal->is_stale)
+        return false;
     struct error error;
     bool has_news = log_written_end(&journal->log).index > log_end(&journal->log).index;
-    if (journal->is_stale || (!log_commit(&journal->log, &error) && !go_stale(journal, &error)))
-        return false;
-    if (has_news && journal->trouble.kind) {
+    if (!log_commit(&journal->log, &error))
+        return go_stale(journal, &error);
+    if (has_news && trouble_log_end(&journal->troubles))
         report("inbox: the disk takes commands again");
-        journal->trouble.kind = ERROR_NONE;
-    }
     return true;
 }
 
@@ -233,5 +251,7 @@ bool journal_compact(struct journal *journal)
         return go_stale(journal, &error);
     }
     log_drop_oldest(log, 0);
-    return log_save(log, 0, &error) || go_stale(journal, &error);
+    if (!log_save(log, 0, &error))
+        return go_stale(journal, &error);
+    return true;
 }

@@ -1,5 +1,5 @@
-/* The inbox's log, and the index that follows from it. The last whole record of a command counts,
- * with the notes after it.
+/* The journal is the inbox's log, together with the index that follows from it. The last whole
+ * record of a command counts, with the notes that come after it.
  *
  * After any failure the journal is stale: it refuses everything until a replay has made the index
  * agree with the flash again. */
@@ -7,36 +7,39 @@
 #define TARRY_INBOX_JOURNAL_H
 
 #include "inbox/index.h"
-#include "state/timekeeper.h"
+#include "runtime/trouble_log.h"
 #include "store/log.h"
 
 struct journal {
-    const struct config *config;
+    const struct command_settings *settings;
+    struct counters *counters;
     const struct timekeeper *timekeeper;
     struct log log;
     struct inbox_index index;
     struct buffer head;
     bool is_stale;
-    uint64_t damaged_below; /* records before this index are lost, and counted */
-    struct error trouble;   /* the last failure of the disk, until a commit succeeds */
+    uint64_t damaged_below;      /* records before this index are lost, and counted */
+    struct trouble_log troubles; /* of the disk. An outage ends with the next good commit */
 };
 
 /* It starts stale. `folder` may be -1. Call journal_close() whatever the result. */
-bool journal_open(struct journal *journal, int folder, const struct timekeeper *timekeeper,
-                  const struct config *config, struct error *error);
+bool journal_open(struct journal *journal, int folder, const struct command_settings *settings,
+                  struct counters *counters, const struct timekeeper *timekeeper,
+                  struct error *error);
 void journal_close(struct journal *journal);
 bool journal_replay(struct journal *journal);
 
 uint32_t journal_segment_bytes(const struct journal *journal);
-/* What the command would take on flash. */
+/* Returns how much the command would take on flash. */
 uint64_t journal_size_of(struct journal *journal, const struct command *command);
+
 /* The command points into `record`. */
 bool journal_read(struct journal *journal, const struct index_entry *entry, struct buffer *record,
                   struct command *command);
-/* It shows in the index at once, and is durable after a commit. */
+/* The change shows in the index at once, and is durable after a commit. */
 bool journal_write(struct journal *journal, const struct command *command);
 bool journal_commit(struct journal *journal);
-/* Writes again what still counts of the oldest segment, and removes that. It commits. */
+/* Writes again what still counts of the oldest segment, and removes that segment. It commits. */
 bool journal_compact(struct journal *journal);
 
 #endif

@@ -53,8 +53,9 @@ psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context
 
 static bool read_secret(const char *key, const char *path, struct buffer *text, struct error *error)
 {
-    return file_read(path, MAX_FILE_BYTES, text) ||
-           FAIL_ERRNO(error, ERROR_CONFIG, "cannot read %s %s", key, path);
+    if (!file_read(path, MAX_FILE_BYTES, text))
+        return FAIL_ERRNO(error, ERROR_CONFIG, "cannot read %s %s", key, path);
+    return true;
 }
 
 static void forget(struct buffer *secret)
@@ -74,12 +75,15 @@ static bool parse_password(struct span text, struct buffer *password, struct err
         return FAIL(error, ERROR_CONFIG, "it must hold one line of 1 to %d bytes",
                     MAX_PASSWORD_BYTES);
     buffer_printf(password, "%.*s%c", SPAN_ARGS(text), '\0');
-    return !password->failed || FAIL_MEMORY(error);
+    if (password->failed)
+        return FAIL_MEMORY(error);
+    return true;
 }
 
-static bool load_password(struct credentials *credentials, struct error *error)
+static bool load_password(struct credentials *credentials, const struct broker_settings *settings,
+                          struct error *error)
 {
-    const char *path = credentials->config.broker.password_file;
+    const char *path = settings->password_file;
     struct buffer text = {0};
     struct buffer password = {0};
     bool loaded = read_secret("password_file", path, &text, error);
@@ -125,9 +129,10 @@ static bool parse_key(struct client_identity *identity, struct span text, struct
     if (mbedtls_pk_parse_key(&identity->key, (const unsigned char *)text.data,
                              size_for_parsing(text), NULL, 0, fill_at_once, NULL))
         return FAIL(error, ERROR_CONFIG, "it is not an RSA or ECDSA private key");
-    return mbedtls_pk_check_pair(&identity->chain.pk, &identity->key, fill_at_once, NULL) == 0 ||
-           FAIL(error, ERROR_CONFIG,
-                "the key does not belong to the first certificate in cert_file");
+    if (mbedtls_pk_check_pair(&identity->chain.pk, &identity->key, fill_at_once, NULL) != 0)
+        return FAIL(error, ERROR_CONFIG,
+                    "the key does not belong to the first certificate in cert_file");
+    return true;
 }
 
 static void free_identity(struct client_identity *identity)
@@ -139,10 +144,10 @@ static void free_identity(struct client_identity *identity)
     free(identity);
 }
 
-static bool replace_identity(struct credentials *credentials, struct span chain, struct span key,
-                             struct error *error)
+static bool replace_identity(struct credentials *credentials,
+                             const struct broker_settings *settings, struct span chain,
+                             struct span key, struct error *error)
 {
-    const struct config *config = &credentials->config;
     /* Checking a key costs a board as much as a part of the handshake. */
     uint32_t checksum = binary_crc32(binary_crc32(0, chain), key);
     if (credentials->identity && credentials->identity->checksum == checksum)
@@ -156,41 +161,47 @@ static bool replace_identity(struct credentials *credentials, struct span chain,
     identity->checksum = checksum;
     bool is_valid = true;
     if (!parse_chain(identity, chain, error))
-        is_valid = FAIL_WITHIN(error, "cert_file %s", config->broker.cert_file);
+        is_valid = FAIL_WITHIN(error, "cert_file %s", settings->cert_file);
     else if (!parse_key(identity, key, error))
-        is_valid = FAIL_WITHIN(error, "key_file %s", config->broker.key_file);
+        is_valid = FAIL_WITHIN(error, "key_file %s", settings->key_file);
     free_identity(is_valid ? credentials->identity : identity);
     if (is_valid)
         credentials->identity = identity;
     return is_valid;
 }
 
-static bool load_identity(struct credentials *credentials, struct error *error)
+static bool load_identity(struct credentials *credentials, const struct broker_settings *settings,
+                          struct error *error)
 {
     struct buffer chain = {0};
     struct buffer key = {0};
-    bool loaded = read_secret("cert_file", credentials->config.broker.cert_file, &chain, error) &&
-                  read_secret("key_file", credentials->config.broker.key_file, &key, error) &&
-                  replace_identity(credentials, buffer_span(&chain), buffer_span(&key), error);
-    /* Both may be one file. */
+    bool is_loaded = read_secret("cert_file", settings->cert_file, &chain, error);
+    if (is_loaded)
+        is_loaded = read_secret("key_file", settings->key_file, &key, error);
+    if (is_loaded)
+        is_loaded =
+            replace_identity(credentials, settings, buffer_span(&chain), buffer_span(&key), error);
+    /* The chain is wiped too, because both may be one file. */
     forget(&chain);
     forget(&key);
-    return loaded;
+    return is_loaded;
 }
 
-static bool load_tls(struct credentials *credentials, struct error *error)
+static bool load_tls(struct credentials *credentials, const struct broker_settings *settings,
+                     struct error *error)
 {
-    const struct config *config = &credentials->config;
     bool needed = false;
-    for (size_t i = 0; i < config->broker.urls.count; i++)
-        needed |= config->broker.urls.items[i].tls;
+    for (size_t i = 0; i < settings->urls.count; i++)
+        needed |= settings->urls.items[i].tls;
     if (!needed)
         return true;
     if (psa_crypto_init() != PSA_SUCCESS)
         return FAIL(error, ERROR_INTERNAL, "cannot start Mbed TLS");
-    if (!trust_check_file(config->broker.ca_file, error))
+    if (!trust_check_file(settings->ca_file, error))
         return false;
-    return !config->broker.cert_file || load_identity(credentials, error);
+    if (!settings->cert_file)
+        return true;
+    return load_identity(credentials, settings, error);
 }
 
 /* NULL if there is no certificate, or it has no CN. */
@@ -200,24 +211,18 @@ static const char *common_name(const struct credentials *credentials)
     return identity && *identity->common_name ? identity->common_name : NULL;
 }
 
-static bool load_secrets(struct credentials *credentials, struct error *error)
-{
-    struct config *config = &credentials->config;
-    if (!load_tls(credentials, error))
-        return false;
-    if (config->broker.password_file && !load_password(credentials, error))
-        return false;
-    char host_name[MESSAGE_MAX_NAME_BYTES + 1] = "";
-    gethostname(host_name, sizeof host_name - 1);
-    return config_identify(config, common_name(credentials) ? common_name(credentials) : host_name,
-                           error);
-}
-
-bool credentials_load(struct credentials *credentials, const char *config_path, struct error *error)
+bool credentials_load(struct credentials *credentials, struct config *config, struct error *error)
 {
     *credentials = (struct credentials){0};
-    return config_load(&credentials->config, config_path, CONFIG_FOR_BROKER, error) &&
-           load_secrets(credentials, error);
+    if (!load_tls(credentials, &config->broker, error))
+        return false;
+    if (config->broker.password_file && !load_password(credentials, &config->broker, error))
+        return false;
+    if (common_name(credentials))
+        return config_identify(config, common_name(credentials), error);
+    char host_name[MESSAGE_MAX_NAME_BYTES + 1] = "";
+    gethostname(host_name, sizeof host_name - 1);
+    return config_identify(config, host_name, error);
 }
 
 /* Reading a pipe or a device a second time could wait for ever. */
@@ -226,30 +231,26 @@ static bool can_read_again(const char *path)
     return !path || !file_is_special(path);
 }
 
-bool credentials_reload(struct credentials *credentials, const char *config_path,
-                        struct error *error)
+bool credentials_reload(struct credentials *credentials, struct config *config, struct error *error)
 {
     *credentials = (struct credentials){0};
-    struct config *config = &credentials->config;
-    if (!config_load(config, config_path, CONFIG_FOR_BROKER, error))
-        return false;
-    const char *const paths[] = {config->broker.password_file, config->broker.cert_file,
-                                 config->broker.key_file};
+    const struct broker_settings *settings = &config->broker;
+    const char *const paths[] = {settings->password_file, settings->cert_file, settings->key_file};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         if (!can_read_again(paths[i]))
             return FAIL(error, ERROR_CONFIG, "%s is not a regular file", paths[i]);
-    return load_secrets(credentials, error);
+    return credentials_load(credentials, config, error);
 }
 
-bool credentials_refresh(struct credentials *credentials, struct error *error)
+bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
+                         struct error *error)
 {
-    const struct config *config = &credentials->config;
     bool is_fresh = true;
-    if (config->broker.password_file && can_read_again(config->broker.password_file) &&
-        !load_password(credentials, error))
+    if (settings->password_file && can_read_again(settings->password_file) &&
+        !load_password(credentials, settings, error))
         is_fresh = FAIL_WITHIN(error, "the old password stays");
-    if (credentials->identity && can_read_again(config->broker.cert_file) &&
-        can_read_again(config->broker.key_file) && !load_identity(credentials, error))
+    if (credentials->identity && can_read_again(settings->cert_file) &&
+        can_read_again(settings->key_file) && !load_identity(credentials, settings, error))
         is_fresh = FAIL_WITHIN(error, "the old certificate stays");
     return is_fresh;
 }
@@ -257,21 +258,24 @@ bool credentials_refresh(struct credentials *credentials, struct error *error)
 void credentials_free(struct credentials *credentials)
 {
     free_identity(credentials->identity);
+    credentials->identity = NULL;
     forget(&credentials->password);
-    config_free(&credentials->config);
 }
 
 bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls)
 {
     struct client_identity *identity = credentials->identity;
     mbedtls_ssl_conf_rng(tls, fill_secret, NULL);
-    return !identity || mbedtls_ssl_conf_own_cert(tls, &identity->chain, &identity->key) == 0;
+    if (!identity)
+        return true;
+    return mbedtls_ssl_conf_own_cert(tls, &identity->chain, &identity->key) == 0;
 }
 
-const char *credentials_user(const struct credentials *credentials, const struct url *url)
+const char *credentials_user(const struct credentials *credentials,
+                             const struct broker_settings *settings, const struct url *url)
 {
-    if (credentials->config.broker.user_id)
-        return credentials->config.broker.user_id;
+    if (settings->user_id)
+        return settings->user_id;
     if (url->user)
         return url->user;
     return credentials->identity ? common_name(credentials) : "guest";

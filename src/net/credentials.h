@@ -1,4 +1,5 @@
-/* The configuration together with the secrets that it names, read and checked. */
+/* The secrets that the configuration names, read and checked: the password, and the client's
+ * certificate and key. */
 #ifndef TARRY_NET_CREDENTIALS_H
 #define TARRY_NET_CREDENTIALS_H
 
@@ -7,26 +8,28 @@
 struct mbedtls_ssl_config;
 struct client_identity;
 
+/* Zeroed credentials hold no secret. */
 struct credentials {
-    struct config config;
     struct buffer password;           /* from password_file, with a NUL after it */
     struct client_identity *identity; /* NULL without a client certificate */
 };
 
-/* Also settles the agent's id. Call credentials_free() whatever the result. */
-bool credentials_load(struct credentials *credentials, const char *config_path,
-                      struct error *error);
-/* The same for an agent that is running, and must not wait for a secret from a pipe. */
-bool credentials_reload(struct credentials *credentials, const char *config_path,
+/* Reads the secrets, and settles the configuration's id, which may come from the certificate. Call
+ * credentials_free() whatever the result. */
+bool credentials_load(struct credentials *credentials, struct config *config, struct error *error);
+/* The same for an agent that is running, and so must not wait for a secret from a pipe. */
+bool credentials_reload(struct credentials *credentials, struct config *config,
                         struct error *error);
-/* Takes the secrets that have been replaced on disk. Where it fails, the old ones stay. No
+/* Takes the secrets that have been replaced on disk. If it cannot read one, the old one stays. No
  * connection may be using them. */
-bool credentials_refresh(struct credentials *credentials, struct error *error);
+bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
+                         struct error *error);
 void credentials_free(struct credentials *credentials);
 
 /* Gives a TLS configuration its random source, and the client certificate if there is one. */
 bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls);
-/* The name by which the broker knows this login. */
-const char *credentials_user(const struct credentials *credentials, const struct url *url);
+/* Returns the name by which the broker knows this login. */
+const char *credentials_user(const struct credentials *credentials,
+                             const struct broker_settings *settings, const struct url *url);
 
 #endif

@@ -5,14 +5,9 @@
 #define TARRY_NET_DIAL_H
 
 #include "base/error.h"
+#include "net/progress.h"
 #include "net/resolver.h"
 #include "platform/poller.h"
-
-enum progress {
-    PROGRESS_WAITING,
-    PROGRESS_DONE,
-    PROGRESS_FAILED,
-};
 
 enum {
     DIAL_MAX_ATTEMPTS = 10,

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "config/url.h"
-#include "net/dial.h"
+#include "net/progress.h"
 
 /* A zeroed tunnel has not begun yet. */
 struct proxy_tunnel {

@@ -40,11 +40,19 @@ static const uint16_t all_signatures[] = {
     MBEDTLS_TLS1_3_SIG_NONE,
 };
 
+/* Turns the result of tcp_read() or tcp_write() into Mbed TLS's. */
+static int socket_result(ssize_t count, int if_waiting)
+{
+    if (count < 0)
+        return MBEDTLS_ERR_SSL_CONN_EOF;
+    return count ? (int)count : if_waiting;
+}
+
 static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    ssize_t count = tcp_read(tls->fd, bytes, size, &tls->socket_failure);
-    return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_READ;
+    return socket_result(tcp_read(tls->fd, bytes, size, &tls->socket_failure),
+                         MBEDTLS_ERR_SSL_WANT_READ);
 }
 
 static int send_record_bytes(void *context, const unsigned char *bytes, size_t size)
@@ -52,7 +60,7 @@ static int send_record_bytes(void *context, const unsigned char *bytes, size_t s
     struct tls *tls = context;
     ssize_t count =
         tcp_write(tls->fd, (struct span){(const char *)bytes, size}, &tls->socket_failure);
-    return count > 0 ? (int)count : count ? MBEDTLS_ERR_SSL_CONN_EOF : MBEDTLS_ERR_SSL_WANT_WRITE;
+    return socket_result(count, MBEDTLS_ERR_SSL_WANT_WRITE);
 }
 
 static void choose_offer(struct tls *tls)
@@ -65,32 +73,38 @@ static void choose_offer(struct tls *tls)
         mbedtls_ssl_conf_min_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_3);
 }
 
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
-                     bool is_fallback)
+static bool set_up(struct tls *tls, const struct credentials *credentials, const char *host)
+{
+    if (mbedtls_ssl_config_defaults(&tls->config, MBEDTLS_SSL_IS_CLIENT,
+                                    MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT) != 0)
+        return false;
+    mbedtls_ssl_conf_authmode(&tls->config, MBEDTLS_SSL_VERIFY_REQUIRED);
+    choose_offer(tls);
+    mbedtls_ssl_conf_ca_cb(&tls->config, trust_find_issuers, &tls->trust);
+    mbedtls_ssl_conf_verify(&tls->config, trust_verify, &tls->trust);
+    if (!credentials_equip(credentials, &tls->config))
+        return false;
+    if (mbedtls_ssl_setup(&tls->context, &tls->config) != 0)
+        return false;
+    mbedtls_ssl_set_bio(&tls->context, tls, send_record_bytes, receive_record_bytes, NULL);
+    return mbedtls_ssl_set_hostname(&tls->context, trust_server_name(host)) == 0;
+}
+
+struct tls *tls_open(int fd, const struct credentials *credentials, const char *ca_file,
+                     const char *host, bool is_fallback)
 {
     struct tls *tls = calloc(1, sizeof *tls);
     if (!tls)
         return NULL;
     tls->fd = fd;
     tls->is_fallback = is_fallback;
-    tls->trust = (struct trust){.ca_file = credentials->config.broker.ca_file, .host = host};
+    tls->trust = (struct trust){.ca_file = ca_file, .host = host};
     mbedtls_ssl_config_init(&tls->config);
     mbedtls_ssl_init(&tls->context);
-
-    bool ready =
-        mbedtls_ssl_config_defaults(&tls->config, MBEDTLS_SSL_IS_CLIENT,
-                                    MBEDTLS_SSL_TRANSPORT_STREAM, MBEDTLS_SSL_PRESET_DEFAULT) == 0;
-    mbedtls_ssl_conf_authmode(&tls->config, MBEDTLS_SSL_VERIFY_REQUIRED);
-    choose_offer(tls);
-    mbedtls_ssl_conf_ca_cb(&tls->config, trust_find_issuers, &tls->trust);
-    mbedtls_ssl_conf_verify(&tls->config, trust_verify, &tls->trust);
-    if (!ready || !credentials_equip(credentials, &tls->config) ||
-        mbedtls_ssl_setup(&tls->context, &tls->config) != 0 ||
-        mbedtls_ssl_set_hostname(&tls->context, trust_server_name(host)) != 0) {
+    if (!set_up(tls, credentials, host)) {
         tls_close(tls, false);
         return NULL;
     }
-    mbedtls_ssl_set_bio(&tls->context, tls, send_record_bytes, receive_record_bytes, NULL);
     return tls;
 }
 
@@ -126,8 +140,11 @@ static ssize_t interpret(struct tls *tls, int result, struct error *error)
 enum progress tls_handshake(struct tls *tls, struct error *error)
 {
     int result = mbedtls_ssl_handshake(&tls->context);
-    ssize_t count = interpret(tls, result ? result : 1, error);
-    return count > 0 ? PROGRESS_DONE : count ? PROGRESS_FAILED : PROGRESS_WAITING;
+    if (result == 0) {
+        tls->wants_to_write = false;
+        return PROGRESS_DONE;
+    }
+    return interpret(tls, result, error) < 0 ? PROGRESS_FAILED : PROGRESS_WAITING;
 }
 
 bool tls_may_fall_back(const struct tls *tls)

@@ -3,15 +3,15 @@
 #define TARRY_NET_TLS_H
 
 #include "net/credentials.h"
-#include "net/dial.h"
+#include "net/progress.h"
 
 #include <sys/types.h>
 
 struct tls;
 
-/* `credentials` and `host` must outlive it. NULL if there is no memory. */
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *host,
-                     bool is_fallback);
+/* The arguments must outlive it. Returns NULL if there is no memory. */
+struct tls *tls_open(int fd, const struct credentials *credentials, const char *ca_file,
+                     const char *host, bool is_fallback);
 /* Says goodbye if the socket takes that at once. */
 void tls_close(struct tls *tls, bool politely);
 

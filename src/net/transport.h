@@ -1,35 +1,47 @@
-/* rabbitmq-c's socket class, on Mbed TLS or plain TCP. No call blocks:
- * - amqp_socket_open() returns TRANSPORT_WAIT until the handshake is done, and is called again;
- * - sending only gathers bytes, until transport_flush();
- * - receiving returns TRANSPORT_WAIT when there is nothing. */
+/* A stream of bytes to a broker, as the AMQP code sees it. No call waits. The real one is in
+ * net/socket_transport.h, and tests have a scripted broker behind the same calls. */
 #ifndef TARRY_NET_TRANSPORT_H
 #define TARRY_NET_TRANSPORT_H
 
-#include "net/credentials.h"
-#include "net/stage.h"
+#include "base/error.h"
+#include "base/span.h"
+#include "net/progress.h"
 #include "platform/poller.h"
 
-#include <rabbitmq-c/amqp.h>
 #include <sys/types.h>
 
-enum {
-    TRANSPORT_WAIT = -0x1301,
+/* How far a connection has come. Each stage's number is its place in the sequence. */
+enum connect_stage {
+    CONNECT_DNS = 0,
+    CONNECT_TCP = 1,
+    CONNECT_PROXY = 2,
+    CONNECT_TLS = 3,
+    CONNECT_LOGIN = 4, /* the transport is open */
+    CONNECT_STAGE_COUNT,
 };
 
-/* The connection owns the socket. Its failures are explained in `*error`. NULL with no memory. */
-amqp_socket_t *transport_attach(amqp_connection_state_t state,
-                                const struct credentials *credentials, const struct url *url,
-                                struct error *error);
+/* An implementation puts this first in a structure of its own. */
+struct transport {
+    const struct transport_calls *calls;
+};
 
-ssize_t transport_receive(amqp_socket_t *socket, void *bytes, size_t size);
-/* Writes what the network takes at once. Returns how much that was, or -1. */
-ssize_t transport_flush(amqp_socket_t *socket);
-size_t transport_unsent_bytes(const amqp_socket_t *socket);
-void transport_watch(const amqp_socket_t *socket, struct poller *poller);
-enum connect_stage transport_stage(const amqp_socket_t *socket);
-/* The uptime at which the name lookup began, or else the TCP connection was made. */
-int64_t transport_started_ms(const amqp_socket_t *socket);
-/* Closes it, so that opening goes on with the host's next address. False if there is none. */
-bool transport_try_next_address(amqp_socket_t *socket);
+struct transport_calls {
+    /* Call it again after each wait, until it is done or has failed. */
+    enum progress (*open)(struct transport *transport, struct error *error);
+    enum connect_stage (*stage)(const struct transport *transport);
+    /* Closes it, so that opening goes on with the host's next address. False if there is none. */
+    bool (*try_next_address)(struct transport *transport);
+
+    /* Both return the count, 0 if they would have to wait, or -1. After a write that had to wait,
+     * the next one must start with the same bytes. */
+    ssize_t (*read)(struct transport *transport, void *bytes, size_t size, struct error *error);
+    ssize_t (*write)(struct transport *transport, struct span bytes, struct error *error);
+    bool (*is_readable)(const struct transport *transport);
+    /* `events` are POLLIN and POLLOUT. The transport adds what it waits for itself. */
+    void (*watch)(const struct transport *transport, int events, struct poller *poller);
+
+    /* With `politely`, it first says goodbye if that takes no waiting. */
+    void (*free)(struct transport *transport, bool politely);
+};
 
 #endif

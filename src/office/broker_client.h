@@ -1,30 +1,71 @@
-/* What the errands share: a connection with two channels, and a way to wait for the broker. */
+/* A connection of a command line's own, with two channels. Unlike the agent's, its calls block
+ * until the broker has answered. All of them wait in one loop, which is broker_client_wait(). */
 #ifndef TARRY_OFFICE_BROKER_CLIENT_H
 #define TARRY_OFFICE_BROKER_CLIENT_H
 
-#include "office/errand.h"
-#include "uplink/consumer.h"
+#include "amqp/channel.h"
+#include "uplink/broker_access.h"
 
 enum {
-    ERRAND_PATIENCE_MS = 30000,
+    BROKER_CLIENT_PATIENCE_MS = 30000,
 };
 
-struct errand {
-    struct consumer consumer;
-    struct channel sender; /* in use once it has a destination */
+enum client_channel {
+    CLIENT_READER, /* declares, checks and consumes */
+    CLIENT_SENDER, /* publishes, with confirms */
+    CLIENT_CHANNEL_COUNT,
+};
+
+/* A client must not move once it is open. */
+struct broker_client {
+    struct broker_access access;
+    const struct url *url; /* the one that was tried last */
+    struct channel channels[CLIENT_CHANNEL_COUNT];
+    bool is_in_use[CLIENT_CHANNEL_COUNT];
     struct connection connection;
 };
 
-/* Waits for the next frame, and lets its channel take it. A channel that the broker closes, an
- * alarm while sending, and `end_ms` are failures. */
-bool errand_next(struct errand *errand, struct frame *frame, int64_t end_ms, struct error *error);
+/* Tries each URL once. Call broker_client_close() whatever the result. */
+bool broker_client_open(struct broker_client *client, const struct config *config,
+                        const struct credentials *credentials, struct error *error);
+void broker_client_close(struct broker_client *client);
+/* Returns the stage at which opening has failed, or CONNECT_LOGIN if it has not. */
+enum connect_stage broker_client_stage(const struct broker_client *client);
+int64_t broker_client_now_ms(const struct broker_client *client);
 
-/* Gives the channel a topology, and waits until it is ready with it. */
-bool errand_prepare(struct errand *errand, struct channel *channel, const struct topology *topology,
-                    struct error *error);
-
-/* Asks, on the consumer's channel, how many messages are ready in a queue. */
-bool errand_count_messages(struct errand *errand, const char *queue, uint32_t *count,
+struct channel *broker_client_channel(struct broker_client *client, enum client_channel which);
+/* Gives a channel a plan, and waits until it is ready. */
+bool broker_client_prepare(struct broker_client *client, enum client_channel which,
+                           struct channel_plan plan, struct channel_memory memory,
                            struct error *error);
+/* The same with the plan that it has. It shows that all that was sent on it has succeeded. */
+bool broker_client_prepare_again(struct broker_client *client, enum client_channel which,
+                                 struct error *error);
+/* Leaves the channel alone until it is prepared again, so that its plan need not last. */
+void broker_client_release(struct broker_client *client, enum client_channel which);
+
+struct broker_event {
+    struct frame frame;
+    enum channel_event channel_event;
+};
+
+enum wait_result {
+    WAIT_EVENT,
+    WAIT_TIMED_OUT,
+    WAIT_FAILED,
+};
+
+/* Waits for the next frame until the uptime `end_ms`, and lets its channel take it. A channel that
+ * fails is released. That and an alarm on the broker are failures. */
+enum wait_result broker_client_wait(struct broker_client *client, struct broker_event *event,
+                                    int64_t end_ms, struct error *error);
+/* The same, but running out of time is a failure too. */
+bool broker_client_next(struct broker_client *client, struct frame *frame, int64_t end_ms,
+                        struct error *error);
+/* Lets the time pass, and ignores the frames that come meanwhile. */
+bool broker_client_pause(struct broker_client *client, int64_t duration_ms, struct error *error);
+/* Asks, on the reader's channel, how many messages are ready in a queue. */
+bool broker_client_count_messages(struct broker_client *client, const char *queue, uint32_t *count,
+                                  struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* The steps of `tarry check`, and what to do when one fails. */
+/* The steps of `tarry check`, and the hint that it gives when one fails. */
 #ifndef TARRY_OFFICE_HINTS_H
 #define TARRY_OFFICE_HINTS_H
 
@@ -9,7 +9,6 @@ enum step {
     STEP_SPOOL,
     STEP_AGENT,
     STEP_CLOCK,
-    /* In the order of `enum connect_stage`. */
     STEP_DNS,
     STEP_TCP,
     STEP_PROXY,
@@ -17,9 +16,11 @@ enum step {
     STEP_LOGIN,
     STEP_TOPOLOGY,
     STEP_ROUND_TRIP,
+    STEP_COUNT,
 };
 
 const char *step_name(enum step step);
+/* Returns the error's own hint, or else one for its kind, or else one for the step. */
 const char *step_hint(enum step step, const struct error *error);
 
 #endif

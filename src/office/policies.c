@@ -4,7 +4,7 @@
 #include "fleet/pattern.h"
 #include "fleet/shield.h"
 
-/* One word for the shell, with a space before it. */
+/* Adds one word for the shell, with a space before it. */
 static void add_word(struct buffer *out, struct span text)
 {
     buffer_add_text(out, " '");
@@ -43,7 +43,8 @@ void policies_add_parking(struct buffer *out, const struct config *config,
     buffer_add_text(out, "  To keep messages that no queue is bound for, run:\n");
     add_command(out, config, "--apply-to exchanges", parked.text, buffer_span(&pattern),
                 buffer_span(&definition));
-    out->failed |= pattern.failed || definition.failed;
+    if (pattern.failed || definition.failed)
+        buffer_fail(out);
     buffer_free(&pattern);
     buffer_free(&definition);
 }

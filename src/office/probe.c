@@ -1,22 +1,38 @@
-#include "office/broker_client.h"
-#include "platform/clock.h"
-#include "uplink/route.h"
+#include "office/probe.h"
+
+#include "uplink/router.h"
 
 enum {
     PATIENCE_MS = 10000,
 };
 
-static bool start_watching(struct errand *errand, const struct topology *watcher,
-                           struct error *error)
+/* A plan for a channel that makes and checks nothing. */
+static struct channel_plan empty_plan(const struct destination *destination)
 {
-    struct channel *channel = &errand->consumer.channel;
-    channel->may_declare = false;
-    if (!errand_prepare(errand, channel, watcher, error))
+    return (struct channel_plan){.topology = {.destination = destination, .is_queue_alone = true}};
+}
+
+static bool start_watching(struct broker_client *client, const struct destination *destination,
+                           struct span key, struct error *error)
+{
+    struct name queue = destination_name(destination, ".listen-%s", message_make_id().text);
+    char *keys[] = {(char *)key.data, NULL};
+    /* It watches the destination itself, unless a queue there would keep other messages from being
+     * parked. */
+    struct destination watched = *destination;
+    watched.park = destination->type == EXCHANGE_FANOUT;
+    const struct channel_plan plan = {
+        .topology = {.destination = &watched,
+                     .queue = queue.text,
+                     .keys = keys,
+                     .temporary = true,
+                     .is_queue_alone = true},
+    };
+    const struct channel_memory no_memory = {0};
+    if (!broker_client_prepare(client, CLIENT_READER, plan, no_memory, error))
         return false;
-    channel_send_consume(channel, watcher->queue);
-    return errand_prepare(
-        errand, channel,
-        &(struct topology){.destination = watcher->destination, .is_queue_alone = true}, error);
+    channel_send_consume(broker_client_channel(client, CLIENT_READER), queue.text);
+    return broker_client_prepare(client, CLIENT_READER, empty_plan(destination), no_memory, error);
 }
 
 static bool is_arrival(const struct frame *frame, const struct message *probe)
@@ -26,54 +42,46 @@ static bool is_arrival(const struct frame *frame, const struct message *probe)
            span_equals(span_from_amqp(properties->message_id), probe->id);
 }
 
-static bool await_outcome(struct errand *errand, const struct message *probe, bool is_watched,
-                          struct error *error)
+static bool await_outcome(struct broker_client *client, const struct message *probe,
+                          bool is_watched, struct error *error)
 {
-    int64_t end_ms = clock_uptime_ms() + probe->delay_ms + PATIENCE_MS;
+    int64_t end_ms = broker_client_now_ms(client) + probe->delay_ms + PATIENCE_MS;
     bool is_confirmed = false;
-    for (struct frame frame; errand_next(errand, &frame, end_ms, error);) {
+    struct frame frame;
+    while (broker_client_next(client, &frame, end_ms, error)) {
         if (frame.method == AMQP_BASIC_RETURN_METHOD)
             return FAIL(error, ERROR_UNAVAILABLE, "a binding of the delay scheme is missing");
         if (frame.method == AMQP_BASIC_NACK_METHOD)
             return FAIL(error, ERROR_UNAVAILABLE, "a queue has rejected the probe");
-        is_confirmed |= frame.method == AMQP_BASIC_ACK_METHOD;
+        if (frame.method == AMQP_BASIC_ACK_METHOD)
+            is_confirmed = true;
         if (is_watched ? is_arrival(&frame, probe) : is_confirmed)
             return true;
     }
-    return is_confirmed && FAIL_WITHIN(error, "the probe was confirmed, and has not arrived");
+    if (is_confirmed)
+        error_prefix(error, "the probe was confirmed, and has not arrived");
+    return false;
 }
 
-bool errand_probe(struct errand *errand, struct message *probe, int64_t *measured_ms,
-                  struct error *error)
+bool probe_send(struct broker_client *client, const struct destination *destination,
+                struct channel_memory memory, struct message *probe, int64_t *measured_ms,
+                struct error *error)
 {
-    const struct destination *destination =
-        &errand->connection.credentials->config.destinations[probe->target];
-    struct name queue = destination_name(destination, ".listen-%s", message_make_id().text);
-    char *keys[] = {(char *)probe->key.data, NULL};
-    /* At the destination itself, unless its queue would there keep other messages from being
-     * parked. */
-    struct destination watched = *destination;
-    watched.park = destination->type == EXCHANGE_FANOUT;
-    bool is_watched = start_watching(errand,
-                                     &(struct topology){.destination = &watched,
-                                                        .queue = queue.text,
-                                                        .keys = keys,
-                                                        .temporary = true,
-                                                        .is_queue_alone = true},
-                                     error);
-    if (!is_watched && error->kind != ERROR_FORBIDDEN)
+    bool is_watched = start_watching(client, destination, probe->key, error);
+    if (!is_watched && !error_is_denial(error))
         return false;
-    if (!errand_prepare(errand, &errand->sender,
-                        &(struct topology){.destination = destination, .is_queue_alone = true},
-                        error))
+    if (!broker_client_prepare(client, CLIENT_SENDER, empty_plan(destination), memory, error))
         return false;
 
-    struct batch batch;
-    batch_reset(&batch);
-    probe->accepted.uptime_ms = clock_uptime_ms();
-    route_message(&errand->sender, &(struct ladder_checks){0}, &batch, probe, probe->accepted);
-    bool is_done = await_outcome(errand, probe, is_watched, error);
-    errand->consumer.channel.topology.destination = destination;
-    *measured_ms = is_watched ? clock_uptime_ms() - probe->accepted.uptime_ms : -1;
-    return is_done;
+    struct wait_queues wait_queues;
+    struct router router;
+    wait_queues_reset(&wait_queues);
+    router_open(&router, broker_client_channel(client, CLIENT_SENDER), destination,
+                broker_access_origin(&client->access, client->url), &wait_queues);
+    probe->accepted.uptime_ms = broker_client_now_ms(client);
+    router_send(&router, probe, probe->accepted);
+    if (!await_outcome(client, probe, is_watched, error))
+        return false;
+    *measured_ms = is_watched ? broker_client_now_ms(client) - probe->accepted.uptime_ms : -1;
+    return true;
 }

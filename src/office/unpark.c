@@ -1,5 +1,4 @@
-#include "office/broker_client.h"
-#include "platform/clock.h"
+#include "office/unpark.h"
 
 #include <string.h>
 
@@ -16,8 +15,10 @@ struct move {
 };
 
 struct mover {
-    struct errand *errand;
-    struct unparking *counts;
+    struct channel *reader;
+    struct channel *sender;
+    const char *exchange;
+    struct unpark_counts *counts;
     uint32_t seen_count;
     uint32_t left_count; /* seen, and staying where they are */
     uint64_t publish_tag;
@@ -32,8 +33,9 @@ struct mover {
     struct move moves[WINDOW];
 };
 
-/* With these the broker would drop it as a cycle, delay it again, or copy it elsewhere. */
-static bool is_from_the_way(struct span name)
+/* With these headers the broker would drop the message as a cycle, delay it again, or copy it
+ * elsewhere. */
+static bool is_routing_header(struct span name)
 {
     static const char *const prefixes[] = {"x-death", "x-first-death-", "x-last-death-",
                                            "x-delivery-count", "delay-"};
@@ -45,31 +47,21 @@ static bool is_from_the_way(struct span name)
 
 static void publish(struct mover *mover, const struct frame *frame)
 {
-    const struct channel *sender = &mover->errand->sender;
     amqp_basic_properties_t properties = *frame->properties;
     amqp_table_t *headers = &properties.headers;
     int count = properties._flags & AMQP_BASIC_HEADERS_FLAG ? headers->num_entries : 0;
     headers->num_entries = 0;
     for (int i = 0; i < count; i++)
-        if (!is_from_the_way(span_from_amqp(headers->entries[i].key)))
+        if (!is_routing_header(span_from_amqp(headers->entries[i].key)))
             headers->entries[headers->num_entries++] = headers->entries[i];
 
-    channel_send(sender, AMQP_BASIC_PUBLISH_METHOD,
-                 &(amqp_basic_publish_t){
-                     .exchange = amqp_cstring_bytes(sender->topology.destination->exchange),
-                     .routing_key = {mover->key_size, mover->key},
-                     .mandatory = true});
-    connection_send_frame(
-        sender->connection,
-        &(amqp_frame_t){
-            AMQP_FRAME_HEADER, sender->number,
-            .payload.properties = {AMQP_BASIC_CLASS, frame->body_size, &properties, {0}}});
-}
-
-static void acknowledge(const struct mover *mover, uint64_t delivery_tag)
-{
-    channel_send(&mover->errand->consumer.channel, AMQP_BASIC_ACK_METHOD,
-                 &(amqp_basic_ack_t){.delivery_tag = delivery_tag});
+    amqp_basic_publish_t method = {
+        .exchange = amqp_cstring_bytes(mover->exchange),
+        .routing_key = {.len = mover->key_size, .bytes = mover->key},
+        .mandatory = true,
+    };
+    channel_send(mover->sender, AMQP_BASIC_PUBLISH_METHOD, &method);
+    channel_send_properties(mover->sender, &properties, frame->body_size);
 }
 
 static void take_properties(struct mover *mover, const struct frame *frame)
@@ -88,10 +80,12 @@ static void take_properties(struct mover *mover, const struct frame *frame)
         mover->left_count++;
     } else if (properties->_flags & AMQP_BASIC_TYPE_FLAG &&
                span_is(span_from_amqp(properties->type), PROBE_TYPE)) {
-        acknowledge(mover, mover->delivery_tag);
+        channel_send_ack(mover->reader, mover->delivery_tag);
         mover->counts->probe_count++;
     } else {
-        *move = (struct move){mover->delivery_tag, ++mover->publish_tag};
+        mover->publish_tag++;
+        *move =
+            (struct move){.delivery_tag = mover->delivery_tag, .publish_tag = mover->publish_tag};
         mover->is_moving = true;
         publish(mover, frame);
     }
@@ -102,7 +96,7 @@ static void take_confirm(struct mover *mover, const amqp_basic_ack_t *ack)
     for (struct move *move = mover->moves; move < mover->moves + WINDOW; move++) {
         if (move->delivery_tag && (move->publish_tag == ack->delivery_tag ||
                                    (ack->multiple && move->publish_tag < ack->delivery_tag))) {
-            acknowledge(mover, move->delivery_tag);
+            channel_send_ack(mover->reader, move->delivery_tag);
             move->delivery_tag = 0;
             mover->counts->moved_count++;
         }
@@ -123,25 +117,40 @@ static bool take(struct mover *mover, const struct frame *frame, struct error *e
     } else if (frame->type == AMQP_FRAME_HEADER) {
         take_properties(mover, frame);
     } else if (frame->type == AMQP_FRAME_BODY && mover->is_moving) {
-        channel_send_body(&mover->errand->sender, frame->body);
+        channel_send_body(mover->sender, frame->body);
     }
     return true;
 }
 
-static bool next_frame(struct errand *errand, struct frame *frame, struct error *error)
+static bool has_more_to_move(const struct mover *mover)
 {
-    return errand_next(errand, frame, clock_uptime_ms() + ERRAND_PATIENCE_MS, error);
+    const struct unpark_counts *counts = mover->counts;
+    return counts->moved_count + counts->probe_count + mover->left_count < counts->found_count &&
+           mover->left_count < WINDOW;
 }
 
-/* Until two counts agree, since a busy broker's lags behind. */
-static bool count_when_settled(struct errand *errand, const char *queue, uint32_t *count,
+static bool move_all(struct broker_client *client, struct mover *mover, struct error *error)
+{
+    while (has_more_to_move(mover)) {
+        struct frame frame;
+        if (!broker_client_next(client, &frame,
+                                broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS, error))
+            return false;
+        if (!take(mover, &frame, error))
+            return false;
+    }
+    return true;
+}
+
+/* It counts until two counts agree, since a busy broker's count lags behind. */
+static bool count_when_settled(struct broker_client *client, const char *queue, uint32_t *count,
                                struct error *error)
 {
     uint32_t previous = UINT32_MAX;
     for (int i = 0; i < MOST_COUNTS; i++) {
-        if (i)
-            poller_await(-1, 0, SETTLE_MS);
-        if (!errand_count_messages(errand, queue, count, error))
+        if (i && !broker_client_pause(client, SETTLE_MS, error))
+            return false;
+        if (!broker_client_count_messages(client, queue, count, error))
             return false;
         if (*count == previous)
             break;
@@ -150,36 +159,55 @@ static bool count_when_settled(struct errand *errand, const char *queue, uint32_
     return true;
 }
 
-bool errand_unpark(struct errand *errand, const struct destination *destination,
-                   struct unparking *counts, struct error *error)
+/* Gives back what was delivered and not moved, and counts what is parked then. */
+static bool count_the_rest(struct broker_client *client, const char *queue, uint32_t *count,
+                           struct error *error)
 {
-    struct channel *taker = &errand->consumer.channel;
-    const struct topology topology = {.destination = destination, .is_queue_alone = true};
+    /* A busy quorum queue puts acknowledgements off, and loses them if their channel closes. */
+    if (!count_when_settled(client, queue, count, error))
+        return false;
+    channel_restart(broker_client_channel(client, CLIENT_READER), WINDOW);
+    if (!broker_client_prepare_again(client, CLIENT_READER, error))
+        return false;
+    return count_when_settled(client, queue, count, error);
+}
+
+static bool prepare_channels(struct broker_client *client, const struct destination *destination,
+                             struct error *error)
+{
+    struct channel_plan plan = {.topology = {.destination = destination, .is_queue_alone = true},
+                                .prefetch = WINDOW};
+    const struct channel_memory no_memory = {0};
+    if (!broker_client_prepare(client, CLIENT_READER, plan, no_memory, error))
+        return false;
+    plan.prefetch = 0;
+    return broker_client_prepare(client, CLIENT_SENDER, plan, no_memory, error);
+}
+
+bool unpark_messages(struct broker_client *client, const struct destination *destination,
+                     struct unpark_counts *counts, struct error *error)
+{
     struct name queue = destination_name(destination, ".parked");
-    taker->prefetch = WINDOW;
-    if (!errand_prepare(errand, taker, &topology, error) ||
-        !errand_prepare(errand, &errand->sender, &topology, error) ||
-        !errand_count_messages(errand, queue.text, &counts->found_count, error))
+    if (!prepare_channels(client, destination, error))
+        return false;
+    if (!broker_client_count_messages(client, queue.text, &counts->found_count, error))
         return false;
     if (!counts->found_count)
         return true;
 
-    struct mover mover = {.errand = errand, .counts = counts};
-    channel_send_consume(taker, queue.text);
-    for (struct frame frame;
-         counts->moved_count + counts->probe_count + mover.left_count < counts->found_count &&
-         mover.left_count < WINDOW;)
-        if (!next_frame(errand, &frame, error) || !take(&mover, &frame, error))
-            return false;
-
-    /* A busy quorum queue puts acknowledgements off, and loses them if their channel closes. */
-    if (!count_when_settled(errand, queue.text, &counts->parked_count, error))
+    struct mover mover = {
+        .reader = broker_client_channel(client, CLIENT_READER),
+        .sender = broker_client_channel(client, CLIENT_SENDER),
+        .exchange = destination->exchange,
+        .counts = counts,
+    };
+    channel_send_consume(mover.reader, queue.text);
+    if (!move_all(client, &mover, error))
         return false;
-    channel_restart(taker);
-    if (!errand_prepare(errand, taker, &topology, error))
+    if (!count_the_rest(client, queue.text, &counts->parked_count, error))
         return false;
-    if (!count_when_settled(errand, queue.text, &counts->parked_count, error))
-        return false;
-    return !mover.left_count ||
-           FAIL(error, ERROR_BAD_DATA, "%u have properties too large to read", mover.left_count);
+    if (mover.left_count)
+        return FAIL(error, ERROR_BAD_DATA, "%u have properties too large to read",
+                    mover.left_count);
+    return true;
 }

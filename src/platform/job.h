@@ -1,4 +1,4 @@
-/* A process that runs for a limited time, and the start of its output. */
+/* A job is a process that runs for a limited time. The start of its output is kept. */
 #ifndef TARRY_PLATFORM_JOB_H
 #define TARRY_PLATFORM_JOB_H
 
@@ -11,8 +11,7 @@ enum {
 };
 
 struct job {
-    uint64_t serial; /* the owner's */
-    pid_t process;   /* 0 once it has ended */
+    pid_t process; /* 0 once it has ended */
     int output_fd;
     int64_t signal_due_ms;
     bool timed_out;
@@ -29,9 +28,9 @@ void job_start(struct job *job, const struct program *program, int64_t timeout_m
 void job_watch(const struct job *job, struct poller *poller);
 /* Reads its output, and signals it once its time is up. */
 void job_supervise(struct job *job);
-/* For any child that has ended. */
+/* Call it for each child that has ended. It ignores those of other jobs. */
 void job_take_exit(struct job *job, pid_t process, int status);
-/* The start of its output, for a line of the log. */
+/* Returns the start of its output, for a line of the log. */
 struct span job_excerpt(const struct job *job);
 /* Asks it to end, as the timeout would. */
 void job_stop(struct job *job);

@@ -9,6 +9,7 @@ void poller_reset(struct poller *poller)
 {
     poller->count = 0;
     poller->wake_ms = INT64_MAX;
+    poller->wall_wake_ms = INT64_MAX;
 }
 
 void poller_watch(struct poller *poller, int fd, int events)
@@ -22,6 +23,12 @@ void poller_wake_by(struct poller *poller, int64_t uptime_ms)
 {
     if (uptime_ms < poller->wake_ms)
         poller->wake_ms = uptime_ms;
+}
+
+void poller_wake_by_wall(struct poller *poller, int64_t wall_ms)
+{
+    if (wall_ms < poller->wall_wake_ms)
+        poller->wall_wake_ms = wall_ms;
 }
 
 void poller_sleep(struct poller *poller)

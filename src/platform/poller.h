@@ -15,6 +15,7 @@ struct poller {
     struct pollfd fds[POLLER_MAX_FDS];
     size_t count;
     int64_t wake_ms;
+    int64_t wall_wake_ms;
 };
 
 void poller_reset(struct poller *poller);
@@ -22,6 +23,8 @@ void poller_reset(struct poller *poller);
 void poller_watch(struct poller *poller, int fd, int events);
 /* `uptime_ms` may be past, and then the loop does not sleep. */
 void poller_wake_by(struct poller *poller, int64_t uptime_ms);
+/* Notes a time since 1970. poller_sleep() ignores it: the loop's owner sets an alarm for it. */
+void poller_wake_by_wall(struct poller *poller, int64_t wall_ms);
 void poller_sleep(struct poller *poller);
 bool poller_is_ready(const struct poller *poller, int fd);
 

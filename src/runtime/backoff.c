@@ -10,3 +10,13 @@ void backoff_pause(struct backoff *backoff, int64_t now_ms, int64_t longest_ms)
     random_fill(&jitter, sizeof jitter);
     backoff->due_ms = now_ms + backoff->ceiling_ms - jitter % (backoff->ceiling_ms / 2);
 }
+
+void backoff_reset(struct backoff *backoff)
+{
+    *backoff = (struct backoff){0};
+}
+
+void backoff_set_ceiling(struct backoff *backoff, int64_t ceiling_ms)
+{
+    backoff->ceiling_ms = ceiling_ms;
+}

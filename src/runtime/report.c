@@ -5,7 +5,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 void report(const char *format, ...)
@@ -22,11 +21,4 @@ void report(const char *format, ...)
     buffer_add_byte(&line, '\n');
     file_write_all(STDERR_FILENO, buffer_span(&line));
     buffer_free(&line);
-}
-
-void report_change(struct error *last, const struct error *error)
-{
-    if (!last->kind || strcmp(last->text, error->text) != 0)
-        report("%s", error->text);
-    *last = *error;
 }

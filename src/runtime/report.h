@@ -1,13 +1,10 @@
-/* The log: one line on standard error for each event, with control bytes escaped. */
+/* The log. Each event is one line on standard error, in which control bytes are escaped. A failure
+ * that can repeat goes through runtime/trouble_log.h instead. */
 #ifndef TARRY_RUNTIME_REPORT_H
 #define TARRY_RUNTIME_REPORT_H
 
 #include "base/error.h"
 
 void report(const char *format, ...) PRINTF_LIKE(1);
-
-/* Stores `error` in `last`, and logs it unless it was there already, so that an outage takes one
- * line however long it lasts. */
-void report_change(struct error *last, const struct error *error);
 
 #endif

@@ -55,29 +55,49 @@ static void explain_exit(const struct job *job, struct error *error)
         error_prefix(error, "exit status %d", job->exit);
 }
 
-bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *error)
+void sensor_take_exit(struct sensor *sensor, pid_t process, int status)
 {
-    struct job *job = &sensor->job;
-    if (job->process)
-        job_supervise(job);
-    if (!sensor->is_wanted)
-        return false;
+    job_take_exit(&sensor->job, process, status);
+}
 
-    bool has_more = read_data(sensor);
-    error->kind = ERROR_NONE;
-    if (job->timed_out)
+static enum sensor_result judge(const struct sensor *sensor, bool has_more, int64_t limit_bytes,
+                                struct error *error)
+{
+    const struct job *job = &sensor->job;
+    if (job->timed_out) {
         error_set(error, ERROR_IO, "it timed out");
-    else if (sensor->data.failed || sensor->data.size > (uint64_t)limit_bytes)
+        return SENSOR_FAILED;
+    }
+    if (sensor->data.failed || sensor->data.size > (uint64_t)limit_bytes) {
         error_set(error, ERROR_BAD_DATA, "the reading is larger than max_message");
-    else if (job->process || has_more)
-        return false;
-    else if (job->exit)
+        return SENSOR_FAILED;
+    }
+    if (job->process || has_more)
+        return SENSOR_NO_NEWS;
+    if (job->exit) {
         explain_exit(job, error);
+        return SENSOR_FAILED;
+    }
+    return SENSOR_READ;
+}
 
-    job_stop(job);
+enum sensor_result sensor_step(struct sensor *sensor, int64_t limit_bytes, struct buffer *reading,
+                               struct error *error)
+{
+    if (sensor->job.process)
+        job_supervise(&sensor->job);
+    if (!sensor->is_wanted)
+        return SENSOR_NO_NEWS;
+    bool has_more = read_data(sensor);
+    enum sensor_result result = judge(sensor, has_more, limit_bytes, error);
+    if (result == SENSOR_NO_NEWS)
+        return result;
+    job_stop(&sensor->job);
     file_close(&sensor->data_fd);
     sensor->is_wanted = false;
-    return true;
+    *reading = sensor->data;
+    sensor->data = (struct buffer){0};
+    return result;
 }
 
 void sensor_close(struct sensor *sensor)

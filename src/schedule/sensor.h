@@ -6,7 +6,13 @@
 #include "config/config.h"
 #include "platform/job.h"
 
-/* Zeroed, it is idle. */
+enum sensor_result {
+    SENSOR_NO_NEWS,
+    SENSOR_READ,
+    SENSOR_FAILED,
+};
+
+/* A zeroed sensor is idle. */
 struct sensor {
     bool is_wanted; /* false once the reading is over, even if its process lingers */
     int data_fd;
@@ -18,9 +24,10 @@ bool sensor_is_busy(const struct sensor *sensor);
 void sensor_start(struct sensor *sensor, const struct schedule *schedule);
 void sensor_watch(const struct sensor *sensor, struct poller *poller);
 
-/* True once for each start: with the reading in `data`, which the caller frees, or with
- * `error->kind` set. */
-bool sensor_finish(struct sensor *sensor, int64_t limit_bytes, struct error *error);
+void sensor_take_exit(struct sensor *sensor, pid_t process, int status);
+/* Reports one reading or one failure for each start. The caller frees `reading` in either case. */
+enum sensor_result sensor_step(struct sensor *sensor, int64_t limit_bytes, struct buffer *reading,
+                               struct error *error);
 void sensor_close(struct sensor *sensor);
 
 #endif

@@ -1,76 +1,78 @@
 #include "spool/browse.h"
 
 #include "message/record.h"
-#include "platform/disk.h"
 
 enum {
-    /* In bytes, and a record counts as 256 more. */
+    ALL_LANES = TARGET_COUNT * LANE_COUNT,
+    /* Effort is measured in bytes read, and each record counts as 256 more. */
     EFFORT_IN_A_TURN = 512 * 1024,
     RECORD_EFFORT = 256,
 };
 
-bool browse_next(struct browser *browser, struct message *message, struct error *error)
+struct browser browse_start(struct lanes *lanes, const struct spool_bookmark *bookmark,
+                            enum browse_direction direction)
 {
-    struct bookmark *bookmark = &browser->bookmark;
-    error->kind = ERROR_NONE;
-    if (!browser->effort)
-        browser->reader = log_reader_at(bookmark->position);
-    while (bookmark->step < SPOOL_LANES && browser->effort < EFFORT_IN_A_TURN) {
-        browser->lane = browser->goes_backwards ? SPOOL_LANES - 1 - bookmark->step : bookmark->step;
+    const struct log_position position = {
+        .index = bookmark->index, .segment = bookmark->segment, .offset = bookmark->offset};
+    return (struct browser){
+        .lanes = lanes,
+        .direction = direction,
+        .lanes_done = bookmark->lanes_done,
+        .reader = log_reader_at(position),
+    };
+}
+
+static void locate_lane(struct browser *browser)
+{
+    unsigned number = browser->lanes_done;
+    if (browser->direction == BROWSE_BACKWARDS)
+        number = ALL_LANES - 1 - number;
+    browser->target = (enum target)(number / LANE_COUNT);
+    browser->lane = number % LANE_COUNT;
+}
+
+enum browse_result browse_next(struct browser *browser, struct message *message,
+                               struct error *error)
+{
+    while (browser->lanes_done < ALL_LANES && browser->effort < EFFORT_IN_A_TURN) {
+        locate_lane(browser);
+        struct log *log = lanes_log(browser->lanes, browser->target, browser->lane);
         uint64_t seq = 0;
-        enum log_result result =
-            log_read(&browser->reader, spool_lane(browser->spool, browser->lane), &browser->record,
-                     &seq, error);
-        browser->effort += RECORD_EFFORT + (result <= LOG_TOMBSTONE ? browser->record.size : 0);
+        enum log_result result = log_read(&browser->reader, log, &browser->record, &seq, error);
         if (result == LOG_FAILED)
-            return false;
+            return BROWSE_FAILED;
+
+        browser->effort += RECORD_EFFORT;
+        if (result == LOG_RECORD || result == LOG_TOMBSTONE)
+            browser->effort += browser->record.size;
         if (result == LOG_END) {
-            bookmark->step++;
+            browser->lanes_done++;
             log_reader_rest(&browser->reader);
             browser->reader = log_reader_at((struct log_position){0});
         }
-        bookmark->position = browser->reader.position;
         if (result == LOG_RECORD && record_decode(buffer_span(&browser->record), message)) {
-            message->target = browser->lane / LANE_COUNT;
-            browser->place = log_reader_place(bookmark->position, browser->record.size);
-            return true;
+            message->target = browser->target;
+            browser->place = log_reader_place(browser->reader.position, browser->record.size);
+            return BROWSE_FOUND;
         }
     }
-    return false;
+    return BROWSE_STOPPED;
 }
 
-void browse_end(struct browser *browser)
+struct spool_bookmark browse_end(struct browser *browser)
 {
-    if (browser->effort)
-        log_reader_rest(&browser->reader);
+    log_reader_rest(&browser->reader);
     buffer_free(&browser->record);
+    const struct log_position *position = &browser->reader.position;
+    return (struct spool_bookmark){
+        .lanes_done = browser->lanes_done,
+        .index = position->index,
+        .segment = position->segment,
+        .offset = position->offset,
+    };
 }
 
-bool browse_drop_folder(int folder, const struct config *config, drop_visitor *visit, void *context,
-                        struct error *error)
+bool browse_is_at_end(const struct spool_bookmark *bookmark)
 {
-    struct buffer record = {0};
-    struct drop_survey survey;
-    struct drop_name name = {""};
-    bool going = drop_survey(folder, name.text, &survey, error);
-    for (size_t i = 0; going && i < survey.name_count;) {
-        name = survey.names[i++];
-        struct segment_search search = drop_search(&name);
-        search.size_limit = (uint64_t)config->spool.max_size_bytes;
-        search.file = disk_open(folder, name.text, DISK_READ_FOREIGN);
-        while (going && search.file >= 0 && segment_read(&search, &record) == SEGMENT_FOUND) {
-            struct message message;
-            going = !drop_decode(buffer_span(&record), search.serial, &message) ||
-                    visit(context, &name, &search, &message, error);
-            search.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + record.size);
-            search.index++;
-        }
-        disk_close(&search.file);
-        if (going && i == DROP_NAMES_AT_ONCE) {
-            going = drop_survey(folder, name.text, &survey, error);
-            i = 0;
-        }
-    }
-    buffer_free(&record);
-    return going;
+    return bookmark->lanes_done >= ALL_LANES;
 }

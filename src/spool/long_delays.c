@@ -9,12 +9,17 @@ enum {
     /* A message may be sent at any time in its last `longest_delay_ms`. Passes are this share of
      * that apart, so that each sends many. */
     PAUSE_SHARE = 4,
-    /* Skipped messages are moved once struck records take this share of their room. */
+    /* Skipped messages are moved once tombstones take this share of their room. */
     WASTE_SHARE = 4,
     LEAST_WASTE_BYTES = 4096,
     /* A pass sends again each refused message that had to stay. */
     LEAST_RETRY_PAUSE_MS = 5000,
 };
+
+void long_delays_reset(struct long_delays *lane)
+{
+    *lane = (struct long_delays){0};
+}
 
 bool long_delays_meet(struct long_delays *lane, uint64_t index, int64_t excess_ms,
                       struct instant now)

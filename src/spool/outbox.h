@@ -1,97 +1,76 @@
-/* Decides which message of one target goes out next, and what its outcome does to the spool.
- * A message leaves the spool on its confirm. One that the broker refuses moves to a retry lane, so
- * that it holds up no other. It knows nothing of AMQP but that publishes have rising tags. */
+/* An outbox decides which message of one target goes out next, and applies the broker's answer to
+ * the spool. A message leaves the spool on its confirm. One that the broker refuses moves to a
+ * retry lane, so that it holds up no other. All that an outbox knows of AMQP is that publishes have
+ * rising tags. */
 #ifndef TARRY_SPOOL_OUTBOX_H
 #define TARRY_SPOOL_OUTBOX_H
 
-#include "runtime/backoff.h"
-#include "spool/long_delays.h"
-#include "spool/spool.h"
 #include "state/timekeeper.h"
-#include "store/log_reader.h"
+
+#include <limits.h>
 
 enum {
-    /* Enough for 1,000 messages a second over a round trip of half a second. */
+    /* The most messages in flight. It is enough for 1,000 a second over a round trip of 0.5 s. */
     OUTBOX_WINDOW = 512,
-    /* The urgency with nothing to send. */
-    OUTBOX_IDLE = 2 * LANE_COUNT,
+    /* The urgency of an outbox that has nothing to send. */
+    OUTBOX_IDLE = INT_MAX,
 };
 
-/* A record that has been read, and is not yet released. */
-struct flight {
-    struct log_position after;
-    uint32_t size_bytes;
-    uint32_t tag;
-    uint32_t seq;
-    uint8_t lane;
-    uint8_t state;
-    uint8_t label;
-    bool stays; /* it could not be moved */
-};
+struct outbox;
 
-/* One pass over a retry lane. */
-struct round {
-    uint64_t end_index;
-    unsigned refusals;
-};
+/* Call it once for each connection. `longest_delay_ms` is the longest that the broker can do. */
+void outbox_start_connection(struct outbox *outbox, int64_t longest_delay_ms);
+/* While this is set, only high-priority messages go out. */
+void outbox_set_high_only(struct outbox *outbox, bool is_high_only);
 
-struct outbox {
-    struct spool *spool;
-    const struct timekeeper *timekeeper;
-    enum target target;
-    int64_t longest_delay_ms; /* that the broker can do */
-    bool is_high_only;
-    struct log_reader readers[LANE_COUNT];
-    /* The uptime at which the message last read was due, as a guess for the next. */
-    int64_t dues_ms[LANE_COUNT];
-    struct buffer record;
-    struct long_delays long_delays[LANE_COUNT];
-    uint32_t long_delay_lanes; /* a bit for each lane that may have some */
-
-    struct setbacks *setbacks;
-    struct round rounds[PRIORITY_COUNT];
-    bool retries_succeed;
-    size_t alone_count; /* so many go out one at a time */
-    bool last_went_alone;
-    uint32_t stalled_lanes; /* a bit for each that could not be read */
-    struct backoff stall;
-
-    size_t first;
-    size_t count;
-    struct flight flights[OUTBOX_WINDOW];
-};
-
-/* `outbox` must be zeroed, so that the part of its window that is never used takes no RAM. */
-void outbox_open(struct outbox *outbox, struct spool *spool, const struct timekeeper *timekeeper,
-                 enum target target);
-void outbox_close(struct outbox *outbox);
-
-/* When outbox_next() may have something: INT64_MAX if that takes an event first. */
+/* Returns the uptime from which outbox_next() may have a message, or INT64_MAX if something else
+ * has to happen first. */
 int64_t outbox_due_ms(const struct outbox *outbox);
-/* Of the lane that is next, given room in the window: the lower, the sooner. It goes by priority
- * and class, but a lane with an hour to spare waits for those with less. */
+/* Returns how urgent the next message is: the lower, the sooner. It goes by priority, and then by
+ * the length of the delay. A message that is not due for an hour or more comes after all that are
+ * due sooner, unless its priority is high. */
 unsigned outbox_urgency(const struct outbox *outbox);
-/* Takes the next message, to be published with `tag`. It is valid until outbox_done_reading(). */
+
+/* Takes the next message, which the caller publishes with `tag`. Returns false if there is none.
+ * The message is valid until outbox_done_reading(). */
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message);
 void outbox_done_reading(struct outbox *outbox);
-
-/* The broker's answers. `multiple` covers every tag up to this one. */
-void outbox_confirm(struct outbox *outbox, uint32_t tag, bool multiple, bool taken);
-void outbox_return(struct outbox *outbox, uint64_t seq);
-/* Labels the message that was taken last, with a number from 1. */
+/* Gives the message that was taken last a label, from 1 to 255, for outbox_requeue(). */
 void outbox_label(struct outbox *outbox, unsigned label);
-/* The confirms of the messages with that label do not count: they will go out again. */
+
+/* These note the broker's answers. With `multiple`, an answer covers every tag up to this one. */
+void outbox_confirm(struct outbox *outbox, uint32_t tag, bool multiple);
+void outbox_refuse(struct outbox *outbox, uint32_t tag, bool multiple);
+/* The broker could not route the message with this `seq`, so its confirm will count as a refusal.
+ * With `seq` 0, that holds for every message that is not yet answered. */
+void outbox_return(struct outbox *outbox, uint64_t seq);
+/* The confirmed messages with this label may have been lost, so they will go out again. */
 void outbox_requeue(struct outbox *outbox, unsigned label);
-/* Whether that record may be on its way to the broker. */
-bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index);
+
+/* Applies the answers that have come to the spool. No batch of the spool may be open. */
+void outbox_settle(struct outbox *outbox);
+/* The broker has refused something, and will answer no more. If one message was in flight, that one
+ * counts as refused. If several were, they next go singly, to find out which. */
+void outbox_isolate_failure(struct outbox *outbox);
+/* Empties the window. All that is not settled will go out again. */
+void outbox_rewind(struct outbox *outbox);
+
+/* Whether any message has been taken, and is not yet settled. */
+bool outbox_has_flights(const struct outbox *outbox);
 bool outbox_awaits_answers(const struct outbox *outbox);
 
-/* Applies the outcomes that are known to the spool. Nothing else may be waiting for a commit. */
-void outbox_settle(struct outbox *outbox);
-/* The broker has refused something, and will answer no more. If one message was on its way, it
- * is that. If several were, they next go one at a time, to find out. */
-void outbox_isolate_failure(struct outbox *outbox);
-/* All that is not settled will go out again. */
-void outbox_rewind(struct outbox *outbox);
+/* The rest is for the spool, which owns the outboxes. */
+struct lanes;
+struct cap;
+
+/* Returns NULL if there is no memory. */
+struct outbox *outbox_open(struct lanes *lanes, struct cap *cap, enum target target,
+                           struct counters *counters, const struct timekeeper *timekeeper);
+/* `outbox` may be NULL. */
+void outbox_close(struct outbox *outbox);
+void outbox_retry_at_once(struct outbox *outbox);
+bool outbox_has_flight_in(const struct outbox *outbox, unsigned lane);
+/* Whether that record may be on its way to the broker, or be there already. */
+bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index);
 
 #endif

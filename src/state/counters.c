@@ -8,24 +8,43 @@ enum {
 
 void counters_load(struct counters *counters, int folder)
 {
-    *counters = (struct counters){.checkpoint = {.name = "ledger"}};
-    checkpoint_load(&counters->checkpoint, folder, counters->values, COUNT_OF(counters->values));
+    *counters = (struct counters){.folder = folder, .checkpoint = {.name = "ledger"}};
+    if (folder >= 0)
+        checkpoint_load(&counters->checkpoint, folder, counters->values,
+                        COUNT_OF(counters->values));
 }
 
-bool counters_save(struct counters *counters, int folder, struct error *error)
+bool counters_are_new(const struct counters *counters)
 {
-    if (counters->unsaved && !checkpoint_store(&counters->checkpoint, folder, counters->values,
-                                               COUNT_OF(counters->values)))
+    return counters->checkpoint.generation == 0;
+}
+
+bool counters_need_saving(const struct counters *counters)
+{
+    return counters->needs_saving;
+}
+
+void counters_request_saving(struct counters *counters)
+{
+    counters->needs_saving = true;
+}
+
+bool counters_save(struct counters *counters, struct error *error)
+{
+    if (!counters->needs_saving)
+        return true;
+    if (!checkpoint_store(&counters->checkpoint, counters->folder, counters->values,
+                          COUNT_OF(counters->values)))
         return FAIL_ERRNO(error, ERROR_IO, "cannot save the ledger");
-    counters->unsaved = false;
+    counters->needs_saving = false;
     return true;
 }
 
 void counters_add(struct counters *counters, enum counter counter, uint64_t count)
 {
     counters->values[COUNTERS_AT + counter] += count;
-    /* Confirms alone are not worth a write to flash. They are saved with the next that is. */
-    counters->unsaved |= count && counter != COUNT_CONFIRMED;
+    if (count && counter != COUNT_CONFIRMED)
+        counters->needs_saving = true;
 }
 
 uint64_t counters_total(const struct counters *counters, enum counter counter)
@@ -40,7 +59,7 @@ void counters_set_boot_start(struct counters *counters, uint64_t boot, int64_t e
         memmove(values + 2, values, (COUNTERS_AT - 2) * sizeof *values);
     values[0] = boot;
     values[1] = (uint64_t)epoch_ms;
-    counters->unsaved = true;
+    counters->needs_saving = true;
 }
 
 int64_t counters_boot_start_ms(const struct counters *counters, uint64_t boot)

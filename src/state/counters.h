@@ -1,28 +1,29 @@
-/* What the agent remembers besides messages: its counters, and the wall time of recent boots. */
+/* What the agent remembers besides messages: its counters, and the wall time at which each recent
+ * boot began. They are stored together, in the files ledger-a and ledger-b of the spool's folder.
+ */
 #ifndef TARRY_STATE_COUNTERS_H
 #define TARRY_STATE_COUNTERS_H
 
 #include "base/error.h"
 #include "store/checkpoint.h"
 
-/* Stored by position: add new ones at the end. */
+/* These numbers are stored. */
 enum counter {
-    COUNT_CONFIRMED,
-    COUNT_REFUSALS,
-    COUNT_EXPIRED,
-    COUNT_OVERFLOW,
-    COUNT_DAMAGED,
-    COUNT_CANCELLED,
-    COUNT_INBOX_DAMAGED,
-    /* One for each way in which a command can end, in the order of `enum outcome`. */
-    COUNT_COMMANDS_DONE,
-    COUNT_COMMANDS_STARTED,
-    COUNT_COMMANDS_FAILED,
-    COUNT_COMMANDS_EXPIRED,
-    COUNT_COMMANDS_INTERRUPTED,
-    COUNT_COMMANDS_CANCELLED,
-    COUNT_COMMANDS_SUPERSEDED,
-    COUNT_COMMANDS_REFUSED,
+    COUNT_CONFIRMED = 0,
+    COUNT_REFUSALS = 1,
+    COUNT_EXPIRED = 2,
+    COUNT_OVERFLOW = 3,
+    COUNT_DAMAGED = 4,
+    COUNT_CANCELLED = 5,
+    COUNT_INBOX_DAMAGED = 6,
+    COUNT_COMMANDS_DONE = 7,
+    COUNT_COMMANDS_STARTED = 8,
+    COUNT_COMMANDS_FAILED = 9,
+    COUNT_COMMANDS_EXPIRED = 10,
+    COUNT_COMMANDS_INTERRUPTED = 11,
+    COUNT_COMMANDS_CANCELLED = 12,
+    COUNT_COMMANDS_SUPERSEDED = 13,
+    COUNT_COMMANDS_REFUSED = 14,
     COUNTER_COUNT,
 };
 
@@ -31,20 +32,30 @@ enum {
 };
 
 struct counters {
+    int folder;
     struct checkpoint checkpoint;
     /* Pairs of a boot's id and its start since 1970, newest first, and then the counters. */
     uint64_t values[2 * COUNTERS_BOOTS + COUNTER_COUNT];
-    bool unsaved;
+    bool needs_saving;
 };
 
+/* With `folder` -1, or with no files in it, every counter starts at 0. */
 void counters_load(struct counters *counters, int folder);
-bool counters_save(struct counters *counters, int folder, struct error *error);
+/* Whether they have never been saved, as in the agent's first run. */
+bool counters_are_new(const struct counters *counters);
+
+/* Confirms alone are not worth a write to flash. They are saved with the next change that is, or
+ * after counters_request_saving(). */
+bool counters_need_saving(const struct counters *counters);
+void counters_request_saving(struct counters *counters);
+/* Does nothing unless they need saving. */
+bool counters_save(struct counters *counters, struct error *error);
 
 void counters_add(struct counters *counters, enum counter counter, uint64_t count);
 uint64_t counters_total(const struct counters *counters, enum counter counter);
 
 void counters_set_boot_start(struct counters *counters, uint64_t boot, int64_t epoch_ms);
-/* 0 unless the clock was trusted during that boot. */
+/* Returns 0 unless the clock was trusted at some time during that boot. */
 int64_t counters_boot_start_ms(const struct counters *counters, uint64_t boot);
 
 #endif

@@ -13,7 +13,8 @@ enum {
 struct timekeeper timekeeper_start(struct counters *counters)
 {
     uint64_t boot = clock_boot_id();
-    return (struct timekeeper){counters, boot, counters_boot_start_ms(counters, boot) != 0};
+    return (struct timekeeper){
+        .counters = counters, .boot = boot, .trusted = counters_boot_start_ms(counters, boot) != 0};
 }
 
 static bool is_set(const struct clock_setting *setting)
@@ -30,7 +31,7 @@ void timekeeper_update(struct timekeeper *timekeeper, const struct clock_setting
         return;
     struct instant now = timekeeper_now(timekeeper);
     int64_t start_ms = now.wall_ms - now.uptime_ms;
-    /* Put off the processor between the two readings, it would see a step that is none. */
+    /* If the process was preempted between the two readings, their difference is no step. */
     if (clock_uptime_ms() - now.uptime_ms <= 1 &&
         llabs(start_ms - counters_boot_start_ms(timekeeper->counters, now.boot)) > NOTABLE_STEP_MS)
         counters_set_boot_start(timekeeper->counters, now.boot, start_ms);
@@ -44,7 +45,7 @@ struct instant timekeeper_now(const struct timekeeper *timekeeper)
     return now;
 }
 
-struct instant timekeeper_glance(const struct clock_setting *setting)
+struct instant timekeeper_now_stateless(const struct clock_setting *setting)
 {
     return timekeeper_now(
         &(struct timekeeper){.boot = clock_boot_id(), .trusted = is_set(setting)});

@@ -1,5 +1,6 @@
-/* Tells the time, with the wall clock only once it is trusted. Trust lasts until the next boot,
- * across restarts of the agent, since the kernel's own flag lapses some hours after NTP is lost. */
+/* Tells the time. It gives the wall time only once the clock is trusted, which means that NTP or
+ * the like has set it. Trust lasts until the next boot, across restarts of the agent, because the
+ * kernel's own flag lapses some hours after NTP is lost. */
 #ifndef TARRY_STATE_TIMEKEEPER_H
 #define TARRY_STATE_TIMEKEEPER_H
 
@@ -16,9 +17,9 @@ struct timekeeper timekeeper_start(struct counters *counters);
 /* Looks whether the clock has become trusted, or has been stepped. */
 void timekeeper_update(struct timekeeper *timekeeper, const struct clock_setting *setting);
 struct instant timekeeper_now(const struct timekeeper *timekeeper);
-/* The time for a program that has no ledger to remember trust in. */
-struct instant timekeeper_glance(const struct clock_setting *setting);
-/* Gives a moment its wall time, if the clock was set later in the same boot. */
+/* Tells the time to a program that keeps no state, and so cannot remember trust. */
+struct instant timekeeper_now_stateless(const struct clock_setting *setting);
+/* Gives a past moment its wall time, if the clock was set later in the same boot. */
 void timekeeper_date(const struct timekeeper *timekeeper, struct instant *then);
 
 #endif

@@ -1,4 +1,4 @@
-/* Messages from the broker, in no library's terms. */
+/* A message from the broker, without its body, in terms that need no AMQP library. */
 #ifndef TARRY_UPLINK_DELIVERY_H
 #define TARRY_UPLINK_DELIVERY_H
 
@@ -31,26 +31,6 @@ struct delivery {
     int64_t delay_ms; /* as it was asked for */
     struct span boot;
     int64_t uptime_ms;
-};
-
-/* A queue's deliveries, and what the link and their taker tell each other. */
-struct feed {
-    /* They come piece by piece, so that none has to fit in RAM. Spans are valid during a call. */
-    void (*begin)(void *context, const struct delivery *delivery);
-    void (*add)(void *context, struct span part);
-    void (*end)(void *context);
-    /* The broker has taken back all that was not acknowledged. May be NULL. */
-    void (*lose)(void *context);
-    void *context;
-
-    /* From the link. */
-    bool is_subscribed;
-    uint32_t backlog_count; /* of those that were waiting when it subscribed, and are yet to come */
-
-    /* From the taker. */
-    struct buffer acknowledgements; /* tags, which the link takes out */
-    bool wants_everything;          /* however many are not acknowledged */
-    bool wants_redelivery;
 };
 
 #endif

@@ -79,7 +79,6 @@ static void set_text(amqp_basic_properties_t *properties, amqp_flags_t flag, amq
 void envelope_send(const struct channel *channel, const struct envelope *envelope,
                    const struct message *message)
 {
-    struct connection *connection = channel->connection;
     struct headers headers;
     headers.count = 0;
     add_headers(&headers, message, envelope);
@@ -87,7 +86,7 @@ void envelope_send(const struct channel *channel, const struct envelope *envelop
     amqp_basic_properties_t properties = {
         ._flags = AMQP_BASIC_HEADERS_FLAG | AMQP_BASIC_DELIVERY_MODE_FLAG |
                   (message->accepted.wall_ms ? AMQP_BASIC_TIMESTAMP_FLAG : 0),
-        .headers = {headers.count, headers.entries},
+        .headers = {.num_entries = headers.count, .entries = headers.entries},
         .delivery_mode = PERSISTENT,
         .timestamp = (uint64_t)message->accepted.wall_ms / 1000,
     };
@@ -96,23 +95,18 @@ void envelope_send(const struct channel *channel, const struct envelope *envelop
     set_text(&properties, AMQP_BASIC_CONTENT_TYPE_FLAG, &properties.content_type,
              message->content_type);
     set_text(&properties, AMQP_BASIC_APP_ID_FLAG, &properties.app_id,
-             span_of(connection->credentials->config.id));
+             span_of(envelope->origin->app_id));
     set_text(&properties, AMQP_BASIC_CORRELATION_ID_FLAG, &properties.correlation_id,
              message->correlation_id);
     if (message_needs_sender(message))
         set_text(&properties, AMQP_BASIC_USER_ID_FLAG, &properties.user_id,
-                 span_of(credentials_user(connection->credentials, connection->url)));
+                 span_of(envelope->origin->user_id));
 
-    /* The plugin routes later, so it would return every message. */
-    bool mandatory = channel->topology.destination->scheme != SCHEME_PLUGIN;
-    channel_send(channel, AMQP_BASIC_PUBLISH_METHOD,
-                 &(amqp_basic_publish_t){.exchange = amqp_cstring_bytes(envelope->exchange),
-                                         .routing_key = amqp_from_span(envelope->routing_key),
-                                         .mandatory = mandatory});
-    const amqp_frame_t frame = {
-        AMQP_FRAME_HEADER,
-        channel->number,
-        .payload.properties = {AMQP_BASIC_CLASS, message->body.size, &properties, {0}},
+    amqp_basic_publish_t publish = {
+        .exchange = amqp_cstring_bytes(envelope->exchange),
+        .routing_key = amqp_from_span(envelope->routing_key),
+        .mandatory = envelope->is_mandatory,
     };
-    connection_send_frame(connection, &frame);
+    channel_send(channel, AMQP_BASIC_PUBLISH_METHOD, &publish);
+    channel_send_properties(channel, &properties, message->body.size);
 }

@@ -1,40 +1,56 @@
 #include "uplink/publisher.h"
 
 #include "amqp/table.h"
-#include "base/units.h"
-#include "platform/clock.h"
-#include "uplink/route.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    /* So that intake gets its turn, however fast the network is. */
+    /* This leaves the rest of the loop its turn, however fast the network is. */
     FRAMES_IN_A_TURN = 256,
-    BLAMES_WITHOUT_A_PAUSE = 16,
+    REFUSALS_WITHOUT_A_PAUSE = 16,
 };
 
-struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
-                                 const struct timekeeper *timekeeper, enum target target,
-                                 struct pace *pace, struct trouble_log *troubles)
+struct publisher {
+    struct connection *connection;
+    struct channel *channel;
+    const struct destination *destination;
+    struct outbox *outbox;
+    const struct timekeeper *timekeeper;
+    struct pace *pace;
+    struct trouble_log *troubles;
+
+    enum publisher_state state;
+    uint32_t last_tag;
+    unsigned refusals_in_a_row; /* that have closed the channel */
+    struct span unsent_body;
+    struct router router;
+    struct wait_queues wait_queues;
+};
+
+struct publisher *publisher_open(const struct publisher_services *services)
 {
     struct publisher *publisher = calloc(1, sizeof *publisher);
     if (!publisher)
         return NULL;
-    publisher->channel = *channel;
-    publisher->channel.confirms = true;
-    publisher->pace = pace;
-    publisher->troubles = troubles;
-    outbox_open(&publisher->outbox, spool, timekeeper, target);
-    publisher->outbox.longest_delay_ms =
-        destination_longest_delay_ms(channel->topology.destination);
+    publisher->connection = services->connection;
+    publisher->channel = services->channel;
+    publisher->destination = services->destination;
+    publisher->outbox = services->outbox;
+    publisher->timekeeper = services->timekeeper;
+    publisher->pace = services->pace;
+    publisher->troubles = services->troubles;
+    publisher->state = PUBLISHER_BETWEEN;
+    router_open(&publisher->router, services->channel, services->destination, services->origin,
+                &publisher->wait_queues);
+    outbox_start_connection(services->outbox, destination_longest_delay_ms(services->destination));
     return publisher;
 }
 
+/* A confirm does not count while its wait queue has yet to be proved. */
 static void settle_if_safe(struct publisher *publisher)
 {
-    if (!publisher->batch.queue_count)
-        outbox_settle(&publisher->outbox);
+    if (!publisher->wait_queues.count)
+        outbox_settle(publisher->outbox);
 }
 
 void publisher_close(struct publisher *publisher)
@@ -42,181 +58,219 @@ void publisher_close(struct publisher *publisher)
     if (!publisher)
         return;
     settle_if_safe(publisher);
-    outbox_close(&publisher->outbox);
+    outbox_rewind(publisher->outbox);
+    outbox_done_reading(publisher->outbox);
     free(publisher);
 }
 
-static const struct destination *destination_of(const struct publisher *publisher)
+static void note_failure(struct publisher *publisher, struct error error)
 {
-    return publisher->channel.topology.destination;
-}
-
-static void note(struct publisher *publisher, struct error error)
-{
-    error_prefix(&error, "cannot publish to %s", destination_of(publisher)->exchange);
+    error_prefix(&error, "cannot publish to %s", publisher->destination->exchange);
     trouble_log_add(publisher->troubles, &error);
 }
 
-static void note_refusal(struct publisher *publisher, struct span reason)
+static void note_refusal(struct publisher *publisher, const char *reason)
 {
     struct error error;
-    error_set(&error, ERROR_TRY_LATER, "%.*s; the message is kept, and will be tried again",
-              SPAN_ARGS(reason));
-    note(publisher, error);
+    error_set(&error, ERROR_TRY_LATER, "%s; the message is kept, and will be tried again", reason);
+    note_failure(publisher, error);
 }
 
-/* Returns whether all of it was proved. */
-static bool settle_batch(struct publisher *publisher)
+/* Settles the outbox, and returns whether every wait queue of the round was proved. */
+static bool end_round(struct publisher *publisher)
 {
     bool is_proved = true;
-    for (unsigned place = 0; place < publisher->batch.queue_count; place++) {
-        if (!publisher->batch.queues[place].is_proved) {
-            outbox_requeue(&publisher->outbox, place + 1);
+    for (unsigned place = 0; place < publisher->wait_queues.count; place++) {
+        if (!publisher->wait_queues.queues[place].is_proved) {
+            outbox_requeue(publisher->outbox, place + 1);
             is_proved = false;
         }
     }
-    outbox_settle(&publisher->outbox);
-    batch_reset(&publisher->batch);
+    outbox_settle(publisher->outbox);
+    wait_queues_reset(&publisher->wait_queues);
+    if (publisher->state == PUBLISHER_PROVING)
+        publisher->state = PUBLISHER_BETWEEN;
     return is_proved;
 }
 
-static void blame_a_message(struct publisher *publisher)
+static void isolate_refused_message(struct publisher *publisher)
 {
-    struct backoff *reopen = &publisher->channel.reopen;
-    outbox_isolate_failure(&publisher->outbox);
-    /* The fault is one message's, and the others need not wait. But it may be every message's. */
-    *reopen = (struct backoff){0};
-    if (++publisher->blames_in_a_row > BLAMES_WITHOUT_A_PAUSE)
-        backoff_pause(reopen, clock_uptime_ms(), SECOND_MS);
+    outbox_isolate_failure(publisher->outbox);
+    /* If the fault is one message's, the others need not wait. But it may be every message's. */
+    publisher->refusals_in_a_row++;
+    if (publisher->refusals_in_a_row > REFUSALS_WITHOUT_A_PAUSE)
+        channel_pause_briefly(publisher->channel);
+    else
+        channel_reset_pause(publisher->channel);
 }
 
-static void take_close(struct publisher *publisher, bool is_failure)
+/* `failure` is NULL if the channel goes on at once in another way. */
+static void take_close(struct publisher *publisher, const struct error *failure)
 {
-    struct channel *channel = &publisher->channel;
-    if (is_failure)
-        note(publisher, channel->error);
-    settle_batch(publisher);
-    bool will_be_mended = channel->close_code == AMQP_NOT_FOUND && channel->may_declare;
-    if (is_failure && publisher->outbox.count && !will_be_mended)
-        blame_a_message(publisher);
-    outbox_rewind(&publisher->outbox);
-    publisher->checks = (struct ladder_checks){0};
+    if (failure)
+        note_failure(publisher, *failure);
+    end_round(publisher);
+    if (failure && outbox_has_flights(publisher->outbox)) {
+        bool will_be_mended =
+            failure->kind == ERROR_BROKER_LACKS && publisher->channel->plan.may_declare;
+        if (!will_be_mended)
+            isolate_refused_message(publisher);
+    }
+    outbox_rewind(publisher->outbox);
+    router_forget_checks(&publisher->router);
     publisher->last_tag = 0;
+}
+
+static void take_ack(struct publisher *publisher, const amqp_basic_ack_t *ack)
+{
+    outbox_confirm(publisher->outbox, (uint32_t)ack->delivery_tag, ack->multiple);
+    publisher->refusals_in_a_row = 0;
+    channel_reset_pause(publisher->channel);
+}
+
+static void take_nack(struct publisher *publisher, const amqp_basic_nack_t *nack)
+{
+    outbox_refuse(publisher->outbox, (uint32_t)nack->delivery_tag, nack->multiple);
+    note_refusal(publisher, "a queue has rejected a message");
 }
 
 static void take_return(struct publisher *publisher, const amqp_basic_return_t *returned)
 {
-    const struct destination *destination = destination_of(publisher);
-    if (span_is(span_from_amqp(returned->exchange), destination->exchange)) {
-        note_refusal(publisher, span_of("no queue is bound for a message's key"));
-    } else {
-        note_refusal(publisher, span_of("a binding of the delay scheme is missing, or the exchange "
-                                        "parks nothing, until tarry setup is run"));
-        if (destination->scheme == SCHEME_LADDER)
-            channel_repair(&publisher->channel);
+    if (span_is(span_from_amqp(returned->exchange), publisher->destination->exchange)) {
+        note_refusal(publisher, "no queue is bound for a message's key");
+        return;
     }
+    note_refusal(publisher, "a binding of the delay scheme is missing, or the exchange parks "
+                            "nothing, until tarry setup is run");
+    if (publisher->destination->scheme == SCHEME_LADDER)
+        channel_repair(publisher->channel);
+}
+
+/* A return has no tag, so the message is known by its properties. */
+static void take_returned_properties(struct publisher *publisher,
+                                     const amqp_basic_properties_t *properties)
+{
+    int64_t seq = table_to_number(table_find_header(properties, "tarry-seq"));
+    outbox_return(publisher->outbox, seq > 0 ? (uint64_t)seq : 0);
 }
 
 static void take_proof(struct publisher *publisher)
 {
-    batch_take_answer(&publisher->batch);
-    if (!settle_batch(publisher))
-        note_refusal(publisher, span_of("the link stalled for longer than a wait queue lasts"));
+    wait_queues_take_answer(&publisher->wait_queues, connection_now_ms(publisher->connection));
+    if (!end_round(publisher))
+        note_refusal(publisher, "the link stalled for longer than a wait queue lasts");
 }
 
-void publisher_take(struct publisher *publisher, const struct frame *frame)
+static void take_frame(struct publisher *publisher, const struct frame *frame)
 {
-    struct outbox *outbox = &publisher->outbox;
-    enum channel_event event = channel_take(&publisher->channel, frame);
-    if (frame->method == AMQP_CHANNEL_CLOSE_METHOD)
-        take_close(publisher, event == CHANNEL_LOST);
-    if (event != CHANNEL_FRAME)
-        return;
-
-    if (frame->method == AMQP_BASIC_ACK_METHOD) {
-        const amqp_basic_ack_t *ack = frame->fields;
-        outbox_confirm(outbox, (uint32_t)ack->delivery_tag, ack->multiple, true);
-        publisher->blames_in_a_row = 0;
-        publisher->channel.reopen = (struct backoff){0};
-    } else if (frame->method == AMQP_BASIC_NACK_METHOD) {
-        const amqp_basic_nack_t *nack = frame->fields;
-        outbox_confirm(outbox, (uint32_t)nack->delivery_tag, nack->multiple, false);
-        note_refusal(publisher, span_of("a queue has rejected a message"));
-    } else if (frame->method == AMQP_BASIC_RETURN_METHOD) {
+    if (frame->method == AMQP_BASIC_ACK_METHOD)
+        take_ack(publisher, frame->fields);
+    else if (frame->method == AMQP_BASIC_NACK_METHOD)
+        take_nack(publisher, frame->fields);
+    else if (frame->method == AMQP_BASIC_RETURN_METHOD)
         take_return(publisher, frame->fields);
-    } else if (frame->type == AMQP_FRAME_HEADER) {
-        /* A return has no tag, so the message is known by its properties. */
-        int64_t seq = table_to_number(table_find_header(frame->properties, "tarry-seq"));
-        outbox_return(outbox, seq > 0 ? (uint64_t)seq : 0);
-    } else if (frame->method == CHANNEL_BARRIER_ANSWER) {
+    else if (frame->type == AMQP_FRAME_HEADER)
+        take_returned_properties(publisher, frame->properties);
+    else if (frame->method == CHANNEL_BARRIER_ANSWER && publisher->state == PUBLISHER_PROVING)
         take_proof(publisher);
+}
+
+void publisher_take(struct publisher *publisher, enum channel_event event,
+                    const struct frame *frame)
+{
+    switch (event) {
+    case CHANNEL_NO_EVENT:
+        break;
+    case CHANNEL_FRAME:
+        take_frame(publisher, frame);
+        break;
+    case CHANNEL_REOPENING:
+        take_close(publisher, NULL);
+        break;
+    case CHANNEL_FAILED:
+        take_close(publisher, channel_error(publisher->channel));
+        break;
     }
 }
 
-static void start_message(struct publisher *publisher, const struct message *message)
+static bool can_start_message(const struct publisher *publisher)
 {
-    struct instant now = timekeeper_now(publisher->outbox.timekeeper);
-    outbox_label(&publisher->outbox, route_message(&publisher->channel, &publisher->checks,
-                                                   &publisher->batch, message, now));
+    if (publisher->state != PUBLISHER_BETWEEN || !channel_is_ready(publisher->channel))
+        return false;
+    if (connection_blocked_reason(publisher->connection))
+        return false;
+    return !publisher->wait_queues.count ||
+           wait_queues_take_more(&publisher->wait_queues, connection_now_ms(publisher->connection));
+}
+
+static bool is_in_pace(const struct publisher *publisher)
+{
+    return !publisher->pace->rate ||
+           connection_now_ms(publisher->connection) >= pace_due_ms(publisher->pace);
+}
+
+/* Returns whether there was a message that could be started. */
+static bool start_message(struct publisher *publisher)
+{
+    if (!can_start_message(publisher) || !is_in_pace(publisher))
+        return false;
+    struct message message;
+    if (!outbox_next(publisher->outbox, publisher->last_tag + 1, &message))
+        return false;
+    struct instant now = timekeeper_now(publisher->timekeeper);
+    outbox_label(publisher->outbox, router_send(&publisher->router, &message, now));
     pace_count(publisher->pace, now.uptime_ms);
     publisher->last_tag++;
-    publisher->unsent_body = message->body;
+    publisher->unsent_body = message.body;
+    if (message.body.size)
+        publisher->state = PUBLISHER_IN_BODY;
+    return true;
 }
 
 static void continue_body(struct publisher *publisher)
 {
     struct span part = span_at_most(publisher->unsent_body, FRAME_MAX_BYTES - FRAME_OVERHEAD_BYTES);
-    channel_send_body(&publisher->channel, part);
+    channel_send_body(publisher->channel, part);
     publisher->unsent_body = span_after(publisher->unsent_body, part.size);
+    if (!publisher->unsent_body.size)
+        publisher->state = PUBLISHER_BETWEEN;
 }
 
-static bool may_start_message(const struct publisher *publisher)
+void publisher_pump(struct publisher *publisher, bool may_start)
 {
-    return publisher->channel.state == CHANNEL_READY && !publisher->is_paused &&
-           !publisher->channel.connection->blocked[0] && batch_takes_more(&publisher->batch);
-}
-
-static bool is_in_pace(const struct publisher *publisher)
-{
-    return !publisher->pace->rate || clock_uptime_ms() >= pace_due_ms(publisher->pace);
-}
-
-void publisher_pump(struct publisher *publisher)
-{
-    struct channel *channel = &publisher->channel;
-    struct outbox *outbox = &publisher->outbox;
     settle_if_safe(publisher);
-    for (int sent = 0; sent < FRAMES_IN_A_TURN && connection_has_room(channel->connection);
+    for (int sent = 0; sent < FRAMES_IN_A_TURN && connection_has_room(publisher->connection);
          sent++) {
-        struct message message;
-        if (publisher->unsent_body.size)
+        if (publisher->state == PUBLISHER_IN_BODY)
             continue_body(publisher);
-        else if (may_start_message(publisher) && is_in_pace(publisher) &&
-                 outbox_next(outbox, publisher->last_tag + 1, &message))
-            start_message(publisher, &message);
-        else
+        else if (!may_start || !start_message(publisher))
             break;
     }
-    if (publisher->unsent_body.size)
+    if (publisher->state == PUBLISHER_IN_BODY)
         return;
-    outbox_done_reading(outbox);
-    channel_pump(channel);
-    /* Again, for what was passed over as expired or damaged. */
+
+    outbox_done_reading(publisher->outbox);
+    channel_pump(publisher->channel);
+    /* This settles what has just been passed over as expired or damaged. */
     settle_if_safe(publisher);
-    struct batch *batch = &publisher->batch;
-    if (batch->queue_count && !batch->is_being_checked && !outbox_awaits_answers(outbox))
-        batch_check(batch, channel);
+    if (publisher->state == PUBLISHER_BETWEEN && publisher->wait_queues.count &&
+        !outbox_awaits_answers(publisher->outbox)) {
+        wait_queues_check(&publisher->wait_queues, publisher->channel,
+                          connection_now_ms(publisher->connection));
+        publisher->state = PUBLISHER_PROVING;
+    }
 }
 
-void publisher_watch(const struct publisher *publisher, struct poller *poller)
+void publisher_watch(const struct publisher *publisher, bool may_start, struct poller *poller)
 {
-    channel_watch(&publisher->channel, poller);
-    if (connection_is_congested(publisher->channel.connection))
+    channel_watch(publisher->channel, poller);
+    if (connection_is_congested(publisher->connection))
         return;
-    int64_t outbox_ms = outbox_due_ms(&publisher->outbox);
-    int64_t pace_ms = pace_due_ms(publisher->pace);
-    if (publisher->unsent_body.size)
+    if (publisher->state == PUBLISHER_IN_BODY) {
         poller_wake_by(poller, 0);
-    else if (may_start_message(publisher))
+    } else if (may_start && can_start_message(publisher)) {
+        int64_t outbox_ms = outbox_due_ms(publisher->outbox);
+        int64_t pace_ms = pace_due_ms(publisher->pace);
         poller_wake_by(poller, outbox_ms > pace_ms ? outbox_ms : pace_ms);
+    }
 }

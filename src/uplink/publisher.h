@@ -1,35 +1,53 @@
-/* Publishes one target's outbox on one channel, with many confirms outstanding. */
+/* Publishes the outbox of one target on one channel, with many confirms outstanding. It starts a
+ * message only while the channel is ready, the broker has no alarm, and the pace allows it.
+ *
+ *   state     event                                                next state
+ *   BETWEEN   it sends the properties of a message with a body     IN_BODY
+ *   IN_BODY   it sends the last of the body                        BETWEEN
+ *   BETWEEN   scheme = queues: all of a round is answered          PROVING
+ *   PROVING   the broker answers the barrier, or closes the        BETWEEN
+ *             channel
+ *
+ * When the broker closes the channel, all that is not settled goes out again. A body that has been
+ * started is still sent to its end, and the broker discards it.
+ */
 #ifndef TARRY_UPLINK_PUBLISHER_H
 #define TARRY_UPLINK_PUBLISHER_H
 
-#include "delay/ladder.h"
 #include "runtime/pace.h"
 #include "runtime/trouble_log.h"
 #include "spool/outbox.h"
-#include "uplink/wait_queues.h"
+#include "uplink/router.h"
 
-struct publisher {
-    struct channel channel;
-    struct pace *pace;
-    struct trouble_log *troubles;
-    struct ladder_checks checks;
-    uint32_t last_tag;
-    unsigned blames_in_a_row;
-    struct span unsent_body;
-    bool is_paused; /* starts no more messages */
-    struct batch batch;
-    struct outbox outbox;
+enum publisher_state {
+    PUBLISHER_BETWEEN,
+    PUBLISHER_IN_BODY,
+    PUBLISHER_PROVING,
 };
 
-/* Takes over `channel`. NULL if there is no memory. */
-struct publisher *publisher_open(const struct channel *channel, struct spool *spool,
-                                 const struct timekeeper *timekeeper, enum target target,
-                                 struct pace *pace, struct trouble_log *troubles);
-/* Settles what is confirmed. The rest stays in the spool. */
+struct publisher_services {
+    struct connection *connection;
+    struct channel *channel; /* with `confirms` */
+    const struct destination *destination;
+    struct origin origin;
+    struct outbox *outbox;
+    const struct timekeeper *timekeeper;
+    struct pace *pace;
+    struct trouble_log *troubles;
+};
+
+struct publisher;
+
+/* Returns NULL if there is no memory. */
+struct publisher *publisher_open(const struct publisher_services *services);
+/* Settles what is confirmed. The rest stays in the spool. `publisher` may be NULL. */
 void publisher_close(struct publisher *publisher);
 
-void publisher_take(struct publisher *publisher, const struct frame *frame);
-void publisher_pump(struct publisher *publisher);
-void publisher_watch(const struct publisher *publisher, struct poller *poller);
+/* `event` is what channel_take() has made of the frame. */
+void publisher_take(struct publisher *publisher, enum channel_event event,
+                    const struct frame *frame);
+/* It pumps its channel too. Unless `may_start` is set, it starts no further message. */
+void publisher_pump(struct publisher *publisher, bool may_start);
+void publisher_watch(const struct publisher *publisher, bool may_start, struct poller *poller);
 
 #endif

@@ -4,7 +4,8 @@
 #include "base/units.h"
 #include "schedule/timetable.h"
 
-static void update_window(struct uploads *uploads, const struct config *config, int64_t now_ms)
+static void update_window(struct uploads *uploads, const struct upload_settings *settings,
+                          const char *id, int64_t now_ms)
 {
     if (now_ms >= uploads->window_since_ms && now_ms < uploads->window_change_ms)
         return;
@@ -12,17 +13,17 @@ static void update_window(struct uploads *uploads, const struct config *config, 
     uploads->window_since_ms = now_ms;
     uploads->window_change_ms = INT64_MAX;
 
-    const struct day_times *windows = &config->upload.windows;
+    const struct day_times *windows = &settings->windows;
     for (const int32_t *pair = windows->seconds; pair < windows->seconds + windows->count;
          pair += 2) {
         /* Within the first tenth, so that a fleet does not connect in one second. */
         int64_t length_ms = ((pair[1] - pair[0]) * SECOND_MS + DAY_MS) % DAY_MS;
-        int64_t offset_ms = binary_share(binary_crc32(0, span_of(config->id)), length_ms / 10);
+        int64_t offset_ms = binary_share(binary_crc32(0, span_of(id)), length_ms / 10);
         int64_t start_ms =
-            timetable_next_ms(pair[0], config->upload.zone, now_ms - offset_ms) + offset_ms;
+            timetable_next_ms(pair[0], settings->zone, now_ms - offset_ms) + offset_ms;
         /* From the start, since a change of the clocks can put the end before it. */
         int64_t last_start_ms =
-            timetable_next_ms(pair[0], config->upload.zone, start_ms - offset_ms - 3 * DAY_MS / 2) +
+            timetable_next_ms(pair[0], settings->zone, start_ms - offset_ms - 3 * DAY_MS / 2) +
             offset_ms;
         int64_t end_ms = last_start_ms - offset_ms + length_ms;
 
@@ -56,25 +57,25 @@ static void note_closing(struct uploads *uploads, uint64_t high_mark, int64_t no
     uploads->served_mark = high_mark;
     /* Each try of a refused one costs a connection, so the first pause is half a minute or more. */
     if (!high_mark || !uploads->high_pause.ceiling_ms)
-        uploads->high_pause.ceiling_ms = MINUTE_MS / 2;
+        backoff_set_ceiling(&uploads->high_pause, MINUTE_MS / 2);
     if (high_mark)
         backoff_pause(&uploads->high_pause, now_ms, HOUR_MS);
 }
 
-enum reach uploads_decide(struct uploads *uploads, const struct config *config, struct instant now,
-                          struct traffic traffic)
+enum reach uploads_decide(struct uploads *uploads, const struct upload_settings *settings,
+                          const char *id, struct instant now, struct traffic traffic)
 {
-    int64_t interval_ms = config->upload.interval_ms;
-    if (config->upload.windows.count && now.wall_ms)
-        update_window(uploads, config, now.wall_ms);
+    int64_t interval_ms = settings->interval_ms;
+    if (settings->windows.count && now.wall_ms)
+        update_window(uploads, settings, id, now.wall_ms);
     /* A board that never learns the time still has to be heard from. */
-    else if (config->upload.windows.count && !interval_ms)
+    else if (settings->windows.count && !interval_ms)
         interval_ms = DAY_MS;
 
     if (now.uptime_ms >= uploads->high_pause.due_ms)
         uploads->served_mark = 0;
     follow_interval(uploads, interval_ms, now.uptime_ms, traffic);
-    if ((!interval_ms && !config->upload.windows.count) || uploads->is_in_window ||
+    if ((!interval_ms && !settings->windows.count) || uploads->is_in_window ||
         uploads->stage == UPLOAD_SENDING)
         return REACH_ALL;
 
@@ -93,6 +94,18 @@ int64_t uploads_due_ms(const struct uploads *uploads)
     return uploads->served_mark && uploads->high_pause.due_ms < uploads->due_ms
                ? uploads->high_pause.due_ms
                : uploads->due_ms;
+}
+
+bool uploads_have_decided(const struct uploads *uploads)
+{
+    return uploads->due_ms != 0;
+}
+
+void uploads_watch(const struct uploads *uploads, struct poller *poller)
+{
+    poller_wake_by(poller, uploads_due_ms(uploads));
+    if (uploads->window_change_ms)
+        poller_wake_by_wall(poller, uploads->window_change_ms);
 }
 
 int64_t uploads_remaining_ms(const struct uploads *uploads, struct instant now)

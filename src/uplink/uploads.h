@@ -1,10 +1,13 @@
-/* When a metered link is open, and for what. It reads no clock. See docs/metered-links.md. */
+/* Decides when a metered link is open, and for which messages. It reads no clock. See
+ * docs/metered-links.md. */
 #ifndef TARRY_UPLINK_UPLOADS_H
 #define TARRY_UPLINK_UPLOADS_H
 
 #include "config/config.h"
+#include "platform/poller.h"
 #include "runtime/backoff.h"
 
+/* Which messages may go out. */
 enum reach {
     REACH_ALL,
     REACH_HIGH, /* only messages of that priority go out */
@@ -26,7 +29,7 @@ enum upload_stage {
     UPLOAD_ENDING,
 };
 
-/* Zeroed, it has not started. */
+/* Zeroed uploads have not started. */
 struct uploads {
     enum upload_stage stage;
     int64_t due_ms;       /* the uptime of the next upload by interval, or INT64_MAX */
@@ -38,12 +41,14 @@ struct uploads {
     int64_t window_change_ms; /* 0 unless windows are in force */
 };
 
-enum reach uploads_decide(struct uploads *uploads, const struct config *config, struct instant now,
-                          struct traffic traffic);
+enum reach uploads_decide(struct uploads *uploads, const struct upload_settings *settings,
+                          const char *id, struct instant now, struct traffic traffic);
 
-/* The uptime by which it has to decide again. Windows aside. */
+bool uploads_have_decided(const struct uploads *uploads);
+/* Returns the uptime by which it has to decide again, leaving windows aside. */
 int64_t uploads_due_ms(const struct uploads *uploads);
-/* How long until the link next opens or closes by itself. INT64_MAX for never. */
+void uploads_watch(const struct uploads *uploads, struct poller *poller);
+/* Returns how long it is until the link next opens or closes by itself. INT64_MAX for never. */
 int64_t uploads_remaining_ms(const struct uploads *uploads, struct instant now);
 
 #endif

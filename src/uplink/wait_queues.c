@@ -1,7 +1,6 @@
 #include "uplink/wait_queues.h"
 
 #include "delay/queues.h"
-#include "platform/clock.h"
 
 #include <string.h>
 
@@ -10,52 +9,49 @@ enum {
     OPEN_FOR_MS = 250,
 };
 
-void batch_reset(struct batch *batch)
+void wait_queues_reset(struct wait_queues *round)
 {
-    batch->queue_count = 0;
-    batch->is_being_checked = false;
+    round->count = 0;
 }
 
-bool batch_takes_more(const struct batch *batch)
+bool wait_queues_take_more(const struct wait_queues *round, int64_t now_ms)
 {
-    return !batch->queue_count ||
-           (!batch->is_being_checked && batch->queue_count < BATCH_MAX_QUEUES &&
-            clock_uptime_ms() < batch->started_ms + OPEN_FOR_MS);
+    return round->count < WAIT_QUEUES_IN_A_ROUND && now_ms < round->started_ms + OPEN_FOR_MS;
 }
 
-unsigned batch_add(struct batch *batch, struct channel *channel, struct span key, int64_t wait_ms)
+unsigned wait_queues_add(struct wait_queues *round, struct channel *channel,
+                         const struct destination *destination, struct span key, int64_t wait_ms,
+                         int64_t now_ms)
 {
-    const struct destination *destination = channel->topology.destination;
     struct name name = queues_queue_name(destination, key, wait_ms);
-    for (unsigned place = 0; place < batch->queue_count; place++)
-        if (strcmp(batch->queues[place].name.text, name.text) == 0)
+    for (unsigned place = 0; place < round->count; place++)
+        if (strcmp(round->queues[place].name.text, name.text) == 0)
             return place;
 
-    int64_t now_ms = clock_uptime_ms();
-    if (!batch->queue_count)
-        batch->started_ms = now_ms;
+    if (!round->count)
+        round->started_ms = now_ms;
     queues_declare_queue(destination, key, wait_ms, channel_declarer(channel));
-    batch->queues[batch->queue_count] =
-        (struct wait_queue){wait_ms, now_ms + queues_lifetime_ms(wait_ms), false, name};
-    return batch->queue_count++;
+    round->queues[round->count] = (struct wait_queue){
+        .wait_ms = wait_ms, .expires_ms = now_ms + queues_lifetime_ms(wait_ms), .name = name};
+    return round->count++;
 }
 
-void batch_check(struct batch *batch, struct channel *channel)
+void wait_queues_check(struct wait_queues *round, struct channel *channel, int64_t now_ms)
 {
     struct declarer declarer = channel_declarer(channel);
-    for (unsigned place = 0; place < batch->queue_count; place++) {
-        struct wait_queue *queue = &batch->queues[place];
-        /* Confirmed this soon, its messages are out before it can expire. */
-        queue->is_proved = clock_uptime_ms() + queue->wait_ms < queue->expires_ms;
-        DECLARE(declarer, DECLARE_QUEUE, DECLARE_CHECK, .name = queue->name.text,
+    for (unsigned place = 0; place < round->count; place++) {
+        struct wait_queue *queue = &round->queues[place];
+        /* If its messages were confirmed this soon, they are out before it can expire. */
+        queue->is_proved = now_ms + queue->wait_ms < queue->expires_ms;
+        DECLARE(declarer, .kind = DECLARE_QUEUE, .mode = DECLARE_CHECK, .name = queue->name.text,
                 .is_answered = true);
     }
     channel_send_barrier(channel);
-    batch->is_being_checked = true;
 }
 
-void batch_take_answer(struct batch *batch)
+void wait_queues_take_answer(struct wait_queues *round, int64_t now_ms)
 {
-    for (unsigned place = 0; place < batch->queue_count; place++)
-        batch->queues[place].is_proved |= clock_uptime_ms() < batch->queues[place].expires_ms;
+    for (unsigned place = 0; place < round->count; place++)
+        if (now_ms < round->queues[place].expires_ms)
+            round->queues[place].is_proved = true;
 }

@@ -1,15 +1,15 @@
-/* Proof, in the scheme `queues`, that confirmed messages will outlive their delay.
+/* With scheme = queues, this proves that confirmed messages will outlive their delay.
  *
  * A wait queue expires a little after its TTL, and publishing does not renew it. So messages go in
- * batches: declare each queue once, publish, await the confirms, and then declare again passively,
- * which both renews a queue and shows that it is still there. */
+ * rounds: declare each queue once, publish, await the confirms, and then declare the queues again
+ * passively. That both renews a queue and shows that it is still there. */
 #ifndef TARRY_UPLINK_WAIT_QUEUES_H
 #define TARRY_UPLINK_WAIT_QUEUES_H
 
 #include "amqp/channel.h"
 
 enum {
-    BATCH_MAX_QUEUES = 16,
+    WAIT_QUEUES_IN_A_ROUND = 16,
 };
 
 struct wait_queue {
@@ -19,20 +19,25 @@ struct wait_queue {
     struct name name;
 };
 
-struct batch {
-    unsigned queue_count;
+/* The wait queues of one round. */
+struct wait_queues {
+    unsigned count;
     int64_t started_ms;
-    bool is_being_checked;
-    struct wait_queue queues[BATCH_MAX_QUEUES];
+    struct wait_queue queues[WAIT_QUEUES_IN_A_ROUND];
 };
 
-void batch_reset(struct batch *batch);
-bool batch_takes_more(const struct batch *batch);
-/* Returns the queue's place in the batch, and declares it if it is new there. */
-unsigned batch_add(struct batch *batch, struct channel *channel, struct span key, int64_t wait_ms);
-/* After the confirms. A queue that is gone closes the channel; otherwise a barrier is answered. */
-void batch_check(struct batch *batch, struct channel *channel);
-/* On that answer. A late one proves nothing: another producer may have made the queue anew. */
-void batch_take_answer(struct batch *batch);
+void wait_queues_reset(struct wait_queues *round);
+/* Whether a round that has begun may take a further message. */
+bool wait_queues_take_more(const struct wait_queues *round, int64_t now_ms);
+/* Returns the queue's place in the round, and declares it if it is new there. */
+unsigned wait_queues_add(struct wait_queues *round, struct channel *channel,
+                         const struct destination *destination, struct span key, int64_t wait_ms,
+                         int64_t now_ms);
+
+/* Call it after the confirms. A queue that is gone closes the channel. Otherwise the broker answers
+ * a barrier. */
+void wait_queues_check(struct wait_queues *round, struct channel *channel, int64_t now_ms);
+/* Takes that answer. A late one proves nothing: another producer may have made the queue anew. */
+void wait_queues_take_answer(struct wait_queues *round, int64_t now_ms);
 
 #endif

@@ -23,14 +23,15 @@ static void accept_message(struct message message)
 {
     message.id = span_of("id");
     message.accepted = timekeeper_now(&rig.timekeeper);
-    assert_true(spool_accept(&rig.spool, &message, &rig.error));
-    assert_true(spool_commit(&rig.spool, &rig.error));
+    spool_begin(rig.spool);
+    assert_true(spool_accept(rig.spool, &message, &rig.error));
+    assert_true(spool_commit(rig.spool, &rig.error));
 }
 
 static bool take_message(struct message *message)
 {
-    outbox_rewind(rig.outboxes);
-    return outbox_next(rig.outboxes, 1, message);
+    outbox_rewind(rig.outboxes[TARGET_TELEMETRY]);
+    return outbox_next(rig.outboxes[TARGET_TELEMETRY], 1, message);
 }
 
 /* Each reading is cut to the millisecond, so one more is left than a subtraction gives. */
@@ -170,7 +171,7 @@ TEST(a_message_expires_only_on_time_that_is_known_to_have_passed)
     assert_true(take_message(&message));
     rig_wait(2000);
     assert_false(take_message(&message));
-    outbox_settle(rig.outboxes);
+    outbox_settle(rig.outboxes[TARGET_TELEMETRY]);
     assert_int_equal(rig_total(COUNT_EXPIRED), 1);
 }
 

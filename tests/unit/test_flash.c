@@ -1,6 +1,7 @@
 /* Damaged files, the cap, and a disk that is full or read-only. */
 #include "base/binary.h"
 #include "base/units.h"
+#include "spool/size_limits.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
 #include "support/sim_disk.h"
@@ -68,7 +69,7 @@ TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
     for (uint64_t seed = 0; seed < rounds(1500); seed++) {
         rig_reset(seed, 256 * KIB);
         fill(100);
-        spool_save(&rig.spool);
+        spool_save(rig.spool);
         bool while_running = chance(3) == 0;
         struct sim_node *file = pick_file(".log");
         damage(file);
@@ -87,13 +88,13 @@ TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
     }
 }
 
-TEST(damaged_cursors_and_ledgers_lose_nothing)
+TEST(damaged_cursors_and_counters_lose_nothing)
 {
     for (uint64_t seed = 0; seed < rounds(1000); seed++) {
         rig_reset(seed, 256 * KIB);
         fill(60);
         rig_publish(TARGET_TELEMETRY, chance(60), 10);
-        spool_save(&rig.spool);
+        spool_save(rig.spool);
         bool is_single = seed % 2;
         for (uint32_t count = is_single ? 1 : 1 + chance(10); count--;) {
             struct sim_node *file = pick_file(chance(8) ? "cursor" : "ledger");
@@ -154,7 +155,7 @@ TEST(a_corrupt_file_or_folder_stops_neither_the_start_nor_other_lanes)
 {
     rig_reset(1, 256 * KIB);
     fill(100);
-    spool_save(&rig.spool);
+    spool_save(rig.spool);
     struct sim_node *file = sim_find_file(".log", 0);
     disk.corrupt = file;
     rig_restart();
@@ -165,7 +166,7 @@ TEST(a_corrupt_file_or_folder_stops_neither_the_start_nor_other_lanes)
     fill(200);
     disk.corrupt = sim_node_find(sim_node_find(disk.root, "spool"), "telemetry-normal-now");
     rig_restart();
-    assert_contains(rig.spool.trouble.text, "cannot read telemetry-normal-now");
+    assert_contains(spool_trouble(rig.spool)->text, "cannot read telemetry-normal-now");
     assert_in_range(rig_drain() - lost, 1, 70);
     disk.corrupt = NULL;
     rig_wait(MINUTE_MS);
@@ -186,7 +187,7 @@ TEST(a_refused_message_with_no_room_to_move_blocks_nothing)
     for (int is_read_only = 0; is_read_only < 2; is_read_only++) {
         rig_reset(1, 64 * MIB);
         rig.is_uniform = true;
-        spool_save(&rig.spool);
+        spool_save(rig.spool);
         disk.capacity_bytes = 100 * KIB;
         while (rig_send(1))
             continue;
@@ -211,17 +212,17 @@ TEST(a_refused_message_with_no_room_to_move_blocks_nothing)
 TEST(a_cancel_needs_no_room_and_outlasts_a_power_cut)
 {
     rig_reset(1, 64 * MIB);
-    spool_save(&rig.spool);
+    spool_save(rig.spool);
     disk.capacity_bytes = 400 * KIB;
     while (rig_send(1))
         continue;
     uint64_t count =
-        spool_count(&rig.spool, TARGET_TELEMETRY) + spool_count(&rig.spool, TARGET_COMMANDS);
+        spool_count(rig.spool, TARGET_TELEMETRY) + spool_count(rig.spool, TARGET_COMMANDS);
     unsigned last = rig.sent_count - 2;
     assert_true(rig_cancel(0) && rig_cancel(last) && !rig_cancel(last));
     rig_reboot();
-    assert_int_equal(spool_count(&rig.spool, TARGET_TELEMETRY) +
-                         spool_count(&rig.spool, TARGET_COMMANDS),
+    assert_int_equal(spool_count(rig.spool, TARGET_TELEMETRY) +
+                         spool_count(rig.spool, TARGET_COMMANDS),
                      count - 2);
     assert_int_equal(rig_drain(), 0);
     assert_int_equal(count_unconfirmed(), 2);
@@ -253,7 +254,7 @@ TEST(a_full_spool_refuses_and_takes_more_as_it_drains)
     rig.is_uniform = true;
     while (rig_send(1))
         continue;
-    assert_int_equal(rig.error.kind, ERROR_TRY_LATER);
+    assert_int_equal(rig.error.kind, ERROR_SPOOL_FULL);
     assert_contains(rig.error.text, "max_size is 64K");
     rig_publish(TARGET_TELEMETRY, 50, 0);
     assert_int_equal(rig_send(10), 10);
@@ -287,7 +288,7 @@ TEST(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining)
             rig_reboot();
         assert_int_equal(rig_drain(), 0);
         assert_int_equal(rig_send(5), 5);
-        assert_int_equal(rig.spool.trouble.kind, 0);
+        assert_null(spool_trouble(rig.spool));
     }
 }
 
@@ -313,7 +314,7 @@ TEST(opening_reads_one_segment_however_long_the_backlog)
     fill(8000);
     disk.read_bytes = 0;
     rig_reboot();
-    assert_int_equal(spool_count(&rig.spool, TARGET_TELEMETRY), 8000);
+    assert_int_equal(spool_count(rig.spool, TARGET_TELEMETRY), 8000);
     assert_in_range(disk.read_bytes, 1, sim_used_bytes() / 8);
 }
 
@@ -321,7 +322,7 @@ SUITE(test_flash)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damage_takes_only_the_records_that_it_touches_and_is_counted),
-        cmocka_unit_test(damaged_cursors_and_ledgers_lose_nothing),
+        cmocka_unit_test(damaged_cursors_and_counters_lose_nothing),
         cmocka_unit_test(a_file_that_cannot_be_read_holds_up_no_other),
         cmocka_unit_test(a_card_that_is_out_for_a_while_loses_nothing),
         cmocka_unit_test(a_corrupt_file_or_folder_stops_neither_the_start_nor_other_lanes),

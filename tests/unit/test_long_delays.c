@@ -5,15 +5,13 @@
 #include "support/sim_disk.h"
 #include "support/testing.h"
 
-static struct outbox *const outbox = &rig.outboxes[TARGET_TELEMETRY];
-
 /* As the agent's loop does: it publishes only when the outbox has asked to be woken. */
 static void run_for(int64_t duration_ms, unsigned refused_percent)
 {
     int64_t end_ms = machine.uptime_ms + duration_ms;
     for (int turns = 0; machine.uptime_ms < end_ms; turns++) {
         assert_in_range(turns, 0, 10000);
-        int64_t due_ms = outbox_due_ms(outbox);
+        int64_t due_ms = outbox_due_ms(rig.outboxes[TARGET_TELEMETRY]);
         if (due_ms <= machine.uptime_ms)
             rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, refused_percent);
         else
@@ -25,8 +23,9 @@ static void send_with_delay(const char *id, int64_t delay_ms)
 {
     struct message message = {
         .id = span_of(id), .delay_ms = delay_ms, .accepted = timekeeper_now(&rig.timekeeper)};
-    assert_true(spool_accept(&rig.spool, &message, &rig.error));
-    assert_true(spool_commit(&rig.spool, &rig.error));
+    spool_begin(rig.spool);
+    assert_true(spool_accept(rig.spool, &message, &rig.error));
+    assert_true(spool_commit(rig.spool, &rig.error));
 }
 
 static void assert_each_was_confirmed_once(void)
@@ -42,7 +41,7 @@ TEST(each_is_sent_once_and_before_it_is_due_in_whatever_order_they_came)
     while (rig.sent_count < 2000)
         rig_send(16);
     run_for(20000, 0);
-    assert_int_equal(spool_count(&rig.spool, TARGET_TELEMETRY), 1);
+    assert_int_equal(spool_count(rig.spool, TARGET_TELEMETRY), 1);
     run_for(39000, 0);
     assert_each_was_confirmed_once();
 }
@@ -80,7 +79,7 @@ TEST(a_refused_message_that_has_no_room_to_move_is_not_sent_in_a_tight_loop)
         continue;
     /* Nothing can move in a spool that is over its cap. */
     rig.config.spool.max_size_bytes = 16 * KIB;
-    spool_configure(&rig.spool, &rig.config);
+    spool_configure(rig.spool, &rig.config.spool);
     rig.fates[1].is_unroutable = true;
     rig_wait(20000);
     run_for(1000, 0);
@@ -93,7 +92,7 @@ TEST(drop_oldest_does_not_count_what_was_sent_from_behind_a_long_delay)
 {
     rig_reset_with_max_delay(5, 64 * KIB);
     rig.config.spool.when_full = WHEN_FULL_DROP_OLDEST;
-    spool_configure(&rig.spool, &rig.config);
+    spool_configure(rig.spool, &rig.config.spool);
     while (rig.sent_count < 100)
         rig_send(10);
     rig_publish(TARGET_TELEMETRY, OUTBOX_WINDOW, 0);
@@ -101,7 +100,7 @@ TEST(drop_oldest_does_not_count_what_was_sent_from_behind_a_long_delay)
     while (rig.sent_count < 1000)
         rig_send(10);
     assert_int_equal(rig_total(COUNT_CONFIRMED) + rig_total(COUNT_OVERFLOW) +
-                         spool_count(&rig.spool, TARGET_TELEMETRY),
+                         spool_count(rig.spool, TARGET_TELEMETRY),
                      1000);
 }
 
@@ -113,7 +112,7 @@ TEST(a_wait_of_days_writes_nothing_and_wakes_hourly)
     uint64_t steps = disk.steps;
     run_for(29 * DAY_MS, 0);
     assert_int_equal(disk.steps, steps);
-    assert_in_range(outbox_due_ms(outbox) - machine.uptime_ms, 1, HOUR_MS);
+    assert_in_range(outbox_due_ms(rig.outboxes[TARGET_TELEMETRY]) - machine.uptime_ms, 1, HOUR_MS);
 }
 
 SUITE(test_long_delays)

@@ -1,8 +1,8 @@
 /* Cuts the power at every step of many seeded runs, of the spool and of the inbox.
  */
 #include "base/units.h"
+#include "support/command_rig.h"
 #include "support/fake_machine.h"
-#include "support/office.h"
 #include "support/rig.h"
 #include "support/sim_disk.h"
 #include "support/testing.h"
@@ -33,9 +33,14 @@ static const struct subject long_delays = {.reset = rig_reset_with_max_delay,
                                            .actions_in_a_run = 90,
                                            .usual_cuts = 4000};
 /* Only the inbox's folder is made in the root. */
-static const struct subject inbox = {office_reset,  office_do_anything,    office_restart,
-                                     office_reboot, office_drain,          150,
-                                     5000,          {".log", "inbox", "/"}};
+static const struct subject inbox = {command_rig_reset,
+                                     command_rig_do_anything,
+                                     command_rig_restart,
+                                     command_rig_reboot,
+                                     command_rig_drain,
+                                     150,
+                                     5000,
+                                     {".log", "inbox", "/"}};
 
 static void work(const struct subject *subject, unsigned actions)
 {

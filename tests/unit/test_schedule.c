@@ -203,7 +203,8 @@ static struct usage run_link(struct uploads *uploads, int64_t duration_ms)
     struct usage usage = {0};
     struct traffic traffic = {.is_quiet = true};
     for (int64_t end_ms = machine.uptime_ms + duration_ms; machine.uptime_ms < end_ms;) {
-        bool is_open = uploads_decide(uploads, &config, now(), traffic) != REACH_NONE;
+        bool is_open =
+            uploads_decide(uploads, &config.upload, config.id, now(), traffic) != REACH_NONE;
         int64_t step_ms =
             is_open == traffic.is_connected ? uploads_remaining_ms(uploads, now()) : 1;
         usage.opening_count += is_open && !traffic.is_connected;
@@ -267,8 +268,9 @@ TEST(an_upload_outlasts_a_lost_link_and_only_a_new_high_message_opens_another)
     begin(NULL);
     config.upload.interval_ms = HOUR_MS;
     for (size_t i = 0; i < COUNT_OF(turns); i++)
-        assert_int_equal(uploads_decide(&uploads, &config, now(), turns[i].traffic),
-                         turns[i].reach);
+        assert_int_equal(
+            uploads_decide(&uploads, &config.upload, config.id, now(), turns[i].traffic),
+            turns[i].reach);
 }
 
 TEST(a_refused_high_message_is_tried_again_with_growing_pauses)
@@ -276,14 +278,16 @@ TEST(a_refused_high_message_is_tried_again_with_growing_pauses)
     struct uploads uploads = {0};
     begin(NULL);
     config.upload.interval_ms = 30 * DAY_MS;
-    uploads_decide(&uploads, &config, now(), (struct traffic){0});
+    uploads_decide(&uploads, &config.upload, config.id, now(), (struct traffic){0});
     for (int try = 0; try < 20; try++) {
         const struct traffic refused = {.is_connected = true, .is_quiet = true, .high_mark = 1};
-        assert_int_equal(uploads_decide(&uploads, &config, now(), refused), REACH_NONE);
+        assert_int_equal(uploads_decide(&uploads, &config.upload, config.id, now(), refused),
+                         REACH_NONE);
         assert_in_range(uploads_remaining_ms(&uploads, now()),
                         try < 6 ? 30 * SECOND_MS : 30 * MINUTE_MS, try ? HOUR_MS : MINUTE_MS);
         machine_wait(uploads_remaining_ms(&uploads, now()));
-        assert_int_equal(uploads_decide(&uploads, &config, now(), (struct traffic){.high_mark = 1}),
+        assert_int_equal(uploads_decide(&uploads, &config.upload, config.id, now(),
+                                        (struct traffic){.high_mark = 1}),
                          REACH_HIGH);
     }
 }

@@ -1,5 +1,8 @@
 /* Takes the place of rabbitmq-c's amqp_framing.c, and compiles that with only the methods that
- * tarry uses. The linker cannot leave the others out, since they are cases of two switches. */
+ * tarry uses. The linker cannot leave the others out, since they are cases of two switches.
+ *
+ * A method that is not listed here fails with AMQP_STATUS_UNKNOWN_METHOD, in either direction. That
+ * ends the connection with an error that names the method. */
 #include <rabbitmq-c/amqp.h>
 #include <rabbitmq-c/framing.h>
 
@@ -21,25 +24,39 @@ INLINED int encode_any(amqp_method_number_t methodNumber, void *decoded, amqp_by
     case method:                                                                                   \
         return encode_any(method, decoded, encoded)
 
-/* Of any other, nobody reads the fields. */
 int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amqp_bytes_t encoded,
                        void **decoded)
 {
     switch (methodNumber) {
         DECODES(AMQP_CONNECTION_START_METHOD);
         DECODES(AMQP_CONNECTION_TUNE_METHOD);
+        DECODES(AMQP_CONNECTION_OPEN_OK_METHOD);
         DECODES(AMQP_CONNECTION_CLOSE_METHOD);
+        DECODES(AMQP_CONNECTION_CLOSE_OK_METHOD);
         DECODES(AMQP_CONNECTION_BLOCKED_METHOD);
+        DECODES(AMQP_CONNECTION_UNBLOCKED_METHOD);
+        DECODES(AMQP_CHANNEL_OPEN_OK_METHOD);
+        DECODES(AMQP_CHANNEL_FLOW_METHOD);
         DECODES(AMQP_CHANNEL_CLOSE_METHOD);
+        DECODES(AMQP_CHANNEL_CLOSE_OK_METHOD);
+        DECODES(AMQP_CONFIRM_SELECT_OK_METHOD);
+        DECODES(AMQP_EXCHANGE_DECLARE_OK_METHOD);
+        DECODES(AMQP_EXCHANGE_BIND_OK_METHOD);
         DECODES(AMQP_QUEUE_DECLARE_OK_METHOD);
+        DECODES(AMQP_QUEUE_BIND_OK_METHOD);
+        DECODES(AMQP_QUEUE_UNBIND_OK_METHOD);
+        DECODES(AMQP_QUEUE_DELETE_OK_METHOD);
+        DECODES(AMQP_BASIC_QOS_OK_METHOD);
+        DECODES(AMQP_BASIC_CONSUME_OK_METHOD);
+        DECODES(AMQP_BASIC_CANCEL_METHOD);
         DECODES(AMQP_BASIC_DELIVER_METHOD);
         DECODES(AMQP_BASIC_GET_OK_METHOD);
+        DECODES(AMQP_BASIC_GET_EMPTY_METHOD);
         DECODES(AMQP_BASIC_RETURN_METHOD);
         DECODES(AMQP_BASIC_ACK_METHOD);
         DECODES(AMQP_BASIC_NACK_METHOD);
     default:
-        *decoded = NULL;
-        return AMQP_STATUS_OK;
+        return AMQP_STATUS_UNKNOWN_METHOD;
     }
 }
 

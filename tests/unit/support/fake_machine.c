@@ -76,9 +76,3 @@ void report(const char *format, ...)
     vsnprintf(machine.last_report, sizeof machine.last_report, format, arguments);
     va_end(arguments);
 }
-
-void report_change(struct error *last, const struct error *error)
-{
-    report("%s", error->text);
-    *last = *error;
-}

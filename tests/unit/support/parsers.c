@@ -220,7 +220,7 @@ static bool check_frames(struct span input)
         struct span part = span_at_most(input, size < 13 ? size : 13);
         REQUIRE(part.size > 0);
         memcpy(room, part.data, part.size);
-        frames.end += part.size;
+        frames_use_room(&frames, part.size);
         input = span_after(input, part.size);
     }
     frames_close(&frames);

@@ -51,31 +51,34 @@ static void claim_seq(enum target target, uint64_t seq, unsigned number)
     *owner = (uint16_t)(number + 1);
 }
 
+static int64_t longest_delay_ms(void)
+{
+    return rig.longest_delay_ms ? rig.longest_delay_ms : MESSAGE_MAX_DELAY_MS;
+}
+
 void rig_start(void)
 {
     rig.state.root = sim_open_root();
     rig.state.spool = disk_open_folder(rig.state.root, "spool");
     rig.state.drop = disk_open_folder(rig.state.root, "drop");
-    rig_require(spool_open(&rig.spool, rig.state.spool, &rig.config, &rig.error) || disk.is_off,
-                "the spool does not open");
-    rig.timekeeper = timekeeper_start(&rig.spool.counters);
-    rig.importer = (struct importer){&rig.config, &rig.spool, &rig.state, -1, .has_work = true};
-    memset(rig.outboxes, 0, sizeof rig.outboxes);
+    counters_load(&rig.counters, rig.state.spool);
+    rig.timekeeper = timekeeper_start(&rig.counters);
+    bool is_open = spool_open(&rig.spool, rig.state.spool, &rig.config.spool, &rig.counters,
+                              &rig.timekeeper, &rig.error);
+    rig_require(is_open, "the spool does not open");
+    importer_open(&rig.importer, &rig.config, &rig.state, rig.spool, &rig.counters);
     for (enum target target = 0; target < TARGET_COUNT; target++) {
-        outbox_open(&rig.outboxes[target], &rig.spool, &rig.timekeeper, target);
-        if (rig.longest_delay_ms)
-            rig.outboxes[target].longest_delay_ms = rig.longest_delay_ms;
+        rig.outboxes[target] = spool_outbox(rig.spool, target);
+        outbox_start_connection(rig.outboxes[target], longest_delay_ms());
     }
 }
 
 void rig_stop(void)
 {
-    if (!rig.outboxes[0].spool)
+    if (!rig.spool)
         return;
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        outbox_close(&rig.outboxes[target]);
-    rig.outboxes[0].spool = NULL;
-    spool_close(&rig.spool);
+    spool_close(rig.spool);
+    rig.spool = NULL;
     state_dir_close(&rig.state);
 }
 
@@ -121,15 +124,17 @@ unsigned rig_send(unsigned count)
     unsigned first = rig.sent_count;
     unsigned taken = 0;
     struct message messages[16];
+    spool_begin(rig.spool);
     for (; taken < count && taken < COUNT_OF(messages); taken++) {
         struct numbered made;
         make(&made, rig.sent_count++);
         made.message.accepted = timekeeper_now(&rig.timekeeper);
-        if (!spool_accept(&rig.spool, &made.message, &rig.error))
+        rig.fates[rig.sent_count - 1].due_ms = machine.wall_ms + made.message.delay_ms;
+        if (!spool_accept(rig.spool, &made.message, &rig.error))
             break;
         messages[taken] = made.message;
     }
-    if (!spool_commit(&rig.spool, &rig.error) || disk.is_off)
+    if (!spool_commit(rig.spool, &rig.error) || disk.is_off)
         return 0;
     for (unsigned i = 0; i < taken; i++) {
         rig.fates[first + i].is_accepted = true;
@@ -152,7 +157,7 @@ unsigned rig_drop(unsigned count)
     buffer_free(&requests);
     for (unsigned i = 1; i <= count; i++)
         rig.fates[rig.sent_count - i] = (struct fate){.is_accepted = accepted, .is_dropped = true};
-    rig.importer.has_work = true;
+    importer_notice_files(&rig.importer);
     rig_import();
     return accepted ? count : 0;
 }
@@ -163,8 +168,16 @@ void rig_import(void)
         continue;
 }
 
-/* NULL for a message that nobody sent. */
-static struct fate *identify(const struct message *message)
+struct message rig_message(unsigned number)
+{
+    struct numbered made;
+    make(&made, number);
+    return (struct message){.target = made.message.target,
+                            .priority = made.message.priority,
+                            .delay_ms = made.message.delay_ms};
+}
+
+struct fate *rig_identify(const struct message *message)
 {
     int64_t number;
     if (!span_to_number(message->id, &number) || number >= rig.sent_count)
@@ -174,20 +187,29 @@ static struct fate *identify(const struct message *message)
     const struct message *sent = &made.message;
     claim_seq(message->target, message->seq, (unsigned)number);
     bool same = span_equals(message->body, sent->body) && span_equals(message->key, sent->key) &&
-                message->target == sent->target && message->priority == sent->priority &&
-                message->delay_ms == sent->delay_ms;
+                message->target == sent->target;
     return same ? &rig.fates[number] : NULL;
+}
+
+/* The same for a message from the spool, which still has its priority and its delay. */
+static struct fate *identify(const struct message *message)
+{
+    struct fate *fate = rig_identify(message);
+    if (!fate)
+        return NULL;
+    struct message sent = rig_message((unsigned)(fate - rig.fates));
+    return message->priority == sent.priority && message->delay_ms == sent.delay_ms ? fate : NULL;
 }
 
 void rig_publish(enum target target, unsigned count, unsigned refused_percent)
 {
-    struct outbox *outbox = &rig.outboxes[target];
+    struct outbox *outbox = rig.outboxes[target];
     struct message message;
     while (count-- && !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message)) {
         struct fate *fate = identify(&message);
         rig_require(fate != NULL, "a message appears that was not sent");
         rig_require(timing_remaining_ms(&message, timekeeper_now(&rig.timekeeper)) <=
-                        outbox->longest_delay_ms,
+                        longest_delay_ms(),
                     "a message is sent with more delay than the broker can do");
         bool taken = chance(100) >= refused_percent && !(fate && fate->is_unroutable);
         if (fate) {
@@ -195,7 +217,10 @@ void rig_publish(enum target target, unsigned count, unsigned refused_percent)
             fate->publishes++;
             fate->confirms += taken;
         }
-        outbox_confirm(outbox, rig.last_tag, false, taken);
+        if (taken)
+            outbox_confirm(outbox, rig.last_tag, false);
+        else
+            outbox_refuse(outbox, rig.last_tag, false);
     }
     outbox_settle(outbox);
 }
@@ -213,11 +238,11 @@ bool rig_cancel(unsigned number)
         request.bookmark =
             span_of(*answer.bookmark ? memcpy(bookmark, answer.bookmark, sizeof bookmark) : NULL);
         *answer.bookmark = '\0';
-        answered =
-            query_answer(&(struct inquiry){.spool = &rig.spool}, &request, &answer, &rig.error);
+        answered = query_answer(&(struct query_sources){.spool = rig.spool}, &request, &answer,
+                                &rig.error);
     } while (answered && *answer.bookmark);
     bool is_cancelled = answered && !disk.is_off && answer.text.size &&
-                        !memchr(answer.text.data, '-', answer.text.size);
+                        !query_answer_has_line(buffer_span(&answer.text), QUERY_ON_ITS_WAY);
     buffer_free(&answer.text);
     /* A power cut may yet bring back a copy that is confirmed, or that waits in the drop folder. */
     rig.fates[number].is_cancelled |=
@@ -227,9 +252,9 @@ bool rig_cancel(unsigned number)
 
 void rig_wait(int64_t duration_ms)
 {
-    spool_tend(&rig.spool, machine.uptime_ms);
+    spool_step(rig.spool);
     machine_wait(duration_ms);
-    spool_tend(&rig.spool, machine.uptime_ms);
+    spool_step(rig.spool);
 }
 
 void rig_do_anything(void)
@@ -253,8 +278,8 @@ unsigned rig_drain(void)
 {
     for (int turns = 0;; turns++) {
         rig_import();
-        if (!rig.importer.has_work && !spool_count(&rig.spool, TARGET_TELEMETRY) &&
-            !spool_count(&rig.spool, TARGET_COMMANDS))
+        if (!rig.importer.has_work && !spool_count(rig.spool, TARGET_TELEMETRY) &&
+            !spool_count(rig.spool, TARGET_COMMANDS))
             break;
         rig_require(turns < 4000, "the spool never drains");
         if (turns == 4000)
@@ -263,6 +288,11 @@ unsigned rig_drain(void)
         rig_publish(TARGET_COMMANDS, OUTBOX_WINDOW, 0);
         rig_wait(turns % 8 < 7 ? 20000 : 600000);
     }
+    return rig_count_lost();
+}
+
+unsigned rig_count_lost(void)
+{
     unsigned lost = 0;
     for (unsigned number = 0; number < rig.sent_count; number++)
         lost += rig.fates[number].is_accepted && !rig.fates[number].confirms &&
@@ -272,5 +302,5 @@ unsigned rig_drain(void)
 
 uint64_t rig_total(enum counter counter)
 {
-    return counters_total(&rig.spool.counters, counter);
+    return counters_total(&rig.counters, counter);
 }

@@ -16,6 +16,7 @@ struct fate {
     bool is_unroutable;
     bool may_be_cancelled;
     bool is_cancelled;
+    int64_t due_ms; /* by the machine's wall clock */
     unsigned publishes;
     unsigned confirms;
 };
@@ -25,10 +26,11 @@ struct rig {
     bool is_uniform;          /* every message goes to one lane */
     int64_t longest_delay_ms; /* that the broker can do. If it is set, delays are up to 20 s */
     struct state_dir state;
-    struct spool spool;
+    struct counters counters;
+    struct spool *spool; /* NULL while the agent is down */
     struct timekeeper timekeeper;
     struct importer importer;
-    struct outbox outboxes[TARGET_COUNT];
+    struct outbox *outboxes[TARGET_COUNT];
     uint32_t last_tag;
 
     unsigned sent_count;
@@ -56,6 +58,10 @@ void rig_start(void);
 unsigned rig_send(unsigned count);
 unsigned rig_drop(unsigned count);
 void rig_import(void);
+/* Returns NULL for a message that nobody sent. It compares the id, key, body, target and `seq`. */
+struct fate *rig_identify(const struct message *message);
+/* Returns the message with that number, without its id, key and body. */
+struct message rig_message(unsigned number);
 /* Publishes up to `count`, of which the broker refuses about `refused_percent`. */
 void rig_publish(enum target target, unsigned count, unsigned refused_percent);
 bool rig_cancel(unsigned number);
@@ -65,6 +71,7 @@ void rig_do_anything(void);
 
 /* Goes on until nothing is left, and returns how many accepted messages were never confirmed. */
 unsigned rig_drain(void);
+unsigned rig_count_lost(void);
 uint64_t rig_total(enum counter counter);
 
 #endif

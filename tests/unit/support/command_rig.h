@@ -1,13 +1,13 @@
 /* The agent's commands on the simulated disk, between a broker and handlers that both keep book. It
  * takes the place of platform/process.c. Commands are numbered, and all of a command follows from
  * its number. */
-#ifndef TARRY_UNIT_SUPPORT_OFFICE_H
-#define TARRY_UNIT_SUPPORT_OFFICE_H
+#ifndef TARRY_UNIT_SUPPORT_COMMAND_RIG_H
+#define TARRY_UNIT_SUPPORT_COMMAND_RIG_H
 
 #include "commands/command_service.h"
 
 enum {
-    OFFICE_MAX_ORDERS = 8192,
+    COMMAND_RIG_MAX_ORDERS = 8192,
 };
 
 enum kind {
@@ -32,7 +32,7 @@ struct order {
 };
 
 /* A message in the broker's queue. */
-struct letter {
+struct queued {
     unsigned number;
     bool is_cancel;
     bool is_acknowledged;
@@ -40,15 +40,17 @@ struct letter {
     bool is_out;
 };
 
-struct office {
-    struct command_service desk;
+struct command_rig {
+    struct inbox *inbox;
+    struct command_service service;
+    struct consumer_callbacks callbacks;
     bool is_open;
     struct handler handlers[KIND_COUNT];
     size_t body_bytes; /* 0 for any */
     unsigned order_count;
-    struct order orders[OFFICE_MAX_ORDERS];
-    unsigned letter_count;
-    struct letter letters[2 * OFFICE_MAX_ORDERS];
+    struct order orders[COMMAND_RIG_MAX_ORDERS];
+    unsigned queued_count;
+    struct queued queue[2 * COMMAND_RIG_MAX_ORDERS];
     unsigned process_count;
     struct {
         pid_t id;
@@ -58,27 +60,36 @@ struct office {
     unsigned last_started; /* a command's number */
 };
 
-extern struct office office;
+extern struct command_rig commands;
 
-void office_reset(uint64_t seed, int64_t inbox_bytes);
-void office_close(void);
+void command_rig_reset(uint64_t seed, int64_t inbox_bytes);
+void command_rig_close(void);
 /* As rig_restart() and rig_reboot(). The wall clock goes on. */
-void office_restart(void);
-void office_reboot(void);
+void command_rig_restart(void);
+void command_rig_reboot(void);
 
 /* Both put a message in the broker's queue. Returns the command's number. */
-unsigned office_order(enum kind kind, int64_t hold_ms);
-void office_cancel(unsigned number);
+unsigned command_rig_order(enum kind kind, int64_t hold_ms);
+void command_rig_cancel(unsigned number);
 /* One turn of the agent's loop, in which up to so many are delivered, and so many handlers end. */
-void office_turn(unsigned deliveries, unsigned endings);
+void command_rig_turn(unsigned deliveries, unsigned endings);
 /* Drops the connection, with the acknowledgements that are on their way. */
-void office_hang_up(void);
-void office_do_anything(void);
+void command_rig_hang_up(void);
+void command_rig_do_anything(void);
 
 /* Goes on until nothing is left, and returns how many commands have no result. */
-unsigned office_drain(void);
+unsigned command_rig_drain(void);
 /* Of its result, or "". */
-const char *office_status(unsigned number);
-const struct inbox_stats *office_stats(void);
+const char *command_rig_status(unsigned number);
+unsigned command_rig_count_unanswered(void);
+
+/* These are for a broker that speaks to the agent's own consumer and publisher. */
+struct span command_rig_body(const struct queued *queued);
+const char *command_rig_type(const struct queued *queued);
+void command_rig_take_ack(struct queued *queued);
+/* The broker takes back all that it has delivered, and that is not acknowledged. */
+void command_rig_take_back(void);
+void command_rig_take_answer(const struct message *message);
+void command_rig_end_handlers(unsigned count);
 
 #endif

@@ -1,0 +1,37 @@
+#include "amqp/close_reason.h"
+
+static void explain(enum error_kind kind, struct span reason, const char *advice,
+                    struct error *error)
+{
+    /* For a missing plugin RabbitMQ 3 closes the connection, and RabbitMQ 4 the channel. */
+    if (span_find(reason, span_of("exchange type 'x-delayed-message'")))
+        advice =
+            "; scheme = plugin needs the plugin rabbitmq_delayed_message_exchange on the broker";
+    error_set(error, kind, "the broker says: %.*s%s", SPAN_ARGS(reason), advice);
+}
+
+void close_reason_of_connection(const amqp_connection_close_t *close, bool is_logging_in,
+                                struct error *error)
+{
+    struct span reason = span_from_amqp(close->reply_text);
+    enum error_kind kind = ERROR_UNAVAILABLE;
+    if (is_logging_in && close->reply_code != AMQP_INTERNAL_ERROR)
+        kind = span_starts_with(reason, "NOT_ALLOWED - access to vhost") ? ERROR_LOGIN_PERMISSION
+                                                                         : ERROR_FORBIDDEN;
+    explain(kind, reason, "", error);
+}
+
+void close_reason_of_channel(const amqp_channel_close_t *close, const char *advice,
+                             struct error *error)
+{
+    struct span reason = span_from_amqp(close->reply_text);
+    enum error_kind kind = ERROR_UNAVAILABLE;
+    if (close->reply_code == AMQP_ACCESS_REFUSED)
+        kind = ERROR_LOGIN_PERMISSION;
+    else if (close->reply_code == AMQP_NOT_FOUND)
+        kind = ERROR_BROKER_LACKS;
+    explain(kind, reason, advice, error);
+    if (TARRY_WITH_SMALL_LADDERS && span_find(reason, span_of("queue limit in")))
+        error->hint = "make the ladders smaller, as with resolution = 1s and max_delay = 1d "
+                      "in [publish] and [commands], and then run tarry setup --prune";
+}

@@ -1,0 +1,16 @@
+/* Turns the broker's reason for closing a connection or a channel into an error.
+ *
+ * RabbitMQ gives a few causes no code of their own: a missing plugin, the limit on queues, and a
+ * virtual host that the user may not enter. This is the one place that knows them by its words. */
+#ifndef TARRY_AMQP_CLOSE_REASON_H
+#define TARRY_AMQP_CLOSE_REASON_H
+
+#include "amqp/frames.h"
+
+void close_reason_of_connection(const amqp_connection_close_t *close, bool is_logging_in,
+                                struct error *error);
+/* `advice` is added to the text, unless the reason itself calls for another. It may be empty. */
+void close_reason_of_channel(const amqp_channel_close_t *close, const char *advice,
+                             struct error *error);
+
+#endif

@@ -1,0 +1,79 @@
+#include "cli/help.h"
+
+const char help_run[] =
+    "tarry run\n"
+    "  Runs the agent in the foreground. SIGTERM stops it, and SIGHUP reloads its configuration.\n"
+    "  Example: tarry run -c ./tarry.conf\n";
+
+const char help_send[] =
+    "tarry send [FLAGS] [BODY]\n"
+    "  Stores a message on flash, and prints its id. The agent then publishes it.\n"
+    "  If you give no BODY, it is read from standard input.\n"
+    "  -d, --delay DURATION     Deliver it after this time, such as 250ms, 5s, 1h30m or 2d.\n"
+    "      --at TIME            Deliver it at this time, such as 2030-06-01T06:00:00Z.\n"
+    "  -k, --key KEY            Use this routing key.\n"
+    "      --id ID              Use this id in place of a random one.\n"
+    "      --type NAME          Set its type. A command runs the [command NAME] section.\n"
+    "  -H, --header NAME=VALUE  Add a header. You can give this flag several times.\n"
+    "      --content-type TYPE  Set its content type.\n"
+    "      --priority PRIORITY  Send it with the priority high, normal or low.\n"
+    "      --expire DURATION    Drop it if it is later than its due time by more than this.\n"
+    "      --command            Send it to the command exchange.\n"
+    "      --hold               Deliver the command at once. The agent that receives it\n"
+    "                           keeps it on flash, and runs it when it is due.\n"
+    "      --lines              Send each line of standard input as a message.\n"
+    "  Example: tarry send -d 90s -k boiler.temperature 71.5\n";
+
+const char help_listen[] =
+    "tarry listen [--key KEY] [--count N] [--command] [--json]\n"
+    "  Prints messages as the broker delivers them, with the delay that each asked for\n"
+    "  and the delay that was measured. With --count it ends after N messages.\n"
+    "  Example: tarry listen -k 'boiler.#' --count 1\n";
+
+const char help_cancel[] =
+    "tarry cancel ID\n"
+    "  Removes a message that has not left this device yet.\n"
+    "tarry cancel --remote [--command] [--key KEY] ID\n"
+    "  Tells the receiving agent to drop a command. Give the same --command and --key\n"
+    "  that the command was sent with.\n"
+    "  Example: tarry cancel --remote --command -k pump-7 valve-1\n";
+
+const char help_list[] =
+    "tarry list [--json]\n"
+    "  Lists the messages and commands that wait on this device, with their due times.\n"
+    "  It also lists the commands that have failed.\n"
+    "  Example: tarry list | less\n";
+
+const char help_status[] =
+    "tarry status [--json | --prometheus]\n"
+    "  Shows the state of the link, the spool, the clock, commands and schedules,\n"
+    "  and the last error.\n"
+    "  Example: tarry status --json | jq .pending\n";
+
+const char help_check[] =
+    "tarry check\n"
+    "  Tests each step, from the configuration to a delayed round trip, and says\n"
+    "  how to fix the first that fails.\n"
+    "  Example: sudo -u tarry tarry check\n";
+
+const char help_unpark[] =
+    "tarry unpark [--command]\n"
+    "  Publishes parked messages again. The broker parks a message when no queue\n"
+    "  is bound for its key.\n"
+    "  Example: tarry unpark -c admin.conf\n";
+
+const char help_setup[] =
+    "tarry setup [--devices FILE] [--print | --prune]\n"
+    "  Declares the telemetry and command exchanges on the broker, each with its\n"
+    "  ladder, which is the set of queues that delays messages.\n"
+    "      --devices FILE       Also declare a command queue for each id in FILE.\n"
+    "      --print              Leave the broker alone, and print RabbitMQ definitions.\n"
+    "                           With --devices they include each device's permissions.\n"
+    "      --prune              First delete the empty wait queues that are not needed\n"
+    "                           with the configured resolution and max_delay.\n"
+    "  Example: tarry setup --devices devices.txt\n";
+
+const char help_configuration[] =
+    "The configuration file is the one that -c FILE names, or else $TARRY_CONFIG.\n"
+    "Without either it is /etc/tarry/tarry.conf. A user other than root can have\n"
+    "their own in ~/.config/tarry/tarry.conf.\n";

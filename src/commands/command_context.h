@@ -1,0 +1,15 @@
+/* The settings and services that every part of commands/ is handed. */
+#ifndef TARRY_COMMANDS_COMMAND_CONTEXT_H
+#define TARRY_COMMANDS_COMMAND_CONTEXT_H
+
+#include "config/config.h"
+#include "inbox/inbox.h"
+#include "state/timekeeper.h"
+
+struct command_context {
+    const struct command_settings *settings;
+    const struct timekeeper *timekeeper;
+    struct inbox *inbox;
+};
+
+#endif

@@ -1,0 +1,14 @@
+/* The real transport. It looks the name up, makes a TCP connection, goes through the proxy if there
+ * is one, and speaks TLS if the URL asks for that. */
+#ifndef TARRY_NET_SOCKET_TRANSPORT_H
+#define TARRY_NET_SOCKET_TRANSPORT_H
+
+#include "net/credentials.h"
+#include "net/transport.h"
+
+/* All three arguments must outlive the transport. Returns NULL if there is no memory. */
+struct transport *socket_transport_new(const struct broker_settings *settings,
+                                       const struct credentials *credentials,
+                                       const struct url *url);
+
+#endif

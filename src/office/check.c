@@ -1,0 +1,280 @@
+#include "office/check.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "control/query_client.h"
+#include "office/declare_topology.h"
+#include "office/hints.h"
+#include "office/policies.h"
+#include "office/probe.h"
+#include "platform/clock.h"
+#include "platform/folder.h"
+#include "platform/process.h"
+#include "runtime/print.h"
+#include "store/read_fault.h"
+
+#include <inttypes.h>
+
+enum {
+    PROBE_DELAY_MS = 1000,
+    /* If the resolution makes it longer than this, the probe has no delay. */
+    LONGEST_PROBE_DELAY_MS = 10000,
+};
+
+/* The start of 2026. A clock that is before it is wrong for certain. */
+#define EARLIEST_MS INT64_C(1767225600000)
+
+struct check {
+    enum step step; /* that is being tried */
+    struct config config;
+    struct credentials credentials;
+    bool clock_is_trusted;
+    struct channel_memory telemetry_memory;
+    struct buffer out;
+};
+
+static void show(struct check *check, const char *verdict, const char *text)
+{
+    struct error unused;
+    buffer_printf(&check->out, "%-8s %-14s ", verdict, step_name(check->step));
+    text_add_printable(&check->out, span_of(text));
+    buffer_add_byte(&check->out, '\n');
+    print_and_clear(&check->out, &unused);
+}
+
+/* Shows the warning if there is one, and otherwise `text`. */
+static void pass(struct check *check, const char *warning, const char *text)
+{
+    show(check, warning ? "warning" : "ok", warning ? warning : text);
+}
+
+static bool check_configuration(struct check *check, const char *path, struct error *error)
+{
+    struct config *config = &check->config;
+    check->step = STEP_CONFIGURATION;
+    if (!config_load(config, path, CONFIG_FOR_BROKER, error))
+        return false;
+    if (!credentials_load(&check->credentials, config, error))
+        return false;
+    const struct handler *handler = config->commands.handlers;
+    while (handler && process_may_start(handler->exec[0]))
+        handler = handler->next;
+    pass(check, handler ? config_printf(config, "cannot start %s", handler->exec[0]) : NULL,
+         config->path);
+    return true;
+}
+
+static bool check_disk(const struct config *config, const char **warning, struct error *error)
+{
+    struct state_dir state;
+    bool works = state_dir_open(&state, config, STATE_FOR_SENDER, error);
+    if (works && !read_fault_probe(state.drop))
+        works = FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", config->state_dir);
+    if (folder_is_in_ram(state.root))
+        *warning = "state_dir is in RAM, so a power cut loses the backlog";
+    else if (folder_is_not_roots(state.root))
+        *warning = "root may do more than the agent: check as that user";
+    state_dir_close(&state);
+    return works;
+}
+
+static bool ask_agent(struct check *check, const char **warning, struct error *error)
+{
+    struct query_client client;
+    struct buffer answer = {0};
+    bool works = query_client_open(&client, &check->config, STATE_FOR_READING, error);
+    if (works)
+        works = query_client_ask(&client, &(struct request){.kind = REQUEST_CHECK}, &answer, error);
+    if (!query_client_has_agent(&client))
+        *warning = "not running, so nothing is sent";
+    if (query_answer_has_line(buffer_span(&answer), QUERY_SCHEDULE_FAILING))
+        *warning = "a schedule is failing: see tarry status";
+    check->clock_is_trusted = query_answer_has_line(buffer_span(&answer), QUERY_CLOCK_TRUSTED);
+    query_client_close(&client);
+    buffer_free(&answer);
+    return works;
+}
+
+/* The agent knows best whether the spool works, so its answer belongs to that step. */
+static bool check_spool_and_agent(struct check *check, struct error *error)
+{
+    const char *disk_warning = NULL;
+    const char *agent_warning = NULL;
+    check->step = STEP_SPOOL;
+    if (!check_disk(&check->config, &disk_warning, error))
+        return false;
+    if (!ask_agent(check, &agent_warning, error))
+        return false;
+    pass(check, disk_warning, check->config.state_dir);
+    check->step = STEP_AGENT;
+    pass(check, agent_warning, "running");
+    return true;
+}
+
+static bool check_clock(struct check *check, struct error *error)
+{
+    check->step = STEP_CLOCK;
+    struct quantity_text now = units_format_time(clock_wall_ms());
+    if (clock_wall_ms() < EARLIEST_MS)
+        return FAIL(error, ERROR_UNAVAILABLE, "it says %s", now.text);
+    const char *warning =
+        "not trusted, so all that is set for a time of day waits: start NTP, or see [agent] clock";
+    pass(check, check->clock_is_trusted ? NULL : warning, now.text);
+    return true;
+}
+
+/* Shows the stages that have passed. `check->step` is left at the one that has failed, if any. */
+static void show_connection(struct check *check, const struct broker_client *client, bool is_open)
+{
+    const struct url *url = client->url;
+    const struct url *proxy = &check->config.broker.proxy;
+    const struct url *peer = proxy->host ? proxy : url;
+    struct endpoint_text peer_endpoint = url_endpoint(peer);
+    struct endpoint_text broker_endpoint = url_endpoint(url);
+    const struct {
+        enum connect_stage stage;
+        enum step step;
+        const char *text;
+    } stages[] = {
+        {.stage = CONNECT_DNS, .step = STEP_DNS, .text = peer->host},
+        {.stage = CONNECT_TCP, .step = STEP_TCP, .text = peer_endpoint.text},
+        {.stage = CONNECT_PROXY, .step = STEP_PROXY, .text = broker_endpoint.text},
+        {.stage = CONNECT_TLS, .step = STEP_TLS, .text = "the broker's certificate is verified"},
+        {.stage = CONNECT_LOGIN,
+         .step = STEP_LOGIN,
+         .text = credentials_user(&check->credentials, &check->config.broker, url)},
+    };
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        check->step = stages[i].step;
+        if (!is_open && stages[i].stage == broker_client_stage(client))
+            return;
+        if (check->step == STEP_TLS && !url->tls)
+            show(check, "skipped", "amqp:// is plain text");
+        else if (check->step != STEP_PROXY || proxy->host)
+            show(check, "ok", stages[i].text);
+    }
+}
+
+static struct topology topology_of(const struct config *config, enum target target)
+{
+    struct topology topology = {.destination = &config->destinations[target]};
+    if (target == TARGET_COMMANDS) {
+        topology.queue = config->commands.queue;
+        topology.keys = config->commands.keys;
+    }
+    return topology;
+}
+
+/* `*learnt` is what the broker has shown of the topology. */
+static bool try_topology(const struct config *config, struct broker_client *client,
+                         enum target target, struct channel_memory *learnt, struct error *error)
+{
+    struct topology topology = topology_of(config, target);
+    if (config->broker.declare)
+        return declare_topology(client, &topology, learnt, error);
+    return inspect_topology(client, &topology, learnt, error);
+}
+
+static bool check_topology(struct check *check, struct broker_client *client, struct error *error)
+{
+    const struct config *config = &check->config;
+    const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
+    struct channel_memory *learnt = &check->telemetry_memory;
+    struct channel_memory unused;
+    check->step = STEP_TOPOLOGY;
+    if (!try_topology(config, client, TARGET_TELEMETRY, learnt, error))
+        return false;
+    if (config->commands.handlers && !try_topology(config, client, TARGET_COMMANDS, &unused, error))
+        return false;
+
+    if (telemetry->scheme == SCHEME_LADDER &&
+        !channel_memory_may_check(learnt, CHECK_WAIT_QUEUES)) {
+        show(check, "warning", CHECK_WAIT_QUEUES_WARNING);
+    } else if (learnt->differs && destination_parks(telemetry)) {
+        show(check, "warning", "the exchange was there already, with other settings");
+        policies_add_parking(&check->out, config, telemetry);
+    } else {
+        show(check, "ok", telemetry->exchange);
+    }
+    return true;
+}
+
+static bool check_round_trip(struct check *check, struct broker_client *client, struct error *error)
+{
+    struct config *config = &check->config;
+    const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
+    check->step = STEP_ROUND_TRIP;
+    int64_t delay_ms = destination_round_delay_ms(telemetry, PROBE_DELAY_MS);
+    if (delay_ms > LONGEST_PROBE_DELAY_MS)
+        delay_ms = 0;
+    struct message_id id = message_make_id();
+    struct message probe = {
+        .id = span_of(id.text),
+        .key = span_of(config_printf(config, "%s.probe", config->id)),
+        .type = span_of(PROBE_TYPE),
+        .delay_ms = delay_ms,
+        .accepted = timekeeper_now_stateless(&config->clock),
+    };
+    if (!config_admits(config, &probe, error))
+        return false;
+    int64_t measured_ms;
+    if (!probe_send(client, telemetry, check->telemetry_memory, &probe, &measured_ms, error))
+        return false;
+
+    if (measured_ms < 0) {
+        show(check, "skipped",
+             "the broker has confirmed a probe, but this login may not watch it arrive");
+        return true;
+    }
+    const char *text = config_printf(config, "asked %" PRId64 " ms, measured %" PRId64 " ms",
+                                     delay_ms, measured_ms);
+    /* The broker's clock cuts to the millisecond too. */
+    if (measured_ms < delay_ms - 2)
+        return FAIL_WITH_HINT(
+            error, ERROR_UNAVAILABLE,
+            "have an administrator run tarry setup, and set the policy that it prints",
+            "the probe is early: %s", text);
+    show(check, "ok", text);
+    return true;
+}
+
+static bool check_broker(struct check *check, struct error *error)
+{
+    struct broker_client client;
+    bool has_passed = broker_client_open(&client, &check->config, &check->credentials, error);
+    show_connection(check, &client, has_passed);
+    if (has_passed)
+        has_passed = check_topology(check, &client, error);
+    if (has_passed)
+        has_passed = check_round_trip(check, &client, error);
+    broker_client_close(&client);
+    return has_passed;
+}
+
+static bool check_all(struct check *check, const char *config_path, struct error *error)
+{
+    if (!check_configuration(check, config_path, error))
+        return false;
+    if (!check_spool_and_agent(check, error))
+        return false;
+    if (!check_clock(check, error))
+        return false;
+    return check_broker(check, error);
+}
+
+bool check_run(const char *config_path, struct error *error)
+{
+    struct check check = {0};
+    bool has_passed = check_all(&check, config_path, error);
+    if (!has_passed) {
+        struct error unused;
+        show(&check, "FAILED", error->text);
+        buffer_printf(&check.out, "cure: %s\n", step_hint(check.step, error));
+        print_and_clear(&check.out, &unused);
+        error_set(error, error->kind, "the check has failed at: %s", step_name(check.step));
+    }
+    credentials_free(&check.credentials);
+    config_free(&check.config);
+    buffer_free(&check.out);
+    return has_passed;
+}

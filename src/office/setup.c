@@ -1,0 +1,240 @@
+#include "office/setup.h"
+
+#include "fleet/definitions.h"
+#include "fleet/device_list.h"
+#include "fleet/pattern.h"
+#include "fleet/shield.h"
+#include "office/declare_topology.h"
+#include "office/policies.h"
+#include "office/prune.h"
+#include "runtime/print.h"
+
+#include <string.h>
+
+/* What is set up goes to the broker, or with no client into the definitions. */
+struct setup {
+    const struct config *config; /* with no id settled */
+    struct device_list devices;
+    struct broker_client *client;
+    struct definitions definitions;
+    struct buffer policies; /* commands to print at the end */
+    struct buffer out;
+};
+
+static bool add_topology(struct setup *setup, const struct topology *topology,
+                         struct channel_memory *learnt, struct error *error)
+{
+    if (setup->client)
+        return declare_topology(setup->client, topology, learnt, error);
+    definitions_add_topology(&setup->definitions, topology);
+    return true;
+}
+
+/* Frees the pattern. */
+static void add_shield(struct setup *setup, struct buffer *pattern)
+{
+    if (setup->client)
+        policies_add_shield(&setup->policies, setup->config, buffer_span(pattern));
+    else
+        definitions_add_shield(&setup->definitions, buffer_span(pattern));
+    if (pattern->failed)
+        buffer_fail(&setup->out);
+    buffer_free(pattern);
+}
+
+static bool prune(struct setup *setup, struct error *error)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
+        const struct destination *destination = &setup->config->destinations[target];
+        struct prune_counts counts = {0};
+        if (destination->scheme != SCHEME_LADDER)
+            continue;
+        if (!prune_ladder(setup->client, destination, &counts, error))
+            return false;
+        buffer_printf(&setup->out, "deleted %u unused queues of the ladder %s\n",
+                      counts.deleted_count, destination->prefix);
+        if (counts.is_unfinished)
+            buffer_add_text(&setup->out,
+                            "  Messages wait on it, so the levels below them are kept. "
+                            "Run this again once they have arrived.\n");
+        if (!print_and_clear(&setup->out, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_destination(struct setup *setup, enum target target, struct error *error)
+{
+    const struct destination *destination = &setup->config->destinations[target];
+    struct buffer *out = &setup->out;
+    struct channel_memory learnt = {0};
+    if (!add_topology(setup, &(struct topology){.destination = destination}, &learnt, error))
+        return false;
+    if (!setup->client)
+        return true;
+    buffer_printf(out, "exchange %s is ready", destination->exchange);
+    if (destination->scheme == SCHEME_LADDER)
+        buffer_printf(out, ", and its ladder starts at %s.in", destination->prefix);
+    else if (destination->scheme == SCHEME_QUEUES)
+        buffer_printf(out, ", and delays go through %s-exchange", destination->prefix);
+    buffer_add_byte(out, '\n');
+    if (learnt.differs)
+        buffer_add_text(out, "  It was there already with other settings, and is used as it is.\n");
+    if (learnt.differs && destination_parks(destination))
+        policies_add_parking(out, setup->config, destination);
+    return print_and_clear(out, error);
+}
+
+static bool add_queue(struct setup *setup, const struct config *device, struct error *error)
+{
+    const struct topology topology = {.destination = &device->destinations[TARGET_COMMANDS],
+                                      .queue = device->commands.queue,
+                                      .keys = device->commands.keys,
+                                      .is_queue_alone = true};
+    struct channel_memory learnt = {0};
+    if (!add_topology(setup, &topology, &learnt, error))
+        return false;
+    if (shield_needs_one_for_each_device(setup->config)) {
+        struct buffer pattern = {0};
+        pattern_add_choice(&pattern, span_of(device->commands.queue), "$");
+        add_shield(setup, &pattern);
+    }
+    if (setup->client)
+        buffer_printf(&setup->out, "queue %s is ready\n", device->commands.queue);
+    return print_and_clear(&setup->out, error);
+}
+
+/* `is_first` matters on a shared queue, which all devices have in common. */
+static bool add_device(struct setup *setup, const struct config *device, bool is_first,
+                       struct error *error)
+{
+    if ((is_first || !setup->config->commands.shared) && !add_queue(setup, device, error))
+        return false;
+    if (!setup->client)
+        definitions_add_permissions(&setup->definitions, device);
+    return true;
+}
+
+/* With `only_checks` it adds nothing, so that a bad id stops it before it has changed anything. */
+static bool add_devices(struct setup *setup, bool only_checks, struct error *error)
+{
+    for (size_t i = 0; i < setup->devices.count; i++) {
+        struct config device;
+        bool is_added = device_list_configure(setup->config, setup->devices.ids[i], &device, error);
+        if (is_added && !only_checks)
+            is_added = add_device(setup, &device, i == 0, error);
+        config_free(&device);
+        if (!is_added)
+            return false;
+    }
+    return true;
+}
+
+static bool load_devices(struct setup *setup, const struct setup_request *request,
+                         struct error *error)
+{
+    const struct config *config = setup->config;
+    if (!config->commands.shared && !strstr(config->commands.queue, "<id>"))
+        return FAIL(error, ERROR_CONFIG,
+                    "%s: [commands] queue has no <id>, so all devices would have the same; or set "
+                    "shared = yes",
+                    config->path);
+    if (request->prints && config->destinations[TARGET_TELEMETRY].scheme == SCHEME_QUEUES)
+        return FAIL(error, ERROR_CONFIG,
+                    "%s: with scheme = queues devices declare queues, so no permissions can keep "
+                    "them apart",
+                    config->path);
+    if (!device_list_load(&setup->devices, request->devices_path, error))
+        return false;
+    return add_devices(setup, true, error);
+}
+
+static bool add_all(struct setup *setup, const struct config *own, struct error *error)
+{
+    struct buffer pattern = {0};
+    shield_add_pattern(&pattern, setup->config);
+    add_shield(setup, &pattern);
+    if (!add_destination(setup, TARGET_TELEMETRY, error) ||
+        !add_destination(setup, TARGET_COMMANDS, error))
+        return false;
+    if (setup->devices.count)
+        return add_devices(setup, false, error);
+    if (own->commands.handlers)
+        return add_queue(setup, own, error);
+    return true;
+}
+
+static bool print_definitions(struct setup *setup, const struct config *own, struct error *error)
+{
+    setup->definitions = (struct definitions){.vhost = setup->config->broker.urls.items[0].vhost};
+    bool is_complete = add_all(setup, own, error);
+    definitions_finish(&setup->definitions, &setup->out);
+    if (!is_complete)
+        return false;
+    return print_and_clear(&setup->out, error);
+}
+
+static bool declare(struct setup *setup, const struct config *own, bool prunes, struct error *error)
+{
+    if (TARRY_WITH_SMALL_LADDERS && prunes && !prune(setup, error))
+        return false;
+    if (!add_all(setup, own, error))
+        return false;
+    buffer_add_text(&setup->out, "A policy for all queues can make messages early, or lose them. "
+                                 "To shield these queues, run:\n");
+    buffer_add(&setup->out, buffer_span(&setup->policies));
+    if (setup->policies.failed)
+        buffer_fail(&setup->out);
+    return print_and_clear(&setup->out, error);
+}
+
+static bool connect_and_declare(struct setup *setup, const struct config *own,
+                                const struct credentials *credentials, bool prunes,
+                                struct error *error)
+{
+    struct broker_client client;
+    bool is_done = broker_client_open(&client, own, credentials, error);
+    setup->client = &client;
+    if (is_done)
+        is_done = declare(setup, own, prunes, error);
+    setup->client = NULL;
+    broker_client_close(&client);
+    return is_done;
+}
+
+/* `own` becomes the configuration with this machine's id settled. */
+static bool run(struct setup *setup, const struct setup_request *request, struct config *own,
+                struct credentials *credentials, struct error *error)
+{
+    if (request->devices_path && !load_devices(setup, request, error))
+        return false;
+    /* Printing for a fleet takes no id of its own, and so no certificate. */
+    if (request->prints && request->devices_path)
+        return print_definitions(setup, own, error);
+
+    if (!config_load(own, request->config_path, CONFIG_FOR_BROKER, error))
+        return false;
+    if (!credentials_load(credentials, own, error))
+        return false;
+    if (request->prints)
+        return print_definitions(setup, own, error);
+    return connect_and_declare(setup, own, credentials, request->prunes, error);
+}
+
+bool setup_run(const struct setup_request *request, struct error *error)
+{
+    struct config shared;
+    struct config own = {0};
+    struct credentials credentials = {0};
+    struct setup setup = {.config = &shared};
+    bool is_done = config_load(&shared, request->config_path, CONFIG_FOR_BROKER, error);
+    if (is_done)
+        is_done = run(&setup, request, &own, &credentials, error);
+    device_list_free(&setup.devices);
+    buffer_free(&setup.policies);
+    buffer_free(&setup.out);
+    credentials_free(&credentials);
+    config_free(&own);
+    config_free(&shared);
+    return is_done;
+}

@@ -1,0 +1,230 @@
+#include "spool/cap.h"
+
+#include "base/units.h"
+#include "message/record.h"
+#include "spool/size_limits.h"
+#include "store/log_reader.h"
+
+/* What one message may do to find room. */
+struct allowance {
+    uint64_t limit_bytes;
+    bool counts_drop_folder;
+    bool may_drop;
+};
+
+void cap_open(struct cap *cap, struct lanes *lanes, struct counters *counters)
+{
+    *cap = (struct cap){.lanes = lanes, .counters = counters};
+}
+
+void cap_close(struct cap *cap)
+{
+    buffer_free(&cap->head);
+}
+
+void cap_configure(struct cap *cap, const struct spool_settings *settings)
+{
+    cap->max_size_bytes = (uint64_t)settings->max_size_bytes;
+    cap->drops_oldest = settings->when_full == WHEN_FULL_DROP_OLDEST;
+}
+
+void cap_set_drop_folder_bytes(struct cap *cap, uint64_t size_bytes)
+{
+    cap->drop_folder_bytes = size_bytes;
+}
+
+uint64_t cap_used_bytes(const struct cap *cap)
+{
+    return lanes_size_bytes(cap->lanes) + cap->drop_folder_bytes;
+}
+
+bool cap_is_reached(const struct cap *cap)
+{
+    return !cap->drops_oldest &&
+           cap_used_bytes(cap) + KIB > spool_intake_limit(cap->max_size_bytes);
+}
+
+/* Returns the `seq` at the lane's head, or UINT64_MAX if it has no message. */
+static uint64_t head_seq(struct log *lane)
+{
+    if (log_start(lane).index == log_written_end(lane).index)
+        return UINT64_MAX;
+    struct log_reader reader = log_reader_at(log_start(lane));
+    struct buffer record = {0};
+    struct error unused;
+    uint64_t seq = 0;
+    if (log_read(&reader, lane, &record, &seq, &unused) == LOG_END)
+        seq = log_last_serial(lane);
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    return seq;
+}
+
+static struct log *find_oldest_lane(struct cap *cap, enum target target, unsigned rank)
+{
+    struct log *oldest = NULL;
+    uint64_t least_seq = UINT64_MAX;
+    for (enum lane_class kind = 0; kind < LANE_CLASS_COUNT; kind++) {
+        struct log *lane = lanes_log(cap->lanes, target, lane_number(rank, kind));
+        uint64_t seq = head_seq(lane);
+        if (seq < least_seq) {
+            least_seq = seq;
+            oldest = lane;
+        }
+    }
+    return oldest;
+}
+
+/* Finds the lane with the oldest message of the lowest priority, but none above `priority`. */
+static struct log *find_lane_to_drop_from(struct cap *cap, enum priority priority)
+{
+    for (unsigned rank = PRIORITY_COUNT; rank-- > lane_rank_of(priority);) {
+        struct log *lane = find_oldest_lane(cap, TARGET_TELEMETRY, rank);
+        if (!lane)
+            lane = find_oldest_lane(cap, TARGET_COMMANDS, rank);
+        if (lane)
+            return lane;
+    }
+    return NULL;
+}
+
+/* Counts the records in the lane's oldest segment that have already been sent or cancelled. */
+static uint64_t count_tombstones_to_drop(struct log *lane)
+{
+    if (!lane->tombstone_count)
+        return 0;
+    uint32_t oldest = log_oldest_segment(lane);
+    struct log_reader reader = log_reader_at(log_start(lane));
+    struct buffer record = {0};
+    struct error unused;
+    uint64_t seq;
+    uint64_t count = 0;
+    enum log_result result;
+    do {
+        uint64_t index = reader.position.index;
+        result = log_read(&reader, lane, &record, &seq, &unused);
+        /* What log_cut() has thrown away is a gap, and counts as tombstones. */
+        if (result == LOG_GAP || (result == LOG_TOMBSTONE && reader.position.segment == oldest))
+            count += reader.position.index - index;
+    } while (log_result_has_moved(result) && reader.position.segment == oldest);
+    log_reader_rest(&reader);
+    buffer_free(&record);
+    return result != LOG_FAILED && count < lane->tombstone_count ? count : lane->tombstone_count;
+}
+
+/* Drops one segment of messages, and returns whether there was one. */
+static bool drop_oldest(struct cap *cap, enum priority priority)
+{
+    struct log *lane = find_lane_to_drop_from(cap, priority);
+    if (!lane)
+        return false;
+    uint64_t tombstone_count = count_tombstones_to_drop(lane);
+    uint64_t count = log_drop_oldest(lane, tombstone_count);
+    if (!count)
+        return false;
+    if (count > tombstone_count)
+        counters_add(cap->counters, COUNT_OVERFLOW, count - tombstone_count);
+
+    struct error notice;
+    error_set(&notice, ERROR_SPOOL_FULL, "the spool is full: dropping the oldest messages");
+    trouble_log_add(&cap->overflow, &notice);
+    return true;
+}
+
+static bool make_room(struct cap *cap, uint64_t size_bytes, enum priority priority,
+                      struct allowance allowance)
+{
+    uint64_t other_bytes = size_bytes + (allowance.counts_drop_folder ? cap->drop_folder_bytes : 0);
+    if (other_bytes + lanes_size_bytes(cap->lanes) <= allowance.limit_bytes)
+        return true;
+    lanes_free_space(cap->lanes);
+
+    bool may_drop = allowance.may_drop && cap->drops_oldest && other_bytes <= allowance.limit_bytes;
+    while (other_bytes + lanes_size_bytes(cap->lanes) > allowance.limit_bytes) {
+        if (!may_drop || !drop_oldest(cap, priority))
+            return false;
+        uint64_t before_bytes = lanes_size_bytes(cap->lanes);
+        lanes_free_space(cap->lanes);
+        /* On a disk that frees nothing, dropping more would only lose more. */
+        if (lanes_size_bytes(cap->lanes) >= before_bytes)
+            return false;
+    }
+    return true;
+}
+
+/* Encodes all but the body into `cap->head`, and returns the record's size on flash. */
+static uint64_t encode(struct cap *cap, const struct message *message)
+{
+    buffer_clear(&cap->head);
+    record_add_head(&cap->head, message);
+    return SEGMENT_RECORD_HEAD_BYTES + cap->head.size + message->body.size;
+}
+
+/* Adds the message that encode() has just measured. */
+static bool add(struct cap *cap, struct message *message, uint64_t size_bytes, enum lane_class kind,
+                struct allowance allowance, struct error *error)
+{
+    if (!make_room(cap, size_bytes, message->priority, allowance))
+        return spool_refuse_as_full(cap->max_size_bytes, error);
+    if (cap->head.failed)
+        return FAIL_MEMORY(error);
+    return lanes_append(cap->lanes, message, buffer_span(&cap->head), kind, error);
+}
+
+bool cap_add_new(struct cap *cap, struct message *message, struct error *error)
+{
+    const struct allowance allowance = {
+        .limit_bytes = spool_intake_limit(cap->max_size_bytes),
+        .counts_drop_folder = true,
+        .may_drop = true,
+    };
+    uint64_t size_bytes = encode(cap, message);
+    if (size_bytes > allowance.limit_bytes)
+        return FAIL(error, ERROR_BAD_DATA, "the message can never fit max_size, which is %s",
+                    units_format_size((int64_t)cap->max_size_bytes).text);
+    message->seq = 0;
+    return add(cap, message, size_bytes, lane_class_for(message), allowance, error);
+}
+
+bool cap_add_result(struct cap *cap, struct message *message, struct error *error)
+{
+    const struct allowance allowance = {
+        .limit_bytes = spool_intake_limit(cap->max_size_bytes) + cap->max_size_bytes / 32,
+        .counts_drop_folder = true,
+        .may_drop = true,
+    };
+    message->seq = 0;
+    return add(cap, message, encode(cap, message), lane_class_for(message), allowance, error);
+}
+
+bool cap_add_imported(struct cap *cap, struct message *message, struct error *error)
+{
+    struct allowance allowance = {
+        .limit_bytes = spool_hard_limit(cap->max_size_bytes),
+        .counts_drop_folder = true,
+        .may_drop = true,
+    };
+    uint64_t size_bytes = encode(cap, message);
+    message->seq = 0;
+    if (add(cap, message, size_bytes, lane_class_for(message), allowance, error))
+        return true;
+    if (error->kind != ERROR_SPOOL_FULL || lanes_size_bytes(cap->lanes) > 0)
+        return false;
+
+    /* Nothing is left to drain, so waiting would not help: max_size has been lowered. */
+    if (size_bytes > allowance.limit_bytes)
+        return FAIL(error, ERROR_BAD_DATA, "message %.*s is larger than max_size",
+                    SPAN_ARGS(message->id));
+    allowance.counts_drop_folder = false;
+    return add(cap, message, size_bytes, lane_class_for(message), allowance, error);
+}
+
+bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind,
+                  struct error *error)
+{
+    const struct allowance allowance = {
+        .limit_bytes = spool_hard_limit(cap->max_size_bytes),
+        .counts_drop_folder = true,
+    };
+    return add(cap, message, encode(cap, message), kind, allowance, error);
+}

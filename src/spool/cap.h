@@ -1,0 +1,37 @@
+/* Adds messages to the lanes within max_size. When the spool is full it refuses a message, or with
+ * when_full = drop-oldest it drops the oldest of the same or a lower priority. */
+#ifndef TARRY_SPOOL_CAP_H
+#define TARRY_SPOOL_CAP_H
+
+#include "config/config.h"
+#include "spool/lanes.h"
+
+struct cap {
+    struct lanes *lanes;
+    struct counters *counters;
+    uint64_t max_size_bytes;
+    uint64_t drop_folder_bytes;
+    bool drops_oldest;
+    struct buffer head;
+    struct trouble_log overflow;
+};
+
+void cap_open(struct cap *cap, struct lanes *lanes, struct counters *counters);
+void cap_close(struct cap *cap);
+void cap_configure(struct cap *cap, const struct spool_settings *settings);
+void cap_set_drop_folder_bytes(struct cap *cap, uint64_t size_bytes);
+
+/* Returns the size of the lanes and the drop folder together. */
+uint64_t cap_used_bytes(const struct cap *cap);
+/* Whether even a small new message would be refused. */
+bool cap_is_reached(const struct cap *cap);
+
+/* spool/spool.h describes these three. */
+bool cap_add_new(struct cap *cap, struct message *message, struct error *error);
+bool cap_add_result(struct cap *cap, struct message *message, struct error *error);
+bool cap_add_imported(struct cap *cap, struct message *message, struct error *error);
+/* Adds a copy of a message that is in the spool. It may use all of the room, and drops nothing. */
+bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind,
+                  struct error *error);
+
+#endif

@@ -1,0 +1,262 @@
+#include "spool/lanes.h"
+
+#include "base/units.h"
+#include "delay/timing.h"
+#include "runtime/report.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* A crash sends again what was confirmed within this time. Less would wear the flash. */
+    SAVE_INTERVAL_MS = 1000,
+    SAVE_RETRY_MS = 10000,
+};
+
+static const enum priority priorities_by_rank[PRIORITY_COUNT] = {PRIORITY_HIGH, PRIORITY_NORMAL,
+                                                                 PRIORITY_LOW};
+
+unsigned lane_rank_of(enum priority priority)
+{
+    unsigned rank = 0;
+    while (rank + 1 < PRIORITY_COUNT && priorities_by_rank[rank] != priority)
+        rank++;
+    return rank;
+}
+
+unsigned lane_number(unsigned rank, enum lane_class kind)
+{
+    return rank * LANE_CLASS_COUNT + kind;
+}
+
+enum lane_class lane_class_for(const struct message *message)
+{
+    bool is_wait_known = !message->at_ms || message->accepted.wall_ms;
+    int64_t wait_ms = is_wait_known ? timing_broker_wait_ms(message, message->accepted) : 0;
+    if (timing_needs_clock(message))
+        return wait_ms < HOUR_MS ? LANE_CLOCK : LANE_CLOCK_LATER;
+    if (wait_ms == 0)
+        return LANE_NOW;
+    if (wait_ms < MINUTE_MS)
+        return LANE_SECONDS;
+    if (wait_ms < HOUR_MS)
+        return LANE_MINUTES;
+    return wait_ms < DAY_MS ? LANE_HOURS : LANE_DAYS;
+}
+
+unsigned lane_rank(unsigned lane)
+{
+    return lane / LANE_CLASS_COUNT;
+}
+
+static enum lane_class class_of(unsigned lane)
+{
+    return (enum lane_class)(lane % LANE_CLASS_COUNT);
+}
+
+bool lane_is_high(unsigned lane)
+{
+    return priorities_by_rank[lane_rank(lane)] == PRIORITY_HIGH;
+}
+
+bool lane_is_retry(unsigned lane)
+{
+    return class_of(lane) == LANE_RETRY;
+}
+
+bool lane_needs_clock(unsigned lane)
+{
+    return class_of(lane) == LANE_CLOCK || class_of(lane) == LANE_CLOCK_LATER;
+}
+
+struct log *lanes_log(struct lanes *lanes, enum target target, unsigned lane)
+{
+    return &lanes->logs[target][lane];
+}
+
+void lanes_add_trouble(struct lanes *lanes, const struct error *error)
+{
+    trouble_log_add(&lanes->troubles, error);
+}
+
+static void note_failure(struct lanes *lanes, struct error *error)
+{
+    error_prefix(error, "spool");
+    lanes_add_trouble(lanes, error);
+}
+
+static bool open_lane(struct lanes *lanes, int folder, enum target target, unsigned lane,
+                      struct error *error)
+{
+    static const char *const class_names[LANE_CLASS_COUNT] = {
+        [LANE_RETRY] = "retry",       [LANE_NOW] = "now",         [LANE_SECONDS] = "seconds",
+        [LANE_CLOCK] = "clock",       [LANE_MINUTES] = "minutes", [LANE_HOURS] = "hours",
+        [LANE_CLOCK_LATER] = "later", [LANE_DAYS] = "days",
+    };
+    struct log *log = lanes_log(lanes, target, lane);
+    char name[sizeof log->name];
+    snprintf(name, sizeof name, "%s-%s-%s", target == TARGET_TELEMETRY ? "telemetry" : "commands",
+             message_priority_name(priorities_by_rank[lane_rank(lane)]),
+             class_names[class_of(lane)]);
+    if (!log_open(log, folder, name, error))
+        return FAIL_WITHIN(error, "spool");
+    if (log->open_errno)
+        note_failure(lanes, error);
+    if (log->torn_bytes)
+        report("spool: %s ends in %" PRIu64 " bytes that are unfinished or damaged", name,
+               log->torn_bytes);
+    return true;
+}
+
+bool lanes_open(struct lanes *lanes, int folder, struct counters *counters, struct error *error)
+{
+    *lanes = (struct lanes){.counters = counters, .save_pause_ms = SAVE_INTERVAL_MS};
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            lanes->logs[target][lane] = log_empty();
+    if (folder < 0)
+        return true;
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            if (!open_lane(lanes, folder, target, lane, error))
+                return false;
+    return true;
+}
+
+void lanes_close(struct lanes *lanes)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            log_close(&lanes->logs[target][lane]);
+}
+
+void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
+{
+    /* Segments are small, so that freeing one at a time follows the drain closely. */
+    uint64_t size_bytes = max_size_bytes / 128;
+    if (size_bytes < KIB)
+        size_bytes = KIB;
+    if (size_bytes > 512 * KIB)
+        size_bytes = 512 * KIB;
+    lanes->segment_bytes = (uint32_t)size_bytes;
+}
+
+uint64_t lanes_size_bytes(const struct lanes *lanes)
+{
+    uint64_t size_bytes = 0;
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            size_bytes += lanes->logs[target][lane].size_bytes;
+    return size_bytes;
+}
+
+uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum lane_class kind)
+{
+    uint64_t count = 0;
+    for (unsigned rank = 0; rank < PRIORITY_COUNT; rank++)
+        count += log_count(&lanes->logs[target][lane_number(rank, kind)]);
+    return count;
+}
+
+static void save(struct lanes *lanes, uint32_t spent_bytes)
+{
+    struct error error;
+    /* The counters go first, so that no drop is released on flash before it is counted there. */
+    bool is_saved = counters_save(lanes->counters, &error);
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+            struct log *log = &lanes->logs[target][lane];
+            if (!log_reopen(log, &error) || !log_save(log, spent_bytes, &error))
+                is_saved = false;
+        }
+    }
+    /* A disk that fails does so in many ways, and the first says the most. */
+    if (!is_saved && !trouble_log_current(&lanes->troubles))
+        note_failure(lanes, &error);
+    lanes->save_pause_ms = is_saved ? SAVE_INTERVAL_MS : SAVE_RETRY_MS;
+    lanes->save_due_ms = 0;
+}
+
+void lanes_save(struct lanes *lanes)
+{
+    save(lanes, lanes->segment_bytes / 16);
+}
+
+void lanes_free_space(struct lanes *lanes)
+{
+    save(lanes, 0);
+}
+
+static bool needs_saving(const struct lanes *lanes)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            if (lanes->logs[target][lane].unsaved || lanes->logs[target][lane].open_errno)
+                return true;
+    return counters_need_saving(lanes->counters);
+}
+
+void lanes_save_if_due(struct lanes *lanes, int64_t now_ms)
+{
+    if (lanes->save_due_ms && now_ms >= lanes->save_due_ms)
+        lanes_save(lanes);
+    if (!lanes->save_due_ms && needs_saving(lanes))
+        lanes->save_due_ms = now_ms + lanes->save_pause_ms;
+}
+
+void lanes_begin(struct lanes *lanes)
+{
+    assert(!lanes->is_in_batch);
+    lanes->is_in_batch = true;
+}
+
+static uint64_t next_seq(const struct lanes *lanes, enum target target)
+{
+    uint64_t last_seq = 0;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        if (log_last_serial(&lanes->logs[target][lane]) > last_seq)
+            last_seq = log_last_serial(&lanes->logs[target][lane]);
+    return last_seq + 1;
+}
+
+bool lanes_append(struct lanes *lanes, struct message *message, struct span head,
+                  enum lane_class kind, struct error *error)
+{
+    assert(lanes->is_in_batch);
+    if (!message->seq)
+        message->seq = next_seq(lanes, message->target);
+    struct log *log =
+        lanes_log(lanes, message->target, lane_number(lane_rank_of(message->priority), kind));
+    for (;;) {
+        lanes->has_appended =
+            log_append(log, message->seq, head, message->body, lanes->segment_bytes, error);
+        if (lanes->has_appended)
+            return true;
+        note_failure(lanes, error);
+        /* If the disk is full, what is already confirmed may be what fills it. */
+        uint64_t before_bytes = lanes_size_bytes(lanes);
+        lanes_free_space(lanes);
+        if (lanes_size_bytes(lanes) >= before_bytes)
+            return false;
+    }
+}
+
+bool lanes_commit(struct lanes *lanes, struct error *error)
+{
+    assert(lanes->is_in_batch);
+    bool is_durable = true;
+    for (enum target target = 0; target < TARGET_COUNT; target++) {
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+            if (!log_commit(&lanes->logs[target][lane], error)) {
+                note_failure(lanes, error);
+                is_durable = false;
+            }
+        }
+    }
+    if (is_durable && lanes->has_appended && trouble_log_end(&lanes->troubles))
+        report("spool: the disk takes messages again");
+    lanes->has_appended = false;
+    lanes->is_in_batch = false;
+    return is_durable;
+}

@@ -1,0 +1,60 @@
+/* The messages of one outbox that are in flight: read from a lane, and not yet released from it.
+ * They are kept in the order in which they were read, together with the broker's answer to each. */
+#ifndef TARRY_SPOOL_WINDOW_H
+#define TARRY_SPOOL_WINDOW_H
+
+#include "spool/outbox.h"
+#include "store/log.h"
+
+enum flight_state {
+    FLIGHT_SENT,
+    FLIGHT_RETURNED, /* the broker could not route it, and its confirm is still to come */
+    FLIGHT_CONFIRMED,
+    FLIGHT_REFUSED,  /* it moves to a retry lane */
+    FLIGHT_DEFERRED, /* it moves to the end of its own lane */
+    FLIGHT_TOO_FAR,  /* likewise, because it is not due within the longest delay */
+    FLIGHT_EXPIRED,
+    FLIGHT_CANCELLED,
+    FLIGHT_DAMAGED,
+};
+
+/* Its fields are small, because a window holds 512 of them. */
+struct flight {
+    struct log_position after;
+    uint32_t size_bytes;
+    uint32_t tag;
+    uint32_t seq; /* the low bits */
+    uint8_t lane;
+    uint8_t state; /* enum flight_state */
+    uint8_t label;
+    bool stays; /* it should have moved, and there was no room or no disk */
+};
+
+/* A zeroed window is empty. */
+struct window {
+    size_t first;
+    size_t count;
+    struct flight flights[OUTBOX_WINDOW];
+};
+
+bool flight_is_answered(const struct flight *flight);
+
+void window_add(struct window *window, const struct flight *flight);
+/* The oldest flight has the place 0. */
+const struct flight *window_at(const struct window *window, size_t place);
+void window_remove_oldest(struct window *window, size_t count);
+void window_set_state(struct window *window, size_t place, enum flight_state state);
+void window_let_stay(struct window *window, size_t place);
+
+/* spool/outbox.h describes these four. */
+void window_answer(struct window *window, uint32_t tag, bool multiple, bool is_taken);
+void window_return(struct window *window, uint64_t seq);
+void window_label(struct window *window, unsigned label);
+void window_requeue(struct window *window, unsigned label);
+
+/* Returns how many flights are answered, up to the first that is not. */
+size_t window_count_answered(const struct window *window);
+bool window_has_lane(const struct window *window, unsigned lane);
+bool window_has_record(const struct window *window, unsigned lane, uint64_t index);
+
+#endif

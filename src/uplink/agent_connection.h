@@ -1,0 +1,43 @@
+/* All that the agent has for as long as one connection lasts: a publisher for each target, and the
+ * consumer of its commands, each on a channel of its own. */
+#ifndef TARRY_UPLINK_AGENT_CONNECTION_H
+#define TARRY_UPLINK_AGENT_CONNECTION_H
+
+#include "runtime/trouble_log.h"
+#include "uplink/duplicate_id.h"
+#include "uplink/uplink.h"
+#include "uplink/uploads.h"
+
+/* What the channels have learnt about the broker. It is handed from one connection to the next. */
+struct broker_memory {
+    struct channel_memory publishers[TARGET_COUNT];
+    struct channel_memory consumer;
+};
+
+struct agent_connection;
+
+/* Returns NULL if there is no memory. */
+struct agent_connection *agent_connection_open(const struct uplink_services *services,
+                                               const struct url *url,
+                                               const struct broker_memory *memory,
+                                               struct duplicate_id *duplicate_id,
+                                               struct trouble_log *troubles);
+/* Sends the last acknowledgements, and says goodbye to the broker. */
+void agent_connection_hang_up(struct agent_connection *link);
+/* Frees it, and returns what it has learnt. All that is not confirmed stays in the spool. */
+struct broker_memory agent_connection_close(struct agent_connection *link);
+
+void agent_connection_read(struct agent_connection *link);
+void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping);
+void agent_connection_watch(const struct agent_connection *link, enum reach reach, bool is_stopping,
+                            struct poller *poller);
+
+const struct connection *agent_connection_amqp(const struct agent_connection *link);
+/* Whether it has logged in, and its channels have got ready or have failed to. */
+bool agent_connection_is_up(const struct agent_connection *link);
+/* Whether it has lasted long enough, or had a message confirmed, to count as a success. */
+bool agent_connection_has_worked(const struct agent_connection *link);
+/* Fills in all but `high_mark`. */
+struct traffic agent_connection_traffic(const struct agent_connection *link);
+
+#endif

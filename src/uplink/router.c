@@ -1,0 +1,75 @@
+#include "uplink/router.h"
+
+#include "delay/queues.h"
+#include "delay/timing.h"
+
+void router_open(struct router *router, struct channel *channel,
+                 const struct destination *destination, struct origin origin,
+                 struct wait_queues *wait_queues)
+{
+    *router = (struct router){
+        .channel = channel,
+        .destination = destination,
+        .origin = origin,
+        .wait_queues = wait_queues,
+    };
+}
+
+void router_forget_checks(struct router *router)
+{
+    router->checks = (struct ladder_checks){0};
+}
+
+static unsigned send_to_wait_queue(struct router *router, struct envelope envelope,
+                                   const struct message *message, int64_t wait_ms)
+{
+    unsigned place = wait_queues_add(router->wait_queues, router->channel, router->destination,
+                                     message->key, wait_ms, envelope.now.uptime_ms);
+    struct name exchange = queues_exchange_name(router->destination);
+    envelope.exchange = exchange.text;
+    envelope.routing_key = span_of(router->wait_queues->queues[place].name.text);
+    envelope_send(router->channel, &envelope, message);
+    return place;
+}
+
+static void send_to_ladder(struct router *router, struct envelope envelope,
+                           const struct message *message, int64_t wait_ms)
+{
+    struct channel *channel = router->channel;
+    struct ladder_route route = ladder_route(wait_ms);
+    ladder_check_route(router->destination, &route, channel->plan.may_declare, &router->checks,
+                       channel_declarer(channel));
+    struct name entry = destination_name(router->destination, ".in");
+    envelope.exchange = entry.text;
+    envelope.route = &route;
+    envelope_send(channel, &envelope, message);
+}
+
+unsigned router_send(struct router *router, const struct message *message, struct instant now)
+{
+    const struct destination *destination = router->destination;
+    int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
+                                                           : timing_broker_wait_ms(message, now);
+    wait_ms = destination_round_delay_ms(destination, wait_ms);
+    struct envelope envelope = {
+        .origin = &router->origin,
+        .exchange = destination->exchange,
+        .routing_key = message->key,
+        .is_mandatory = true,
+        .now = now,
+    };
+
+    if (destination->scheme == SCHEME_QUEUES && wait_ms > 0)
+        return send_to_wait_queue(router, envelope, message, wait_ms) + 1;
+    if (destination->scheme == SCHEME_LADDER && (wait_ms > 0 || destination_parks(destination))) {
+        send_to_ladder(router, envelope, message, wait_ms);
+        return 0;
+    }
+    if (destination->scheme == SCHEME_PLUGIN) {
+        envelope.plugin_delay_ms = wait_ms;
+        /* The plugin routes later, so the broker would return every mandatory message. */
+        envelope.is_mandatory = false;
+    }
+    envelope_send(router->channel, &envelope, message);
+    return 0;
+}

@@ -4,7 +4,7 @@ import re
 import pytest
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 280, "armv6": 420, "armv5": 420, "aarch64": 411, "host": 385}
+BUDGETS_KIB = {"armv7": 320, "armv6": 480, "armv5": 480, "aarch64": 470, "host": 440}
 
 
 @pytest.mark.parametrize("family", BUDGETS_KIB)

@@ -1,11 +1,17 @@
 """tarry setup --devices, and devices that hold only the permissions that it prints."""
 
+import contextlib
 import json
+import re
 
 import pika
 import pytest
 
 from office import Office
+
+# From this version on, topic permissions apply to the keys in CC and BCC too. It is pull request
+# 12553 of rabbitmq-server.
+CHECKS_COPIED_KEYS = (4, 0, 3)
 
 
 @pytest.fixture
@@ -111,17 +117,20 @@ def test_such_a_device_can_harm_no_other(bare_backend, fleet):
                 attempt(channel)
 
     steering = [f"{other}.reading", other, f"commands.{other}"]
-    passed_count = 0
-    for delay in [{}, {"delay-1": 1}]:
-        for header in ["CC", "BCC"]:
-            try:
-                bare_backend.publish("telemetry.delay.in", own, login=login,
-                                     headers={header: steering, **delay})
-                passed_count += not delay
-            except pika.exceptions.ChannelClosedByBroker as refusal:
-                # RabbitMQ 4.2 checks these keys too.
-                assert refusal.reply_code == 403
-    assert {arrival.key for arrival in others_readings.wait(passed_count)} <= {own}
+    copies = {f"{header} after {10 * digit} ms": {header: steering, **delay}
+              for digit, delay in enumerate([{}, {"delay-1": 1}]) for header in ["CC", "BCC"]}
+    is_checked = bare_backend.broker.version >= CHECKS_COPIED_KEYS
+    for name, headers in copies.items():
+        refusal = pytest.raises(pika.exceptions.ChannelClosedByBroker,
+                                match=f"403.*access to topic .*{re.escape(steering[0])}")
+        with refusal if is_checked else contextlib.nullcontext():
+            bare_backend.publish("telemetry.delay.in", own, login=login, message_id=name,
+                                 headers=headers)
+    # This takes the same way as the last of them, so none can come after it.
+    bare_backend.publish("telemetry.delay.in", other, message_id="last", headers={"delay-1": 1})
+    others_readings.wait_for_ids(["last"])
+    assert [(arrival.id, arrival.key) for arrival in others_readings.arrivals] == [
+        *((name, own) for name in copies if not is_checked), ("last", other)]
     assert bare_backend.depth(f"commands.{other}") == 0
 
 

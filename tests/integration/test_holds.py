@@ -1,26 +1,30 @@
-"""Commands that depend on the time of day: holds and deadlines."""
-
-import time
+"""Commands that depend on the time of day: holds and deadlines. Whatever must not be due yet is an
+hour away, until the test steps the fake clock."""
 
 from office import hold_many
-from waiting import now_ms
+from waiting import HOUR_MS, HOUR_S, now_ms
 
 RECORD = "echo $TARRY_ID $(date +%s%3N) >>runs"
 
 
 def test_a_hold_fires_with_the_broker_gone_and_across_a_restart(backend, device, office, link,
-                                                                make_device):
+                                                                make_device, set_clock):
     device.add_handler("default", RECORD)
     device.connect()
     sender = backend.adopt(make_device())
     sender.connect()
-    due_ms = now_ms() + 5000
-    sent = sender.send("--command", "--hold", "-k", device.id, "-d", "5s", "")
+    due_ms = now_ms() + HOUR_MS
+    sent = sender.send("--command", "--hold", "-k", device.id, "-d", "1h", "")
     office.wait_for(sent, "held")
     link.refuse()
     device.kill()
     device.start()
-    assert int(device.wait_for_file("runs").split()[1]) >= due_ms
+    assert device.status()["commands"]["held"] == 1 and device.read("runs") == ""
+    # The agent's own timer has the last seconds. It sees the step when status wakes it.
+    step_s = (due_ms - now_ms()) // 1000 - 2
+    set_clock(step_s)
+    device.status()
+    assert int(device.wait_for_file("runs").split()[1]) + 1000 * step_s >= due_ms
     link.listen()
     assert office.result(sent)["status"] == "done" and office.statuses(sent) == ["held", "done"]
 
@@ -36,26 +40,40 @@ def test_holds_start_by_due_time_and_headers_may_be_text(device, office):
     assert device.read("runs").split()[::2] == ["a", "b", "c", "d"]
 
 
-def test_a_stale_command_never_runs(backend, device, office, make_device):
+def test_a_stale_command_never_runs(backend, device, office, make_device, set_clock):
     device.add_handler("default", RECORD)
     device.connect()
-    held = office.hold(3000, headers={"tarry-deadline": now_ms() + 3100})
+    due_ms = now_ms() + HOUR_MS
+    held = office.send(headers={"tarry-hold": 1, "tarry-due": due_ms,
+                                "tarry-deadline": due_ms + 100})
     office.wait_for(held, "held")
     device.stop()
     sender = backend.adopt(make_device())
     sender.connect()
-    queued = sender.send("--command", "-k", device.id, "--expire", "3s", "")
+    queued = sender.send("--command", "-k", device.id, "--expire", "1h", "")
     sender.wait_for(pending=0, confirmed=1)
-    time.sleep(3.2)
+    set_clock(HOUR_S + 1)
     device.start()
     assert [office.result(each)["status"] for each in (held, queued)] == ["expired"] * 2
     assert device.read("runs") == ""
 
 
-def test_a_deadline_is_checked_before_every_attempt(device, office):
-    device.add_handler("default", "exit 1", retry_delay="3s")
+def test_a_deadline_is_checked_before_every_attempt(device, office, set_clock):
+    """Another command keeps the only place between two attempts, while the deadline passes."""
+    device.add_handler("default", "until [ -e fail ]; do sleep 0.05; done; exit 1", retry_delay=0,
+                       timeout="1h")
+    device.add_handler("other", "echo yes >started; until [ -e go ]; do sleep 0.05; done",
+                       timeout="1h")
     device.connect()
-    result = office.result(office.send(headers={"tarry-deadline": now_ms() + 2900}))
+    sent = office.send(headers={"tarry-deadline": now_ms() + HOUR_MS})
+    office.send(type="other")
+    device.wait_for_commands(running=1, waiting=1)
+    (device.folder / "fail").touch()
+    device.wait_for_file("started")
+    assert office.statuses(sent) == []
+    set_clock(HOUR_S + 1)
+    (device.folder / "go").touch()
+    result = office.result(sent)
     assert (result["status"], result["attempts"]) == ("expired", 1)
 
 

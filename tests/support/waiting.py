@@ -5,6 +5,9 @@ import time
 PATIENCE_S = 60
 # Shorter than every timeout of the link, so whatever waits for the link misses it.
 PROMPT_S = 4
+# Longer than any test, so it passes only on a fake clock.
+HOUR_S = 3600
+HOUR_MS = 1000 * HOUR_S
 
 
 def wait_until(condition, what, timeout_s=PATIENCE_S):

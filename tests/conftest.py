@@ -5,14 +5,16 @@ import pytest
 
 from backend import Backend
 from board_site import Site
-from broker import Broker
 from builds import RELEASES
 from device import Device
+from light_broker import LightBroker
 from mounts import Mounts
 from name_server import NameServer
 from office import Office
 from proxy import Proxy, server_context
 from slow_link import SlowLink
+
+pytest_plugins = ["scheduling"]
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +35,7 @@ def sbin():
 
 @pytest.fixture(scope="session")
 def broker(sbin, tmp_path_factory):
-    node = Broker(tmp_path_factory.mktemp("broker"), sbin)
+    node = LightBroker(tmp_path_factory.mktemp("broker"), sbin)
     try:
         node.start()
         yield node
@@ -45,7 +47,7 @@ def broker(sbin, tmp_path_factory):
 def make_broker(request, sbin, tmp_path_factory):
     """For a test that needs other settings, or harms its broker."""
     def make(settings="", peer=None):
-        node = Broker(tmp_path_factory.mktemp("broker"), sbin, settings, peer)
+        node = LightBroker(tmp_path_factory.mktemp("broker"), sbin, settings, peer)
         request.addfinalizer(node.close)
         return node
     return make

@@ -14,7 +14,7 @@ from office import Office
 from proxy import Proxy, server_context
 from slow_link import SlowLink
 
-pytest_plugins = ["scheduling"]
+pytest_plugins = ["needs", "scheduling"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,6 @@ dependencies=(
     "mbedtls mbedtls 3.6. 3.6.6"
     "rabbitmq librabbitmq 0.15. 0.15.0-1+deb13u2"
     "musl musl 1.2.5 1.2.5"
-    "inih libinih 59 59"
     "cmocka cmocka 1.1.7 1.1.7"
 )
 
@@ -28,6 +27,18 @@ newest_version() {
     echo "$newest"
 }
 
+# Usage: unpack_source DEPENDENCY, which is a line like those of `dependencies`.
+unpack_source() {
+    local name package start oldest version
+    read -r name package start oldest <<<"$1"
+    version=$(newest_version "$package" "$start")
+    dpkg --compare-versions "$version" ge "$oldest" ||
+        die "the mirror has no $package $start* from $oldest on; see docs/building.md"
+    (cd "$sources/archives" &&
+        quietly source_apt apt-get source --download-only --only-source "$package=$version")
+    quietly dpkg-source --extract --no-copy "$sources/archives/${package}_"*.dsc "$sources/$name"
+}
+
 fetch_sources() {
     [[ $(cat "$sources/complete" 2>/dev/null) == "${dependencies[*]}" ]] && return
     say "fetching the dependencies' sources from Debian"
@@ -36,17 +47,15 @@ fetch_sources() {
     write_debian_sources "$sources/apt/sources.list" deb-src "${source_suites[@]}"
     quietly source_apt apt-get update --error-on=any
 
-    local dependency name package start oldest version
+    local dependency
     for dependency in "${dependencies[@]}"; do
-        read -r name package start oldest <<<"$dependency"
-        version=$(newest_version "$package" "$start")
-        dpkg --compare-versions "$version" ge "$oldest" ||
-            die "the mirror has no $package $start* from $oldest on; see docs/building.md"
-        (cd "$sources/archives" &&
-            quietly source_apt apt-get source --download-only --only-source "$package=$version")
-        quietly dpkg-source --extract --no-copy "$sources/archives/${package}_"*.dsc "$sources/$name"
+        unpack_source "$dependency"
     done
     echo "${dependencies[*]}" >"$sources/complete"
+}
+
+install_build_tools() {
+    install_packages gcc libc6-dev make cmake ninja-build dpkg-dev debian-archive-keyring lowdown
 }
 
 # Configures and builds one CMake preset on those sources. Further arguments go to CMake.
@@ -58,7 +67,7 @@ build_preset() {
 build_preset_in() {
     local tree=$1
     shift
-    install_packages gcc libc6-dev make cmake ninja-build dpkg-dev debian-archive-keyring lowdown
+    install_build_tools
     fetch_sources
     local dependency name options=(-DTARRY_MANUAL=ON -DCMAKE_INSTALL_PREFIX=/usr "${@:2}")
     for dependency in "${dependencies[@]}"; do

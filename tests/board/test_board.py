@@ -9,7 +9,7 @@ import pytest
 
 from waiting import now_ms, wait_until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.needs("qemu-virt", "virt")]
 YEAR_S = 365 * 86400
 SERVICE = "/etc/init.d/S90tarry"
 

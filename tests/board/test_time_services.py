@@ -8,7 +8,7 @@ from time_server import TimeServer
 from virt import write_scripts
 from waiting import wait_until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.needs("qemu-virt", "virt", "time-services")]
 # The board's address for this machine's loopback.
 HOST = "10.0.2.2"
 CHRONY = (f"chronyd -u root 'server {HOST} port {{port}} iburst minpoll 0 maxpoll 0' "

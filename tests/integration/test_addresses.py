@@ -84,6 +84,7 @@ def test_the_most_telling_failure_is_the_one_that_shows(device, resolve_to, behi
     assert "not trusted" in device.fail(69, "setup")
 
 
+@pytest.mark.slow
 def test_with_every_address_silent_the_agent_stays_prompt(device, listen, resolve_to, behind):
     silent = [f"127.1.0.{number}" for number in range(1, 3)]
     for address in silent:

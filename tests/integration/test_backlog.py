@@ -7,13 +7,16 @@ import pytest
 from waiting import now_ms, wait_until
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_an_alarm_overtakes_a_million_readings(device, link, telemetry):
     link.refuse()
     device.configure("spool", max_size="256M")
     device.configure("publish", max_rate=100)
     device.start()
-    device.send_lines(range(1_000_000))
+    # In parts, since on a busy machine one command would outlast the tests' patience.
+    for start in range(0, 1_000_000, 100_000):
+        device.send_lines(range(start, start + 100_000))
     alarm = device.send("--priority", "high", "fire")
     link.listen()
     device.reload()

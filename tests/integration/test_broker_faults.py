@@ -40,6 +40,7 @@ def test_a_memory_alarm(own_backend, make_device):
     own_backend.consume(queue).wait_for_ids(sent)
 
 
+@pytest.mark.slow
 def test_a_broker_that_is_killed_with_messages_on_the_ladder(own_backend, make_device):
     broker = own_backend.broker
     device = own_backend.adopt(make_device())
@@ -61,6 +62,7 @@ def test_a_broker_that_is_killed_with_messages_on_the_ladder(own_backend, make_d
     wait_until(lambda: device.read("body") == "after the restart", "the command")
 
 
+@pytest.mark.slow
 def test_a_cluster_with_one_node_killed(make_broker, make_device):
     """On an older broker no message may move during the elections: see docs/promises.md."""
     first = make_broker()
@@ -89,6 +91,7 @@ def test_a_cluster_with_one_node_killed(make_broker, make_device):
     backend.unsubscribe()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind, name", [
     ("queues", "telemetry.delay.wait-2000"), ("exchanges", "telemetry.delay.level-1"),
     ("exchanges", "telemetry.delay.out"), ("exchanges", "telemetry"),
@@ -209,6 +212,7 @@ def test_a_message_with_no_permission(bare_backend, pioneer):
     subscription.wait_for_ids([bad])
 
 
+@pytest.mark.slow
 def test_a_message_that_is_too_large_for_the_broker(own_backend, make_device):
     device = own_backend.adopt(make_device())
     device.succeed("setup")

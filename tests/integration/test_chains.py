@@ -132,6 +132,7 @@ def verdicts(device, serve, tmp_path):
     return judge
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", BOTH_CONNECT)
 def test_both_connect(verdicts, case):
     assert list(verdicts(BOTH_CONNECT[case])) == [(True, None)] * 2

@@ -55,6 +55,7 @@ def test_a_command_is_acknowledged_before_it_runs(backend, device, office):
     assert "has come again" not in device.log and backend.depth(f"commands.{device.id}") == 0
 
 
+@pytest.mark.slow
 def test_a_handler_outlasts_the_brokers_acknowledgement_timeout(make_broker, make_device):
     broker = make_broker("consumer_timeout = 1000")
     (broker.folder / "advanced.config").write_text("[{rabbit, [{channel_tick_interval, 200}]}].")

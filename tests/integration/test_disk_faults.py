@@ -167,6 +167,7 @@ def test_a_newer_format_is_refused_untouched(offline):
     assert offline.stored() == before
 
 
+@pytest.mark.slow
 def test_a_refused_message_that_is_too_large_to_move_blocks_nothing(bare_backend, pioneer):
     pioneer.configure("publish", park="no")
     pioneer.configure("spool", max_size="1M")

@@ -48,6 +48,7 @@ def test_a_shared_queue_is_no_clash(device, twin, office):
     assert CLASH not in device.log + twin.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("upset", ["the link is lost", "the agent is killed"])
 def test_its_own_lost_connection_is_no_clash(backend, device, link, monkeypatch, upset):
     device.configure("broker", heartbeat="6s")

@@ -5,6 +5,8 @@ import re
 import secrets
 import shutil
 
+import pytest
+
 from builds import setting
 from device import check_verdicts
 from waiting import now_ms, wait_until
@@ -12,6 +14,7 @@ from waiting import now_ms, wait_until
 BOARD = "beaglebone-black"
 
 
+@pytest.mark.needs(BOARD)
 def test_it_ends_with_delayed_readings_and_a_delayed_command(root, bare_backend, make_device):
     backend, broker = bare_backend, bare_backend.broker
     page = (root / "docs/first-deployment.md").read_text()

@@ -1,6 +1,8 @@
 """Commands that depend on the time of day: holds and deadlines. Whatever must not be due yet is an
 hour away, until the test steps the fake clock."""
 
+import pytest
+
 from office import hold_many
 from waiting import HOUR_MS, HOUR_S, now_ms
 
@@ -105,6 +107,7 @@ def test_a_hold_waits_in_the_spool_for_a_trusted_clock(device, office, set_clock
     assert int(device.read("runs").split()[1]) >= due_ms
 
 
+@pytest.mark.slow
 def test_the_default_inbox_takes_10000_holds(backend, device):
     device.add_handler("default", RECORD)
     device.configure("commands", results="")

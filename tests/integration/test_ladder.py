@@ -139,6 +139,7 @@ def test_no_queue_takes_a_copy_of_every_message_where_the_destination_parks(bare
         assert bare_backend.bound_queues(f"{target}.delay.out") == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("made", ["before the ladder", "anew in an outage"])
 def test_unroutable_messages_block_no_level_with_a_destination_that_parks_nothing(
         bare_backend, pioneer, make_proxy, made):

@@ -159,6 +159,7 @@ def test_reloads_in_the_middle_of_a_drain_lose_nothing(device, telemetry):
     telemetry.wait_for_ids(sent)
 
 
+@pytest.mark.slow
 def test_a_broker_that_sends_only_heartbeats_is_left(backend, device, telemetry, make_proxy):
     link = make_proxy(backend.broker.port)
     device.configure("broker", heartbeat="2s",

@@ -98,6 +98,7 @@ def test_the_printed_permissions_find_a_missing_wait_queue(bare_backend, prepare
     assert "wait-1'" in device.run("check").stdout
 
 
+@pytest.mark.slow
 def test_a_destination_that_cannot_be_checked_and_is_gone_loses_nothing(bare_backend, prepare,
                                                                         make_device):
     device = prepare("needs configure")
@@ -110,6 +111,7 @@ def test_a_destination_that_cannot_be_checked_and_is_gone_loses_nothing(bare_bac
     bare_backend.consume("telemetry.delay.parked").wait_for_ids(sent)
 
 
+@pytest.mark.slow
 def test_a_cancel_overtakes_a_backlog_where_the_queue_cannot_be_checked(bare_backend, prepare):
     device = prepare("needs configure")
     office = Office(bare_backend, device.id)
@@ -144,6 +146,7 @@ def test_a_back_end_with_its_least_permissions_sends_commands(backend, device, m
     assert sender.wait_for(pending=0)["last_error"] is None
 
 
+@pytest.mark.slow
 def test_the_first_releases_permissions_work_over_a_slow_link(bare_backend, prepare,
                                                               make_slow_link):
     device = prepare("first release")

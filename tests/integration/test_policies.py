@@ -21,6 +21,7 @@ def effective_policies(backend):
     return {queue["name"]: queue["policy"] for queue in queues}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overflow, park", [
     ("reject-publish", "yes"), ("reject-publish", "no"), ("drop-head", "yes"),
     ("reject-publish-dlx", "no"),
@@ -64,6 +65,7 @@ def test_the_shield_keeps_other_policies_off_the_queues(bare_backend, pioneer, w
     assert others == {subscription.queue}
 
 
+@pytest.mark.slow
 def test_the_shield_covers_classic_wait_queues_and_queues_named_by_an_id(bare_backend, pioneer):
     pioneer.configure("publish", scheme="queues", prefix="it's (a) prefix+")
     pioneer.configure("commands", queue="<id>")

@@ -105,6 +105,7 @@ def test_a_backlog_does_not_make_a_queue_for_each_message(bare_backend, pioneer)
     assert all(arrival.at_ms >= arrival.headers["tarry-due"] for arrival in subscription.arrivals)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("latency_s", [0.35, 0.8])
 def test_short_delays_on_a_slow_link_are_not_sent_without_end(bare_backend, pioneer, make_proxy,
                                                               latency_s):

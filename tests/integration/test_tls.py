@@ -31,6 +31,7 @@ def test_the_broker_is_reached_by_name_and_by_address(backend, device, telemetry
     assert_round_trip(backend.adopt(device, host=host), telemetry)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["tlsv1.2", "tlsv1.3"])
 def test_a_strict_broker_with_an_rsa_chain(make_broker, make_device, tmp_path, version):
     ca = issue(tmp_path, "root", is_ca=True, key_kind="rsa2048")

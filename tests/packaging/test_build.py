@@ -6,7 +6,8 @@ import tarfile
 
 import pytest
 
-from builds import BOARDS, assert_does_the_main_job, output_of, setting
+from builds import assert_does_the_main_job, output_of, setting
+from needs import each_board, each_family
 
 pytestmark = pytest.mark.once
 
@@ -21,7 +22,7 @@ FAMILIES = {
 }
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", each_family(FAMILIES))
 def test_the_binary_is_static_hardened_and_for_its_cpu(root, family):
     _, wanted, unwanted = FAMILIES[family]
     binary = root / "build" / family / "tarry"
@@ -36,14 +37,14 @@ def test_the_binary_is_static_hardened_and_for_its_cpu(root, family):
     assert b"glibc" not in contents and b"openssl" not in contents
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", each_family(FAMILIES))
 def test_the_unit_tests_pass_on_each_cpu(root, family):
     output_of(*setting(FAMILIES[family][0], "emulator"),
               root / "build" / family / "tests/unit/unit-tests",
               env={**os.environ, "TARRY_EFFORT": "2"})
 
 
-@pytest.mark.parametrize("board", BOARDS)
+@pytest.mark.parametrize("board", each_board())
 def test_each_board_delivers_over_tls_and_runs_a_command(root, backend, make_device, board):
     assert setting(board, "family")[0] in FAMILIES
     device = make_device([*setting(board, "emulator"), root / "build" / board / "tarry"])
@@ -62,6 +63,11 @@ def configure_from_archives(root, build, toolchain, rabbitmq_archive, *more_opti
                           capture_output=True, text=True)
 
 
+def compile_in(build, *options):
+    """At a low priority, so that it starves no test that runs beside it."""
+    output_of("nice", "cmake", "--build", build, "--parallel", "2", *options)
+
+
 @pytest.fixture
 def rabbitmq_archive(root, tmp_path):
     with tarfile.open(tmp_path / "rabbitmq.tar", "w") as archive:
@@ -69,6 +75,7 @@ def rabbitmq_archive(root, tmp_path):
     return tmp_path / "rabbitmq.tar"
 
 
+@pytest.mark.needs("beaglebone-black", "packaging")
 def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitmq_archive, backend,
                                                          make_device):
     (tmp_path / "vendor.cmake").write_text(
@@ -76,7 +83,7 @@ def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitm
     result = configure_from_archives(root, tmp_path / "build", tmp_path / "vendor.cmake",
                                      rabbitmq_archive)
     assert result.returncode == 0, result.stderr
-    output_of("cmake", "--build", tmp_path / "build", "--parallel", "2")
+    compile_in(tmp_path / "build")
     output_of("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
     assert_does_the_main_job(backend, make_device(
         ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf", tmp_path / "prefix/bin/tarry"]))
@@ -85,6 +92,7 @@ def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitm
     assert (tmp_path / "prefix/etc/tarry/tarry.conf").read_text() == "the device's own"
 
 
+@pytest.mark.slow
 def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
         root, tmp_path, rabbitmq_archive, backend, make_device):
     features = re.findall(r"option\((TARRY_WITH_\w+)", (root / "CMakeLists.txt").read_text())
@@ -92,7 +100,7 @@ def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
                                      rabbitmq_archive, "-DTARRY_WERROR=ON",
                                      *(f"-D{feature}=OFF" for feature in features))
     assert result.returncode == 0, result.stderr
-    output_of("cmake", "--build", tmp_path / "build", "--parallel", "2", "--target", "tarry")
+    compile_in(tmp_path / "build", "--target", "tarry")
     binary = tmp_path / "build/tarry"
     assert [text for text in [b"CONNECT ", b"another agent has the id", b"out of order",
                               b"unused queues"] if text in binary.read_bytes()] == []
@@ -106,6 +114,7 @@ def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
         device.configure(section, **{key: None})
 
 
+@pytest.mark.needs("at91sam9")
 def test_a_plain_cmake_takes_a_toolchain_file_and_archives(root, tmp_path, rabbitmq_archive):
     result = configure_from_archives(root, tmp_path / "build", "toolchains/armv5.cmake",
                                      rabbitmq_archive)
@@ -114,6 +123,7 @@ def test_a_plain_cmake_takes_a_toolchain_file_and_archives(root, tmp_path, rabbi
     assert "-march=armv5te" in (tmp_path / "build/compile_commands.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_rabbitmq_c_without_its_security_fixes_is_refused(root, tmp_path):
     unpatched = next((root / "build/downloads/sources/archives").glob("librabbitmq_*.orig.tar.gz"))
     result = configure_from_archives(root, tmp_path / "build", "toolchains/host.cmake", unpatched)

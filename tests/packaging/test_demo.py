@@ -34,8 +34,12 @@ def start_demo(root):
         assert os.listdir(folder) == []
 
 
-@pytest.mark.parametrize("board, count, proof", [("beaglebone-black", 3, "the handler read 40%"),
-                                                 ("qemu-virt", 2, "is at 40%, opened by tarry")])
+@pytest.mark.parametrize("board, count, proof", [
+    pytest.param("beaglebone-black", 3, "the handler read 40%",
+                 marks=pytest.mark.needs("beaglebone-black")),
+    pytest.param("qemu-virt", 2, "is at 40%, opened by tarry",
+                 marks=pytest.mark.needs("qemu-virt", "virt")),
+])
 def test_the_demo_shows_measured_delays(start_demo, board, count, proof):
     demo = start_demo(board)
     output = demo.communicate(timeout=600)[0]
@@ -44,6 +48,7 @@ def test_the_demo_shows_measured_delays(start_demo, board, count, proof):
     assert len(delays) == count and all(int(measured) >= int(asked) for asked, measured in delays)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["starting a throwaway", "listening to"])
 def test_ctrl_c_cleans_up(start_demo, moment):
     demo = start_demo("host")

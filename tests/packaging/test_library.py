@@ -36,6 +36,7 @@ def test_c_with_cmake(root, tmp_path, device, telemetry):
     assert_sends_a_reading(device, telemetry, tmp_path / "build/reading")
 
 
+@pytest.mark.needs("beaglebone-black", "packaging")
 def test_c_for_arm_with_pkg_config(root, tmp_path, device, telemetry):
     folder = next(install(root, "armv7", tmp_path).rglob("pkgconfig"))
     flags = output_of("pkg-config", "--cflags", "--libs", folder / "tarry.pc").split()

@@ -12,10 +12,12 @@ ZERO = "raspberrypi-zero"
 
 
 def package(root, board):
-    output_of(root / "scripts/package", board)
+    # It may compile, which must starve no test that runs beside it.
+    output_of("nice", root / "scripts/package", board)
     return {path.suffix: path for path in (root / "build" / board).glob("tarry[-_]*")}
 
 
+@pytest.mark.needs(ZERO, "packaging")
 def test_a_clone_in_another_folder_gives_the_same_bytes(root, tmp_path):
     origin, clone = tmp_path / "origin", tmp_path / "elsewhere/clone"
     shutil.copytree(root, origin,
@@ -29,6 +31,7 @@ def test_a_clone_in_another_folder_gives_the_same_bytes(root, tmp_path):
     assert [kind for kind in ours if ours[kind].read_bytes() != theirs[kind].read_bytes()] == []
 
 
+@pytest.mark.needs(ZERO, "packaging")
 def test_the_deb_installs_on_a_pi_zero_and_upgrades_keep_the_configuration(root, tmp_path, backend,
                                                                            make_device):
     (tmp_path / "var/lib/dpkg").mkdir(parents=True)
@@ -51,6 +54,7 @@ def test_the_deb_installs_on_a_pi_zero_and_upgrades_keep_the_configuration(root,
         backend, make_device([*setting(ZERO, "emulator"), tmp_path / "usr/bin/tarry"]))
 
 
+@pytest.mark.needs("imx6ull", "stm32mp1", "packaging")
 @pytest.mark.parametrize("board, service", [
     ("imx6ull", "etc/init.d/S90tarry"),
     ("stm32mp1", "usr/lib/systemd/system/multi-user.target.wants/tarry.service"),

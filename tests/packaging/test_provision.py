@@ -11,7 +11,7 @@ from card import Volume, find_root
 from certificates import issue
 from virt import System
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.needs("virt", "qemu-virt", "imx6ull")]
 IMAGE = ["--image", "plain.img", "--output", "copy.img", "--config", "fleet.conf"]
 IDENTITY = ["--id", "pump-7", "--ca", "ca.crt", "--cert", "pump-7.crt", "--key", "pump-7.key"]
 
@@ -87,6 +87,7 @@ def test_sysv_init_gets_links_and_an_unknown_init_is_refused(root, bench):
     assert b"keep-running" in open_root(folder / "copy.img").read("/etc/rc5.d/S90tarry")
 
 
+@pytest.mark.needs("raspberrypi-zero", "raspberrypi-4")
 @pytest.mark.parametrize("arguments, cause", [
     (["raspberrypi-zero", *IMAGE, *IDENTITY], "the image is for ARMv7, and this board is ARMv6"),
     (["raspberrypi-4", *IMAGE, *IDENTITY], "the image is for ARMv7, and this board is AArch64"),

@@ -22,6 +22,7 @@ def test_systemd_hears_from_an_agent_that_has_no_broker(offline, is_abstract):
 
 
 @pytest.mark.once
+@pytest.mark.needs("packaging")
 def test_the_unit_is_valid_and_hardened(root, tmp_path):
     unit = tmp_path / "tarry.service"
     unit.write_text((root / "build/host/tarry.service").read_text().replace(

@@ -3,11 +3,13 @@ import re
 
 import pytest
 
+from needs import each_family
+
 pytestmark = pytest.mark.once
 BUDGETS_KIB = {"armv7": 320, "armv6": 480, "armv5": 480, "aarch64": 470, "host": 440}
 
 
-@pytest.mark.parametrize("family", BUDGETS_KIB)
+@pytest.mark.parametrize("family", each_family(BUDGETS_KIB))
 def test_the_binary_is_within_its_budget_and_the_manual_has_its_size(root, family):
     if family == "host" and platform.machine() != "x86_64":
         pytest.skip("the manual's host is x86-64")

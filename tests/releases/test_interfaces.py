@@ -13,6 +13,8 @@ from certificates import issue
 from device import check_verdicts
 from office import Office
 
+pytestmark = pytest.mark.needs("releases")
+
 
 @pytest.fixture
 def compare(release, tarry, make_device):

@@ -4,6 +4,8 @@ import pytest
 
 from office import Office
 
+pytestmark = pytest.mark.needs("releases")
+
 
 def assert_both_work(backend, devices):
     for device in devices:

@@ -7,6 +7,7 @@ import pytest
 from office import Office
 from waiting import now_ms, wait_until
 
+pytestmark = pytest.mark.needs("releases")
 PRIORITIES = ["high", "normal", "low"]
 RECORD = "echo $TARRY_ID >>runs"
 

@@ -3,7 +3,7 @@
  * non-zero digit. A message with a delay of 305 ms waits 300 ms in one queue, and then 5 ms in
  * another. It leaves through the exit, an exchange that is bound to the destination.
  *
- * This module only describes the ladder, to a declarer. See docs/delays.md. */
+ * This module only describes the ladder, to a declarer. See docs/ladder.md. */
 #ifndef TARRY_DELAY_LADDER_H
 #define TARRY_DELAY_LADDER_H
 

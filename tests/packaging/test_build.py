@@ -55,7 +55,7 @@ def configure_from_archives(root, build, toolchain, rabbitmq_archive, *more_opti
     archives = root / "build/downloads/sources/archives"
     options = list(more_options)
     for name, pattern in [("MBEDTLS", "mbedtls_*.orig.tar.*[z2]"), ("MUSL", "musl_*.orig.tar.gz"),
-                          ("INIH", "libinih_*.orig.tar.gz"), ("RABBITMQ", None)]:
+                          ("RABBITMQ", None)]:
         archive = next(archives.glob(pattern)) if pattern else rabbitmq_archive
         digest = hashlib.sha256(archive.read_bytes()).hexdigest()
         options += [f"-DTARRY_{name}_URL={archive}", f"-DTARRY_{name}_SHA256={digest}"]

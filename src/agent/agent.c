@@ -99,7 +99,7 @@ static void begin_stopping(struct agent *agent)
 {
     agent->stop_by_ms = clock_uptime_ms() + STOP_GRACE_MS;
     local_server_close(&agent->server);
-    runner_stop(&agent->commands.runner);
+    command_service_stop(&agent->commands);
     scheduler_close(&agent->scheduler);
     uplink_stop(agent->uplink);
 }
@@ -108,7 +108,8 @@ static bool has_stopped(const struct agent *agent)
 {
     if (!agent->stop_by_ms)
         return false;
-    bool is_busy = uplink_awaits_confirms(agent->uplink) || runner_is_busy(&agent->commands.runner);
+    bool is_busy = uplink_awaits_confirms(agent->uplink) ||
+                   command_service_has_handlers_running(&agent->commands);
     return !is_busy || clock_uptime_ms() >= agent->stop_by_ms;
 }
 
@@ -117,7 +118,7 @@ static void reap_children(struct agent *agent)
     int status;
     pid_t process;
     while ((process = process_reap(&status)) != 0) {
-        runner_take_exit(&agent->commands.runner, process, status);
+        command_service_take_exit(&agent->commands, process, status);
         scheduler_take_exit(&agent->scheduler, process, status);
     }
 }
@@ -168,7 +169,7 @@ static void take_turn(struct agent *agent, const struct poller *poller)
         scheduler_step(&agent->scheduler);
     }
     uplink_read(agent->uplink);
-    command_receiver_commit(&agent->commands.receiver);
+    command_service_commit(&agent->commands);
     uplink_write(agent->uplink);
     command_service_step(&agent->commands);
     start_again_if_state_is_gone(agent);
@@ -241,7 +242,7 @@ static void serve(struct agent *agent)
         sleep_until_due(agent, &poller);
         take_turn(agent, &poller);
     }
-    command_receiver_commit(&agent->commands.receiver);
+    command_service_commit(&agent->commands);
     uplink_reset(agent->uplink);
     spool_save(agent->spool);
     inbox_save(agent->inbox);
@@ -261,7 +262,7 @@ static bool open_uplink(struct agent *agent, struct error *error)
         .spool = agent->spool,
         .counters = &agent->counters,
         .timekeeper = &agent->timekeeper,
-        .commands = command_receiver_callbacks(&agent->commands.receiver),
+        .commands = command_service_callbacks(&agent->commands),
         .make_transport = socket_transport_new,
         .clock = &system_clock,
     };
@@ -274,7 +275,7 @@ static bool open_server(struct agent *agent, struct error *error)
         .importer = &agent->importer,
         .uplink = agent->uplink,
         .scheduler = &agent->scheduler,
-        .receiver = &agent->commands.receiver,
+        .commands = &agent->commands,
     };
     agent->query_sources = (struct query_sources){
         .config = &agent->config,

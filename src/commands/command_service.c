@@ -16,6 +16,36 @@ void command_service_close(struct command_service *service)
     command_receiver_close(&service->receiver);
 }
 
+struct consumer_callbacks command_service_callbacks(struct command_service *service)
+{
+    return command_receiver_callbacks(&service->receiver);
+}
+
+void command_service_stop(struct command_service *service)
+{
+    runner_stop(&service->runner);
+}
+
+bool command_service_has_handlers_running(const struct command_service *service)
+{
+    return runner_is_busy(&service->runner);
+}
+
+bool command_service_is_full(const struct command_service *service)
+{
+    return command_receiver_is_full(&service->receiver);
+}
+
+void command_service_take_exit(struct command_service *service, pid_t process, int status)
+{
+    runner_take_exit(&service->runner, process, status);
+}
+
+void command_service_commit(struct command_service *service)
+{
+    command_receiver_commit(&service->receiver);
+}
+
 void command_service_step(struct command_service *service)
 {
     inbox_follow_clock(service->inbox);

@@ -17,8 +17,20 @@ void command_service_open(struct command_service *service, struct command_contex
                           struct spool *spool);
 void command_service_close(struct command_service *service);
 
+/* Returns what the consumer of the command queue calls. */
+struct consumer_callbacks command_service_callbacks(struct command_service *service);
+/* Asks the running handlers to end, and starts no others. */
+void command_service_stop(struct command_service *service);
+bool command_service_has_handlers_running(const struct command_service *service);
+/* Whether commands are left with the broker because the inbox has no room. */
+bool command_service_is_full(const struct command_service *service);
+
+/* Call it for each child that has ended. */
+void command_service_take_exit(struct command_service *service, pid_t process, int status);
+/* Makes durable what has been delivered, so that the consumer may acknowledge it. */
+void command_service_commit(struct command_service *service);
 /* Runs commands and reports their results. Call it after the uplink has sent the acknowledgements
- * that command_receiver_commit() has allowed. */
+ * that command_service_commit() has allowed. */
 void command_service_step(struct command_service *service);
 /* Commits and compacts the inbox. Call it at the end of each turn of the loop. */
 void command_service_end_turn(struct command_service *service);

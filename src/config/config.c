@@ -302,6 +302,15 @@ bool config_identify(struct config *config, const char *fallback, struct error *
     return FAIL_WITHIN(error, "%s: [publish] key", config->path);
 }
 
+bool config_copy_for_id(struct config *copy, const struct config *shared, const char *id,
+                        struct error *error)
+{
+    *copy = *shared;
+    copy->allocations = NULL;
+    copy->id = id;
+    return config_identify(copy, id, error);
+}
+
 void config_default_key(const struct config *config, struct message *message)
 {
     if (!message->key.data)

@@ -153,6 +153,10 @@ bool config_load(struct config *config, const char *path, enum config_use use, s
  * that contains "<id>". It is safe to call on a shallow copy of the structure, since it changes
  * nothing that the copy shares with the original. */
 bool config_identify(struct config *config, const char *fallback, struct error *error);
+/* Makes `copy` the configuration that a device with that id would have. `shared` has no id settled,
+ * and must outlive the copy. Call config_free() on the copy whatever the result. */
+bool config_copy_for_id(struct config *copy, const struct config *shared, const char *id,
+                        struct error *error);
 void config_free(struct config *config);
 
 /* Gives a message that has no key the default one. */

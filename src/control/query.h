@@ -3,7 +3,7 @@
 #ifndef TARRY_CONTROL_QUERY_H
 #define TARRY_CONTROL_QUERY_H
 
-#include "commands/command_receiver.h"
+#include "commands/command_service.h"
 #include "drop/importer.h"
 #include "message/request.h"
 #include "schedule/scheduler.h"
@@ -14,7 +14,7 @@ struct running_parts {
     const struct importer *importer;
     const struct uplink *uplink;
     const struct scheduler *scheduler;
-    const struct command_receiver *receiver;
+    const struct command_service *commands;
 };
 
 /* What answers are made from. */

@@ -71,7 +71,7 @@ static void add_running_parts(struct status *status, const struct running_parts 
         status->last_error = last_error->text;
     }
     status->pending_count += importer_waiting_count(running->importer);
-    status->inbox_is_full = command_receiver_is_full(running->receiver);
+    status->inbox_is_full = command_service_is_full(running->commands);
     status->command_queue = commands->handlers ? commands->queue : NULL;
     status->samplers = running->scheduler->samplers;
 }

@@ -33,8 +33,7 @@ static bool walk_file(struct walk *walk, const struct drop_name *name, struct er
         struct found_record found = {.file_name = name, .search = &search};
         if (drop_decode(buffer_span(&record), search.serial, &found.message))
             goes_on = walk->take(walk, &found, error);
-        search.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + record.size);
-        search.index++;
+        segment_pass_record(&search, record.size);
     }
     buffer_free(&record);
     disk_close(&file);

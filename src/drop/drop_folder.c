@@ -153,8 +153,7 @@ static bool write_record(struct segment_search *place, struct span *requests, st
     if (head->failed || !segment_write(place->file, &place->segment, place->offset, place->index,
                                        serial, buffer_span(head), message->body))
         return false;
-    place->index++;
-    place->offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + head->size + message->body.size);
+    segment_pass_record(place, head->size + message->body.size);
     *requests = span_after(*requests, request.size_bytes);
     return true;
 }

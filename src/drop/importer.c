@@ -104,8 +104,8 @@ static bool import_records(struct importer *importer, struct segment_search *sea
                 ++*count;
         }
         if (going) {
-            search->offset = next.offset + (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + record.size);
-            search->index = next.index + 1;
+            segment_pass_record(&next, record.size);
+            *search = next;
         }
     }
     buffer_free(&record);

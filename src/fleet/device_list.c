@@ -124,10 +124,7 @@ void device_list_free(struct device_list *devices)
 bool device_list_configure(const struct config *shared, const char *id, struct config *device,
                            struct error *error)
 {
-    *device = *shared;
-    device->allocations = NULL;
-    device->id = id;
-    if (!config_identify(device, id, error))
+    if (!config_copy_for_id(device, shared, id, error))
         return FAIL_WITHIN(error, "the device %.60s", id);
     return true;
 }

@@ -13,6 +13,16 @@ int64_t broker_client_now_ms(const struct broker_client *client)
     return connection_now_ms(&client->connection);
 }
 
+struct origin broker_client_origin(const struct broker_client *client)
+{
+    return broker_access_origin(&client->access, client->url);
+}
+
+struct connection *broker_client_connection(struct broker_client *client)
+{
+    return &client->connection;
+}
+
 struct channel *broker_client_channel(struct broker_client *client, enum client_channel which)
 {
     return &client->channels[which];

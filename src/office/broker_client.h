@@ -31,6 +31,8 @@ bool broker_client_open(struct broker_client *client, const struct config *confi
 void broker_client_close(struct broker_client *client);
 /* Returns the stage at which opening has failed, or CONNECT_LOGIN if it has not. */
 enum connect_stage broker_client_stage(const struct broker_client *client);
+struct origin broker_client_origin(const struct broker_client *client);
+struct connection *broker_client_connection(struct broker_client *client);
 int64_t broker_client_now_ms(const struct broker_client *client);
 
 struct channel *broker_client_channel(struct broker_client *client, enum client_channel which);

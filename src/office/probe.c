@@ -77,7 +77,7 @@ bool probe_send(struct broker_client *client, const struct destination *destinat
     struct router router;
     wait_queues_reset(&wait_queues);
     router_open(&router, broker_client_channel(client, CLIENT_SENDER), destination,
-                broker_access_origin(&client->access, client->url), &wait_queues);
+                broker_client_origin(client), &wait_queues);
     probe->accepted.uptime_ms = broker_client_now_ms(client);
     router_send(&router, probe, probe->accepted);
     if (!await_outcome(client, probe, is_watched, error))

@@ -124,8 +124,7 @@ static bool find_end(int file, const struct segment *segment, struct log_end *en
     struct buffer payload = {0};
     enum segment_result result;
     while ((result = segment_read(&search, &payload)) == SEGMENT_FOUND) {
-        search.index++;
-        search.offset += (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + payload.size);
+        segment_pass_record(&search, payload.size);
         end->position.index = search.index;
         end->position.offset = search.offset;
         if (search.serial > end->serial)

@@ -161,6 +161,12 @@ enum segment_result segment_read(struct segment_search *search, struct buffer *p
     }
 }
 
+void segment_pass_record(struct segment_search *search, size_t payload_bytes)
+{
+    search->offset += (uint32_t)(HEAD_BYTES + payload_bytes);
+    search->index++;
+}
+
 bool segment_tombstone(int folder, const char *name, const struct segment_search *found)
 {
     char inverted[4];

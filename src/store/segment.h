@@ -56,6 +56,8 @@ enum segment_result {
 
 /* Finds the next intact record, past any damage, and replaces `payload` with its contents. */
 enum segment_result segment_read(struct segment_search *search, struct buffer *payload);
+/* Moves the search past the record that it has found, whose payload has that size. */
+void segment_pass_record(struct segment_search *search, size_t payload_bytes);
 /* Durably turns the record that was found into a tombstone, by inverting its checksum. That needs
  * no extra space on the disk. */
 bool segment_tombstone(int folder, const char *name, const struct segment_search *found);

@@ -282,7 +282,7 @@ TEST(a_full_inbox_leaves_commands_with_the_broker_and_asks_for_them_again)
         command_rig_order(KIND_HELD, MINUTE_MS);
     command_rig_cancel(59);
     uplink_rig_run_for(30 * SECOND_MS);
-    assert_true(command_receiver_is_full(&commands.service.receiver));
+    assert_true(command_service_is_full(&commands.service));
     assert_false(commands.queue[58].is_acknowledged);
     assert_true(commands.queue[60].is_acknowledged);
 

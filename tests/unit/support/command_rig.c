@@ -93,7 +93,7 @@ static void open_service(void)
     const struct command_context context = {
         .settings = &rig.config.commands, .timekeeper = &rig.timekeeper, .inbox = commands.inbox};
     command_service_open(&commands.service, context, rig.spool);
-    commands.callbacks = command_receiver_callbacks(&commands.service.receiver);
+    commands.callbacks = command_service_callbacks(&commands.service);
     commands.is_open = true;
     commands.process_count = 0;
     command_rig_take_back();
@@ -253,8 +253,8 @@ void command_rig_end_handlers(unsigned count)
 {
     for (; commands.process_count && count; count--) {
         commands.process_count--;
-        runner_take_exit(&commands.service.runner, commands.processes[commands.process_count].id,
-                         commands.processes[commands.process_count].status);
+        command_service_take_exit(&commands.service, commands.processes[commands.process_count].id,
+                                  commands.processes[commands.process_count].status);
     }
 }
 
@@ -268,7 +268,7 @@ void command_rig_turn(unsigned deliveries, unsigned endings)
             deliveries--;
         }
     }
-    command_receiver_commit(&commands.service.receiver);
+    command_service_commit(&commands.service);
     take_acknowledgements();
     command_rig_end_handlers(endings);
     command_service_step(&commands.service);

@@ -175,7 +175,7 @@ static void take_turn(void)
 {
     command_rig_end_handlers(CONFIG_MAX_CONCURRENCY);
     uplink_read(agent.uplink);
-    command_receiver_commit(&commands.service.receiver);
+    command_service_commit(&commands.service);
     uplink_write(agent.uplink);
     command_service_step(&commands.service);
 }

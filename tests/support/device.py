@@ -58,6 +58,9 @@ class Device:
             timeout=PATIENCE_S, **options)
         result.stdout = result.stdout.decode()
         result.stderr = result.stderr.decode()
+        if os.environ.get("TEST_BUILD") == "coverage":
+            # As another user, that build complains that it cannot write its counts.
+            result.stderr = re.sub(r"(?m)^profiling:.*\n", "", result.stderr)
         return result
 
     def succeed(self, *arguments, **options):

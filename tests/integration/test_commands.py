@@ -178,7 +178,7 @@ def test_list_shows_what_waits_and_what_has_failed(device, office, link, agent):
     device.connect()
     office.result(office.send(id="failed", type="broken"))
     office.send(id="retrying", type="slow")
-    office.wait_for(office.hold(7_230_000, id="held\x1b[2J", type="slow"), "held")
+    office.wait_for(office.hold(7_259_000, id="held\x1b[2J", type="slow"), "held")
     device.wait_for_log("attempt 1: exit status 1")
     device.wait_for(pending=0)
     link.refuse()

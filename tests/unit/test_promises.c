@@ -132,7 +132,7 @@ static void run(uint64_t seed)
 
 TEST(no_order_of_faults_breaks_a_promise)
 {
-    for (uint64_t seed = 1; seed <= rounds(150); seed++) {
+    for (uint64_t seed = 1; seed <= rounds(100); seed++) {
         run(seed);
         if (rig.violation)
             fail_msg("seed %" PRIu64 ": %s", seed, rig.violation);

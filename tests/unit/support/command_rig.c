@@ -234,8 +234,9 @@ void command_rig_take_answer(const struct message *message)
     rig_require(!span_is(status, "done") || order->starts, "a command is done that never ran");
     rig_require(!span_is(status, "cancelled") || order->has_cancel,
                 "a command is cancelled by nobody");
-    rig_require(!order->due_ms || order->has_receipt || span_is(status, "cancelled"),
-                "a hold has no receipt");
+    rig_require(!order->due_ms || order->has_receipt || span_is(status, "cancelled") ||
+                    commands.may_reorder,
+                "a hold's result comes before its receipt");
     snprintf(order->result_id, sizeof order->result_id, "%.*s", SPAN_ARGS(message->id));
 }
 
@@ -317,8 +318,12 @@ unsigned command_rig_drain(void)
 unsigned command_rig_count_unanswered(void)
 {
     unsigned unanswered = 0;
-    for (unsigned number = 0; number < commands.order_count; number++)
-        unanswered += !*commands.orders[number].result_id;
+    for (unsigned number = 0; number < commands.order_count; number++) {
+        const struct order *order = &commands.orders[number];
+        bool owes_receipt = order->due_ms && !order->has_receipt &&
+                            strcmp(command_rig_status(number), "cancelled") != 0;
+        unanswered += !*order->result_id || owes_receipt;
+    }
     return unanswered;
 }
 

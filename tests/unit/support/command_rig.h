@@ -47,6 +47,7 @@ struct command_rig {
     bool is_open;
     struct handler handlers[KIND_COUNT];
     size_t body_bytes; /* 0 for any */
+    bool may_reorder;  /* a broker that refuses a receipt lets the result overtake it */
     unsigned order_count;
     struct order orders[COMMAND_RIG_MAX_ORDERS];
     unsigned queued_count;
@@ -81,6 +82,7 @@ void command_rig_do_anything(void);
 unsigned command_rig_drain(void);
 /* Of its result, or "". */
 const char *command_rig_status(unsigned number);
+/* Counts the commands that lack their result, and the holds that lack their receipt. */
 unsigned command_rig_count_unanswered(void);
 
 /* These are for a broker that speaks to the agent's own consumer and publisher. */

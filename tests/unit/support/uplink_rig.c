@@ -147,6 +147,7 @@ void uplink_rig_reset(uint64_t seed)
     broker.keep = keep;
     memset(&agent, 0, sizeof agent);
     command_rig_reset(seed, UPLINK_RIG_INBOX_BYTES);
+    commands.may_reorder = true;
 
     struct config *config = &rig.config;
     config->id = "pump-7";

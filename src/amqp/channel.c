@@ -16,6 +16,16 @@ void channel_open(struct channel *channel, struct connection *connection, uint16
     };
 }
 
+const struct channel_plan *channel_plan(const struct channel *channel)
+{
+    return &channel->plan;
+}
+
+const struct channel_memory *channel_memory(const struct channel *channel)
+{
+    return &channel->memory;
+}
+
 bool channel_is_ready(const struct channel *channel)
 {
     return channel->state == CHANNEL_READY;
@@ -99,10 +109,10 @@ struct declarer channel_declarer(struct channel *channel)
     return (struct declarer){.take = send_at_once, .context = channel};
 }
 
-static bool is_insisting(const struct channel *channel)
+static bool is_trying_own_settings(const struct channel *channel)
 {
-    return channel->plan.insists && channel->plan.may_declare && !channel->has_given_way &&
-           !channel->memory.differs;
+    return channel->plan.tries_own_settings && channel->plan.may_declare &&
+           !channel->own_settings_failed && !channel->memory.differs;
 }
 
 static bool needs_probe(const struct channel *channel, const struct declaration *declaration)
@@ -111,7 +121,7 @@ static bool needs_probe(const struct channel *channel, const struct declaration 
         return false;
     if (declaration->mode == DECLARE_TRY_CHECK)
         return channel->memory.scope == declaration->scope;
-    return declaration->mode == DECLARE_IF_MISSING && !is_insisting(channel);
+    return declaration->mode == DECLARE_IF_MISSING && !is_trying_own_settings(channel);
 }
 
 /* A whole ladder would not fit the buffer. So each pass walks the topology from its start, steps
@@ -213,7 +223,7 @@ static bool take_barrier(struct channel *channel)
     case CHANNEL_FINISHING:
         channel->state = CHANNEL_READY;
         channel->memory.has_declared = true;
-        channel->has_given_way = false;
+        channel->own_settings_failed = false;
         channel->error.kind = ERROR_NONE;
         return true;
     default:
@@ -244,8 +254,8 @@ static bool adapt(struct channel *channel, const amqp_channel_close_t *close, bo
     amqp_method_number_t method = (amqp_method_number_t)close->class_id << 16 | close->method_id;
     if (method != AMQP_EXCHANGE_DECLARE_METHOD && method != AMQP_QUEUE_DECLARE_METHOD)
         return false;
-    if (was_preparing && is_insisting(channel)) {
-        channel->has_given_way = true;
+    if (was_preparing && is_trying_own_settings(channel)) {
+        channel->own_settings_failed = true;
         channel->memory.differs = method == AMQP_EXCHANGE_DECLARE_METHOD;
         return true;
     }
@@ -266,9 +276,9 @@ static enum channel_event take_close(struct channel *channel, const amqp_channel
     if (adapt(channel, close, was_preparing))
         return CHANNEL_REOPENING;
 
-    /* Giving way has not helped, so the destination's settings were not the cause. */
-    if (channel->has_given_way) {
-        channel->has_given_way = false;
+    /* Using the destination as it is has not helped, so its settings were not the cause. */
+    if (channel->own_settings_failed) {
+        channel->own_settings_failed = false;
         channel->memory.differs = false;
     }
     close_reason_of_channel(close, advice(channel, close->reply_code, was_preparing),

@@ -52,7 +52,9 @@ enum channel_event {
 struct channel_plan {
     struct topology topology;
     bool may_declare;
-    bool insists; /* it first tries its own settings on what may exist with others */
+    /* First declare the destination with tarry's settings, and use it as it is only if the broker
+     * refuses that. Otherwise one that exists is used as it is from the start. */
+    bool tries_own_settings;
     bool confirms;
     uint16_t prefetch;       /* with 0, nothing that it consumes is acknowledged */
     bool configured_declare; /* [broker] declare, for the advice in errors */
@@ -67,7 +69,7 @@ struct channel {
 
     size_t steps_done;  /* of the topology's declarations */
     bool found_missing; /* the probe of the next step has found nothing, so that gets declared */
-    bool has_given_way; /* insisting has failed */
+    bool own_settings_failed; /* the broker has refused tarry's settings */
     struct backoff reopen;
     struct error error; /* until it is ready again */
 };
@@ -92,6 +94,8 @@ void channel_pump(struct channel *channel);
 enum channel_event channel_take(struct channel *channel, const struct frame *frame);
 void channel_watch(const struct channel *channel, struct poller *poller);
 
+const struct channel_plan *channel_plan(const struct channel *channel);
+const struct channel_memory *channel_memory(const struct channel *channel);
 bool channel_is_ready(const struct channel *channel);
 bool channel_is_preparing(const struct channel *channel);
 /* Returns the last failure until the channel is ready again, and otherwise NULL. */

@@ -10,14 +10,19 @@ static void explain(enum error_kind kind, struct span reason, const char *advice
     error_set(error, kind, "the broker says: %.*s%s", SPAN_ARGS(reason), advice);
 }
 
+/* The same codes are used for a wrong password and for a reserved name. */
+static enum error_kind kind_of_denial(struct span reason)
+{
+    return span_find(reason, span_of("access to")) ? ERROR_LOGIN_PERMISSION : ERROR_FORBIDDEN;
+}
+
 void close_reason_of_connection(const amqp_connection_close_t *close, bool is_logging_in,
                                 struct error *error)
 {
     struct span reason = span_from_amqp(close->reply_text);
     enum error_kind kind = ERROR_UNAVAILABLE;
     if (is_logging_in && close->reply_code != AMQP_INTERNAL_ERROR)
-        kind = span_starts_with(reason, "NOT_ALLOWED - access to vhost") ? ERROR_LOGIN_PERMISSION
-                                                                         : ERROR_FORBIDDEN;
+        kind = kind_of_denial(reason);
     explain(kind, reason, "", error);
 }
 
@@ -27,7 +32,7 @@ void close_reason_of_channel(const amqp_channel_close_t *close, const char *advi
     struct span reason = span_from_amqp(close->reply_text);
     enum error_kind kind = ERROR_UNAVAILABLE;
     if (close->reply_code == AMQP_ACCESS_REFUSED)
-        kind = ERROR_LOGIN_PERMISSION;
+        kind = kind_of_denial(reason);
     else if (close->reply_code == AMQP_NOT_FOUND)
         kind = ERROR_BROKER_LACKS;
     explain(kind, reason, advice, error);

@@ -1,7 +1,7 @@
 /* Turns the broker's reason for closing a connection or a channel into an error.
  *
  * RabbitMQ gives a few causes no code of their own: a missing plugin, the limit on queues, and a
- * virtual host that the user may not enter. This is the one place that knows them by its words. */
+ * permission that the user lacks. This is the one place that knows them by its words. */
 #ifndef TARRY_AMQP_CLOSE_REASON_H
 #define TARRY_AMQP_CLOSE_REASON_H
 

@@ -77,6 +77,27 @@ const char *connection_blocked_reason(const struct connection *connection)
     return connection->blocked[0] ? connection->blocked : NULL;
 }
 
+bool connection_is_closed(const struct connection *connection)
+{
+    return connection->state == CONNECTION_CLOSED;
+}
+
+enum connect_stage connection_furthest_stage(const struct connection *connection)
+{
+    return connection_has_logged_in(connection) ? CONNECT_LOGIN : connection->furthest_stage;
+}
+
+int64_t connection_lasted_ms(const struct connection *connection)
+{
+    return connection_has_logged_in(connection) ? connection->last_heard_ms - connection->opened_ms
+                                                : 0;
+}
+
+int64_t connection_last_sent_ms(const struct connection *connection)
+{
+    return connection->last_sent_ms;
+}
+
 int64_t connection_now_ms(const struct connection *connection)
 {
     return connection->clock->uptime_ms();

@@ -5,7 +5,8 @@
  *
  *   state       event                                           next state
  *   DIALLING    the transport is open                           LOGGING_IN
- *   LOGGING_IN  a failure, and the host has another address     DIALLING
+ *   DIALLING,   a failure other than a refused login, and the   DIALLING
+ *   LOGGING_IN  host has another address
  *   LOGGING_IN  connection.open-ok                              OPEN
  *   OPEN        connection_close()                              CLOSING
  *   CLOSING     connection.close-ok                             CLOSED
@@ -66,6 +67,13 @@ bool connection_has_logged_in(const struct connection *connection);
 const struct error *connection_error(const struct connection *connection);
 /* Returns why the broker takes no messages for now, or NULL. */
 const char *connection_blocked_reason(const struct connection *connection);
+/* Whether the broker has answered its goodbye. */
+bool connection_is_closed(const struct connection *connection);
+/* Returns how far the best of its addresses came, if it has failed before the login. */
+enum connect_stage connection_furthest_stage(const struct connection *connection);
+/* Returns the time from the login to the last bytes from the broker, or 0 before the login. */
+int64_t connection_lasted_ms(const struct connection *connection);
+int64_t connection_last_sent_ms(const struct connection *connection);
 int64_t connection_now_ms(const struct connection *connection);
 
 /* A turn of the loop reads until this returns false, sends what it has, and then flushes. */

@@ -1,6 +1,7 @@
 /* Cuts the broker's bytes into frames, in a fixed buffer, and has rabbitmq-c decode each.
- * Its own reader would end the connection on properties that are too large or too deeply nested,
- * and again at each redelivery. Here they come as unreadable, and the next frame follows. */
+ * rabbitmq-c's own reader would end the connection on properties that are too large or too deeply
+ * nested, and would do so again at each redelivery. Here such properties are marked as unreadable,
+ * and the next frame follows. */
 #ifndef TARRY_AMQP_FRAMES_H
 #define TARRY_AMQP_FRAMES_H
 

@@ -17,7 +17,7 @@ const char help_send[] =
     "  -H, --header NAME=VALUE  Add a header. You can give this flag several times.\n"
     "      --content-type TYPE  Set its content type.\n"
     "      --priority PRIORITY  Send it with the priority high, normal or low.\n"
-    "      --expire DURATION    Drop it if it is later than its due time by more than this.\n"
+    "      --expire DURATION    Drop it if it is still waiting this long after it is due.\n"
     "      --command            Send it to the command exchange.\n"
     "      --hold               Deliver the command at once. The agent that receives it\n"
     "                           keeps it on flash, and runs it when it is due.\n"
@@ -28,6 +28,7 @@ const char help_listen[] =
     "tarry listen [--key KEY] [--count N] [--command] [--json]\n"
     "  Prints messages as the broker delivers them, with the delay that each asked for\n"
     "  and the delay that was measured. With --count it ends after N messages.\n"
+    "  With --command it listens to the command exchange.\n"
     "  Example: tarry listen -k 'boiler.#' --count 1\n";
 
 const char help_cancel[] =
@@ -59,7 +60,7 @@ const char help_check[] =
 const char help_unpark[] =
     "tarry unpark [--command]\n"
     "  Publishes parked messages again. The broker parks a message when no queue\n"
-    "  is bound for its key.\n"
+    "  is bound for its key. With --command it does that for parked commands.\n"
     "  Example: tarry unpark -c admin.conf\n";
 
 const char help_setup[] =
@@ -74,6 +75,6 @@ const char help_setup[] =
     "  Example: tarry setup --devices devices.txt\n";
 
 const char help_configuration[] =
-    "The configuration file is the one that -c FILE names, or else $TARRY_CONFIG.\n"
-    "Without either it is /etc/tarry/tarry.conf. A user other than root can have\n"
-    "their own in ~/.config/tarry/tarry.conf.\n";
+    "tarry reads the configuration file that -c FILE or $TARRY_CONFIG names. Otherwise\n"
+    "it reads ~/.config/tarry/tarry.conf if that exists and you are not root, or else\n"
+    "/etc/tarry/tarry.conf.\n";

@@ -14,7 +14,7 @@ struct results {
 };
 
 void results_open(struct results *results, struct command_context context, struct spool *spool);
-/* Moves a bounded number of them. */
+/* Moves up to 64 results and receipts to the spool. */
 void results_step(struct results *results);
 /* Returns the uptime by which the next step is needed. */
 int64_t results_due_ms(const struct results *results);

@@ -113,9 +113,9 @@ static bool check(const struct query_sources *sources, struct buffer *out, struc
         buffer_add_text(out, QUERY_CLOCK_TRUSTED "\n");
     if (!sources->running)
         return true;
-    for (const struct sampler *sampler = sources->running->scheduler->samplers; sampler;
+    for (const struct sampler *sampler = scheduler_samplers(sources->running->scheduler); sampler;
          sampler = sampler->next)
-        if (trouble_log_current(&sampler->troubles))
+        if (sampler_trouble(sampler))
             buffer_add_text(out, QUERY_SCHEDULE_FAILING "\n");
     return true;
 }

@@ -19,18 +19,9 @@ bool status_outcome_total(const struct status *status, enum outcome outcome, uin
     return true;
 }
 
-int64_t status_next_run_ms(const struct status *status, const struct sampler *sampler)
-{
-    int64_t due_ms = sampler->timetable.due_ms;
-    if (!due_ms)
-        return -1;
-    int64_t now_ms = sampler->schedule->every_ms ? status->now.uptime_ms : status->now.wall_ms;
-    return due_ms > now_ms ? due_ms - now_ms : 0;
-}
-
 const char *status_schedule_error(const struct sampler *sampler)
 {
-    return text_of(trouble_log_current(&sampler->troubles));
+    return text_of(sampler_trouble(sampler));
 }
 
 static struct status status_of_storage(const struct query_sources *sources)
@@ -73,7 +64,7 @@ static void add_running_parts(struct status *status, const struct running_parts 
     status->pending_count += importer_waiting_count(running->importer);
     status->inbox_is_full = command_service_is_full(running->commands);
     status->command_queue = commands->handlers ? commands->queue : NULL;
-    status->samplers = running->scheduler->samplers;
+    status->samplers = scheduler_samplers(running->scheduler);
 }
 
 void status_describe(const struct query_sources *sources, enum format format, struct buffer *out)

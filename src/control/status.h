@@ -38,8 +38,6 @@ struct status {
 uint64_t status_total(const struct status *status, enum counter counter);
 /* Gives how many commands have ended so. Returns false for an outcome that is not counted. */
 bool status_outcome_total(const struct status *status, enum outcome outcome, uint64_t *total);
-/* Returns how long it is until the schedule runs, or -1 if that is not known. */
-int64_t status_next_run_ms(const struct status *status, const struct sampler *sampler);
 /* Returns NULL unless the schedule is failing. */
 const char *status_schedule_error(const struct sampler *sampler);
 

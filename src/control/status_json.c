@@ -27,7 +27,7 @@ static void add_schedules(const struct status *status, struct buffer *out)
 {
     buffer_add_text(out, ",\"schedules\":{");
     for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next) {
-        int64_t next_ms = status_next_run_ms(status, sampler);
+        int64_t next_ms = sampler_next_run_ms(sampler, status->now);
         json_text(out, sampler == status->samplers ? "" : ",", sampler->schedule->name);
         json_count(out, ":{\"sent\":", sampler->sent_count);
         json_count(out, ",\"failed\":", sampler->failed_count);

@@ -66,7 +66,7 @@ static void describe_commands(const struct status *status, struct buffer *out)
 static void describe_schedule(const struct status *status, const struct sampler *sampler,
                               struct buffer *out)
 {
-    int64_t next_ms = status_next_run_ms(status, sampler);
+    int64_t next_ms = sampler_next_run_ms(sampler, status->now);
     buffer_printf(out,
                   "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64
                   " missed; next %s%s\n",

@@ -119,13 +119,13 @@ static bool import_file(struct importer *importer, const struct drop_name *name,
     struct import_mark *mark = &importer->mark;
     if (strcmp(mark->name.text, name->text) != 0)
         *mark = (struct import_mark){.name = *name};
-    struct segment_search search =
-        drop_search(name, disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN));
+    struct segment_search search = drop_search(name, -1);
     search.offset = mark->offset;
     search.index = mark->index;
     /* Whoever may send can write any file here, but must not decide how much memory is taken. */
     search.size_limit = (uint64_t)importer->config->spool.max_size_bytes;
     search.skip_unreadable = read_fault_is_damage(&importer->read_fault, search.segment.salt);
+    search.file = disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN);
     /* A link, or a file that is kept from the agent, holds no message. */
     if (search.file < 0 && errno != ELOOP && errno != EACCES && errno != ENXIO &&
         (!search.skip_unreadable || read_fault_is_elsewhere())) {
@@ -169,10 +169,12 @@ static bool import_some(struct importer *importer, struct error *error)
     struct drop_survey survey;
     if (!importer->waiting_count)
         drop_remove_stale(importer->state->drop);
-    /* Once it is gone, turns may start from the beginning. */
     struct drop_name *irremovable = &importer->irremovable;
-    if (*irremovable->text && (drop_remove(importer->state->drop, irremovable) || errno == ENOENT))
-        *irremovable->text = '\0';
+    if (*irremovable->text) {
+        /* Once it is gone, turns may start from the beginning. */
+        if (drop_remove(importer->state->drop, irremovable) || errno == ENOENT)
+            *irremovable->text = '\0';
+    }
     if (!drop_survey(importer->state->drop, irremovable->text, &survey, error))
         return false;
     set_waiting_bytes(importer, survey.finished_bytes);
@@ -202,6 +204,8 @@ bool importer_step(struct importer *importer, const struct poller *poller)
     struct error error;
     if (import_some(importer, &error)) {
         backoff_reset(&importer->pause);
+        if (!importer->has_work)
+            trouble_log_end(&importer->troubles);
         return importer->has_work;
     }
     error_prefix(&error, "drop folder");

@@ -43,8 +43,8 @@ static void forget(struct inbox *inbox)
 {
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         if (stage_is_memory(stage))
-            index_forget(&inbox->journal.index, stage, INBOX_MEMORIES,
-                         share_bytes(inbox, MEMORY_SHARE));
+            journal_forget(&inbox->journal, stage, INBOX_MEMORIES,
+                           share_bytes(inbox, MEMORY_SHARE));
 }
 
 static void replay(struct inbox *inbox)
@@ -182,8 +182,10 @@ int64_t inbox_maintain(struct inbox *inbox)
     buffer_clear(&inbox->record);
     if (inbox->is_pausing && now_ms >= inbox->pause.due_ms)
         replay(inbox);
-    if (inbox_works(inbox) && needs_compaction(inbox) && inbox_compact(inbox))
-        return now_ms;
+    if (inbox_works(inbox) && needs_compaction(inbox)) {
+        if (inbox_compact(inbox))
+            return now_ms;
+    }
     if (!inbox_trouble(inbox))
         backoff_reset(&inbox->pause);
     if (inbox_works(inbox))
@@ -275,10 +277,14 @@ bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *com
 {
     const struct inbox_index *index = &inbox->journal.index;
     uint32_t hash = index_hash(id);
-    for (size_t i = index_place(index, command->serial); i-- > 0;)
-        if (index->entries[i].id_hash == hash &&
-            inbox_load(inbox, index->entries[i].serial, command) && span_equals(command->id, id))
+    for (size_t i = index_place(index, command->serial); i-- > 0;) {
+        if (index->entries[i].id_hash != hash)
+            continue;
+        if (!inbox_load(inbox, index->entries[i].serial, command))
+            continue;
+        if (span_equals(command->id, id))
             return true;
+    }
     return false;
 }
 

@@ -75,9 +75,9 @@ uint64_t inbox_next_serial(const struct inbox *inbox);
 
 struct inbox_stats {
     size_t counts[STAGE_COUNT];
-    size_t held_count;           /* of those that wait, the ones that go by the wall clock */
-    size_t awaiting_clock_count; /* of those that wait. It is 0 once the clock is trusted */
-    size_t unanswered_count;     /* of those whose result or receipt is not yet in the spool */
+    size_t held_count;           /* waiting commands that are timed by the wall clock */
+    size_t awaiting_clock_count; /* commands that wait for the clock to be trusted */
+    size_t unanswered_count;     /* results and receipts that are not yet in the spool */
     uint64_t size_bytes;         /* on flash */
 };
 

@@ -217,6 +217,11 @@ bool journal_write(struct journal *journal, const struct command *command)
     return append(journal, command, journal_segment_bytes(journal));
 }
 
+void journal_forget(struct journal *journal, enum stage stage, size_t most, uint64_t most_bytes)
+{
+    index_forget(&journal->index, stage, most, most_bytes);
+}
+
 bool journal_commit(struct journal *journal)
 {
     if (journal->is_stale)

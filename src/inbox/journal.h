@@ -38,6 +38,8 @@ bool journal_read(struct journal *journal, const struct index_entry *entry, stru
                   struct command *command);
 /* The change shows in the index at once, and is durable after a commit. */
 bool journal_write(struct journal *journal, const struct command *command);
+/* Forgets the oldest memories of one stage, until they are within both bounds. */
+void journal_forget(struct journal *journal, enum stage stage, size_t most, uint64_t most_bytes);
 bool journal_commit(struct journal *journal);
 /* Writes again what still counts of the oldest segment, and removes that segment. It commits. */
 bool journal_compact(struct journal *journal);

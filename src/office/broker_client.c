@@ -164,8 +164,7 @@ void broker_client_close(struct broker_client *client)
 
 enum connect_stage broker_client_stage(const struct broker_client *client)
 {
-    return connection_has_logged_in(&client->connection) ? CONNECT_LOGIN
-                                                         : client->connection.furthest_stage;
+    return connection_furthest_stage(&client->connection);
 }
 
 bool broker_client_prepare(struct broker_client *client, enum client_channel which,
@@ -189,7 +188,8 @@ bool broker_client_prepare_again(struct broker_client *client, enum client_chann
                                  struct error *error)
 {
     const struct channel *channel = &client->channels[which];
-    return broker_client_prepare(client, which, channel->plan, channel->memory, error);
+    return broker_client_prepare(client, which, *channel_plan(channel), *channel_memory(channel),
+                                 error);
 }
 
 bool broker_client_count_messages(struct broker_client *client, const char *queue, uint32_t *count,

@@ -1,5 +1,6 @@
-/* A connection of a command line's own, with two channels. Unlike the agent's, its calls block
- * until the broker has answered. All of them wait in one loop, which is broker_client_wait(). */
+/* The connection that setup, check, listen and unpark use. It has two channels. Unlike the agent's,
+ * its calls block until the broker has answered. All of them wait in one loop, which is
+ * broker_client_wait(). */
 #ifndef TARRY_OFFICE_BROKER_CLIENT_H
 #define TARRY_OFFICE_BROKER_CLIENT_H
 
@@ -57,8 +58,9 @@ enum wait_result {
     WAIT_FAILED,
 };
 
-/* Waits for the next frame until the uptime `end_ms`, and lets its channel take it. A channel that
- * fails is released. That and an alarm on the broker are failures. */
+/* Waits for the next frame until the uptime `end_ms`, and lets its channel take it. It returns
+ * WAIT_FAILED if the connection or a channel fails, or if the broker has an alarm. A channel that
+ * fails is released. */
 enum wait_result broker_client_wait(struct broker_client *client, struct broker_event *event,
                                     int64_t end_ms, struct error *error);
 /* The same, but running out of time is a failure too. */

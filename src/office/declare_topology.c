@@ -5,10 +5,11 @@
 bool declare_topology(struct broker_client *client, const struct topology *topology,
                       struct channel_memory *learnt, struct error *error)
 {
-    const struct channel_plan plan = {.topology = *topology, .may_declare = true, .insists = true};
+    const struct channel_plan plan = {
+        .topology = *topology, .may_declare = true, .tries_own_settings = true};
     if (!broker_client_prepare(client, CLIENT_READER, plan, (struct channel_memory){0}, error))
         return false;
-    *learnt = broker_client_channel(client, CLIENT_READER)->memory;
+    *learnt = *channel_memory(broker_client_channel(client, CLIENT_READER));
     return true;
 }
 
@@ -24,6 +25,6 @@ bool inspect_topology(struct broker_client *client, const struct topology *topol
         if (!broker_client_prepare_again(client, CLIENT_READER, error))
             return false;
     }
-    *learnt = channel->memory;
+    *learnt = *channel_memory(channel);
     return true;
 }

@@ -32,7 +32,7 @@ bool listen_to_destination(struct broker_client *client, const struct destinatio
                      .keys = keys,
                      .temporary = true},
         .may_declare = may_declare,
-        .insists = destination_parks(destination),
+        .tries_own_settings = destination_parks(destination),
     };
     /* It declares the scheme only if a check finds a part of it missing. */
     const struct channel_memory memory = {.has_declared = true};

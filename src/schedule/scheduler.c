@@ -17,6 +17,25 @@ uint64_t sampler_missed_count(const struct sampler *sampler)
     return sampler->timetable.missed_count + sampler->busy_count;
 }
 
+const struct error *sampler_trouble(const struct sampler *sampler)
+{
+    return trouble_log_current(&sampler->troubles);
+}
+
+int64_t sampler_next_run_ms(const struct sampler *sampler, struct instant now)
+{
+    int64_t due_ms = sampler->timetable.due_ms;
+    if (!due_ms)
+        return -1;
+    int64_t now_ms = sampler->schedule->every_ms ? now.uptime_ms : now.wall_ms;
+    return due_ms > now_ms ? due_ms - now_ms : 0;
+}
+
+const struct sampler *scheduler_samplers(const struct scheduler *scheduler)
+{
+    return scheduler->samplers;
+}
+
 /* Takes the sampler with that name out of the list. */
 static struct sampler *take_sampler(struct sampler **list, const char *name)
 {
@@ -49,7 +68,7 @@ void scheduler_configure(struct scheduler *scheduler, struct config *config)
         if (old)
             *sampler = *old;
         if (old && !has_same_times(old->schedule, schedule))
-            sampler->timetable = (struct timetable){.missed_count = old->timetable.missed_count};
+            timetable_restart(&sampler->timetable);
         sampler->schedule = schedule;
         sampler->next = NULL;
         end = &sampler->next;

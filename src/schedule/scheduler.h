@@ -21,6 +21,10 @@ struct sampler {
 };
 
 uint64_t sampler_missed_count(const struct sampler *sampler);
+/* Returns NULL unless the schedule is failing. */
+const struct error *sampler_trouble(const struct sampler *sampler);
+/* Returns how long it is until the schedule runs, or -1 if that is not known. */
+int64_t sampler_next_run_ms(const struct sampler *sampler, struct instant now);
 
 /* Writes the body of a health message. */
 struct status_source {
@@ -46,6 +50,8 @@ void scheduler_close(struct scheduler *scheduler);
 void scheduler_take_exit(struct scheduler *scheduler, pid_t process, int status);
 void scheduler_step(struct scheduler *scheduler);
 void scheduler_watch(const struct scheduler *scheduler, struct poller *poller);
+/* Returns the first of a list. */
+const struct sampler *scheduler_samplers(const struct scheduler *scheduler);
 /* Whether any schedule runs at times of day. */
 bool scheduler_needs_clock(const struct scheduler *scheduler);
 

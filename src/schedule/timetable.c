@@ -71,3 +71,8 @@ bool timetable_take(struct timetable *timetable, const struct schedule *schedule
     timetable->due_ms += (missed_count + 1) * schedule->every_ms;
     return true;
 }
+
+void timetable_restart(struct timetable *timetable)
+{
+    timetable->due_ms = 0;
+}

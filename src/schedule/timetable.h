@@ -21,4 +21,7 @@ struct timetable {
 bool timetable_take(struct timetable *timetable, const struct schedule *schedule,
                     struct instant now);
 
+/* Forgets the next run, so that it is worked out again. The count of missed runs stays. */
+void timetable_restart(struct timetable *timetable);
+
 #endif

@@ -26,7 +26,7 @@ uint64_t cap_used_bytes(const struct cap *cap);
 /* Whether even a small new message would be refused. */
 bool cap_is_reached(const struct cap *cap);
 
-/* spool/spool.h describes these three. */
+/* These do the work of spool_accept(), spool_add_result() and spool_import(). */
 bool cap_add_new(struct cap *cap, struct message *message, struct error *error);
 bool cap_add_result(struct cap *cap, struct message *message, struct error *error);
 bool cap_add_imported(struct cap *cap, struct message *message, struct error *error);

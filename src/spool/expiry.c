@@ -7,6 +7,8 @@
 
 enum {
     RECORDS_IN_A_TURN = 512,
+    /* While a lane drains, its head changes with each confirm, and is read only this often. */
+    NEW_HEAD_PAUSE_MS = 1000,
 };
 
 void expiry_open(struct expiry *expiry, struct lanes *lanes, enum target target,
@@ -66,7 +68,7 @@ static int64_t drop_head_if_expired(struct expiry *expiry, struct log *log,
     return 0;
 }
 
-static struct lane_head drop_expired(struct expiry *expiry, struct log *log)
+static struct lane_head drop_expired(struct expiry *expiry, struct log *log, int64_t now_ms)
 {
     struct log_reader reader = log_reader_at(log_start(log));
     struct buffer record = {0};
@@ -75,7 +77,7 @@ static struct lane_head drop_expired(struct expiry *expiry, struct log *log)
         due_ms = drop_head_if_expired(expiry, log, &reader, &record);
     log_reader_rest(&reader);
     buffer_free(&record);
-    return (struct lane_head){.index = log_start(log).index, .due_ms = due_ms};
+    return (struct lane_head){.index = log_start(log).index, .read_ms = now_ms, .due_ms = due_ms};
 }
 
 static bool is_empty(const struct log *log)
@@ -97,10 +99,12 @@ void expiry_step(struct expiry *expiry, const struct outbox *outbox)
         struct lane_head *head = &expiry->heads[lane];
         if (is_empty(log))
             continue;
-        if (head->index != log_start(log).index || now.uptime_ms >= head->due_ms) {
-            if (outbox_has_flight_in(outbox, lane))
+        if (head->index != log_start(log).index)
+            head->due_ms = head->read_ms + NEW_HEAD_PAUSE_MS;
+        if (now.uptime_ms >= head->due_ms) {
+            if (outbox_holds_head(outbox, lane))
                 continue;
-            *head = drop_expired(expiry, log);
+            *head = drop_expired(expiry, log, now.uptime_ms);
         }
         if (!is_empty(log) && head->due_ms < expiry->due_ms)
             expiry->due_ms = head->due_ms;

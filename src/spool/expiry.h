@@ -1,6 +1,6 @@
 /* Drops the expired messages of one target while they wait, so that they leave room for new ones.
- * It looks only at the head of each lane, and leaves a lane alone while some of it is in flight.
- * The outbox drops any other expired message when its turn comes. */
+ * It looks only at the head of each lane, and leaves a lane alone while the outbox is at work on
+ * it. The outbox drops any other expired message when its turn comes. */
 #ifndef TARRY_SPOOL_EXPIRY_H
 #define TARRY_SPOOL_EXPIRY_H
 
@@ -11,6 +11,7 @@
 /* What was learnt from the message at the head of one lane. */
 struct lane_head {
     uint64_t index;
+    int64_t read_ms;
     int64_t due_ms; /* the uptime at which to look at it again */
 };
 

@@ -159,6 +159,26 @@ uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum l
     return count;
 }
 
+uint64_t lanes_count(const struct lanes *lanes, enum target target, unsigned lane)
+{
+    return log_count(&lanes->logs[target][lane]);
+}
+
+uint64_t lanes_end_index(const struct lanes *lanes, enum target target, unsigned lane)
+{
+    return log_end(&lanes->logs[target][lane]).index;
+}
+
+const struct error *lanes_trouble(const struct lanes *lanes)
+{
+    return trouble_log_current(&lanes->troubles);
+}
+
+int64_t lanes_save_due_ms(const struct lanes *lanes)
+{
+    return lanes->save_due_ms ? lanes->save_due_ms : INT64_MAX;
+}
+
 static void save(struct lanes *lanes, uint32_t spent_bytes)
 {
     struct error error;
@@ -254,8 +274,10 @@ bool lanes_commit(struct lanes *lanes, struct error *error)
             }
         }
     }
-    if (is_durable && lanes->has_appended && trouble_log_end(&lanes->troubles))
-        report("spool: the disk takes messages again");
+    if (is_durable && lanes->has_appended) {
+        if (trouble_log_end(&lanes->troubles))
+            report("spool: the disk takes messages again");
+    }
     lanes->has_appended = false;
     lanes->is_in_batch = false;
     return is_durable;

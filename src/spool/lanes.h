@@ -54,6 +54,8 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes);
 
 struct log *lanes_log(struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_size_bytes(const struct lanes *lanes);
+uint64_t lanes_count(const struct lanes *lanes, enum target target, unsigned lane);
+uint64_t lanes_end_index(const struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum lane_class kind);
 
 void lanes_begin(struct lanes *lanes);
@@ -63,12 +65,16 @@ bool lanes_append(struct lanes *lanes, struct message *message, struct span head
 bool lanes_commit(struct lanes *lanes, struct error *error);
 /* For a failure that was met while reading or amending a lane. */
 void lanes_add_trouble(struct lanes *lanes, const struct error *error);
+/* Returns the disk's failure while it lasts, and otherwise NULL. */
+const struct error *lanes_trouble(const struct lanes *lanes);
 
 /* Saves the counters and the cursors, and removes the segments behind the cursors. */
 void lanes_save(struct lanes *lanes);
 /* The same, and it also removes the last segment of each empty lane, however small. */
 void lanes_free_space(struct lanes *lanes);
-/* Saves if that is due, and otherwise sets `save_due_ms` if there is anything to save. */
+/* Saves if that is due, and otherwise plans a save if there is anything to save. */
 void lanes_save_if_due(struct lanes *lanes, int64_t now_ms);
+/* Returns the uptime of the planned save, or INT64_MAX. */
+int64_t lanes_save_due_ms(const struct lanes *lanes);
 
 #endif

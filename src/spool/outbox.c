@@ -36,6 +36,7 @@ struct outbox {
     const struct timekeeper *timekeeper;
     enum target target;
     int64_t longest_delay_ms;
+    bool is_connected;
     bool is_high_only;
 
     struct log_reader readers[LANE_COUNT];
@@ -83,6 +84,7 @@ void outbox_close(struct outbox *outbox)
 
 void outbox_start_connection(struct outbox *outbox, int64_t longest_delay_ms)
 {
+    outbox->is_connected = true;
     outbox->longest_delay_ms = longest_delay_ms;
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
         outbox->dues_ms[lane] = 0;
@@ -90,6 +92,13 @@ void outbox_start_connection(struct outbox *outbox, int64_t longest_delay_ms)
     backoff_reset(&outbox->stall);
     retry_state_start_connection(&outbox->retry);
     outbox_rewind(outbox);
+}
+
+void outbox_end_connection(struct outbox *outbox)
+{
+    outbox->is_connected = false;
+    outbox_rewind(outbox);
+    outbox_done_reading(outbox);
 }
 
 void outbox_set_high_only(struct outbox *outbox, bool is_high_only)
@@ -182,7 +191,7 @@ static unsigned choose_lane(const struct outbox *outbox)
     return lane;
 }
 
-bool outbox_has_flight_in(const struct outbox *outbox, unsigned lane)
+static bool has_flight_in(const struct outbox *outbox, unsigned lane)
 {
     return window_has_lane(&outbox->window, lane);
 }
@@ -210,7 +219,7 @@ int64_t outbox_due_ms(const struct outbox *outbox)
     for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
         if (skipped_range_is_done(outbox, lane) && outbox->skipped_range_pause.due_ms < due_ms)
             due_ms = outbox->skipped_range_pause.due_ms;
-        if (pass_due_ms(outbox, lane) < due_ms && !outbox_has_flight_in(outbox, lane))
+        if (pass_due_ms(outbox, lane) < due_ms && !has_flight_in(outbox, lane))
             due_ms = pass_due_ms(outbox, lane);
     }
     return due_ms;
@@ -241,7 +250,7 @@ static void start_passes_if_due(struct outbox *outbox, int64_t now_ms)
         long_delays_follow_cursor(&outbox->long_delays[lane], log_start(log).index);
         if (!is_ready(outbox, lane))
             long_delays_reach_end(&outbox->long_delays[lane]);
-        if (now_ms < pass_due_ms(outbox, lane) || outbox_has_flight_in(outbox, lane))
+        if (now_ms < pass_due_ms(outbox, lane) || has_flight_in(outbox, lane))
             continue;
         long_delays_start_pass(&outbox->long_delays[lane], log_end(log).index);
         /* A skipped range cannot end while a long delay is in its way. */
@@ -405,6 +414,13 @@ bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index
     if (is_behind_long_delay(outbox, lane, index))
         return window_has_record(&outbox->window, lane, index);
     return index < outbox->readers[lane].position.index;
+}
+
+bool outbox_holds_head(const struct outbox *outbox, unsigned lane)
+{
+    /* A skipped range ends if its head is released, and its confirmed messages would then keep
+     * their room until the next connection sends them again. */
+    return has_flight_in(outbox, lane) || (outbox->is_connected && has_skipped_range(outbox, lane));
 }
 
 bool outbox_has_flights(const struct outbox *outbox)

@@ -20,6 +20,8 @@ struct outbox;
 
 /* Call it once for each connection. `longest_delay_ms` is the longest that the broker can do. */
 void outbox_start_connection(struct outbox *outbox, int64_t longest_delay_ms);
+/* Call it when the connection has ended. All that is not settled will go out again. */
+void outbox_end_connection(struct outbox *outbox);
 /* While this is set, only high-priority messages go out. */
 void outbox_set_high_only(struct outbox *outbox, bool is_high_only);
 
@@ -69,7 +71,8 @@ struct outbox *outbox_open(struct lanes *lanes, struct cap *cap, enum target tar
 /* `outbox` may be NULL. */
 void outbox_close(struct outbox *outbox);
 void outbox_retry_at_once(struct outbox *outbox);
-bool outbox_has_flight_in(const struct outbox *outbox, unsigned lane);
+/* Whether the outbox is at work on the lane's head, so that nothing else should release it. */
+bool outbox_holds_head(const struct outbox *outbox, unsigned lane);
 /* Whether that record may be on its way to the broker, or be there already. */
 bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index);
 

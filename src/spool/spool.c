@@ -118,7 +118,7 @@ void spool_step(struct spool *spool)
 
 int64_t spool_due_ms(const struct spool *spool)
 {
-    int64_t due_ms = spool->lanes.save_due_ms ? spool->lanes.save_due_ms : INT64_MAX;
+    int64_t due_ms = lanes_save_due_ms(&spool->lanes);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         if (spool->expiries[target].due_ms < due_ms)
             due_ms = spool->expiries[target].due_ms;
@@ -186,7 +186,7 @@ uint64_t spool_count(const struct spool *spool, enum target target)
 {
     uint64_t count = 0;
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        count += log_count(&spool->lanes.logs[target][lane]);
+        count += lanes_count(&spool->lanes, target, lane);
     return count;
 }
 
@@ -198,7 +198,7 @@ struct spool_stats spool_stats(const struct spool *spool)
     };
     for (enum target target = 0; target < TARGET_COUNT; target++) {
         for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-            uint64_t count = log_count(&spool->lanes.logs[target][lane]);
+            uint64_t count = lanes_count(&spool->lanes, target, lane);
             stats.pending_count += count;
             if (lane_is_retry(lane))
                 stats.retry_count += count;
@@ -218,8 +218,8 @@ uint64_t spool_high_mark(const struct spool *spool)
             unsigned lane = lane_number(lane_rank_of(PRIORITY_HIGH), kind);
             if (lane_needs_clock(lane) && !spool->timekeeper->trusted)
                 continue;
-            mark += log_end(&spool->lanes.logs[target][lane]).index;
-            count += log_count(&spool->lanes.logs[target][lane]);
+            mark += lanes_end_index(&spool->lanes, target, lane);
+            count += lanes_count(&spool->lanes, target, lane);
         }
     }
     return count ? mark : 0;
@@ -227,7 +227,7 @@ uint64_t spool_high_mark(const struct spool *spool)
 
 const struct error *spool_trouble(const struct spool *spool)
 {
-    return trouble_log_current(&spool->lanes.troubles);
+    return lanes_trouble(&spool->lanes);
 }
 
 bool spool_check(const struct spool *spool, struct error *error)

@@ -22,8 +22,8 @@ void spool_configure(struct spool *spool, const struct spool_settings *settings)
 /* The drop folder is under the same cap, so its importer reports its size. */
 void spool_set_drop_folder_bytes(struct spool *spool, uint64_t size_bytes);
 
-/* Messages are added in batches, which share one sync. Whoever begins a batch commits it before
- * another module runs, because a commit's result covers the whole batch. Assertions check that. */
+/* Messages are added in batches, which share one sync. Only one batch may be open at a time,
+ * because a commit's result covers all that was added. Assertions check that. */
 void spool_begin(struct spool *spool);
 /* Adds a new message, and gives it its `seq`. */
 bool spool_accept(struct spool *spool, struct message *message, struct error *error);
@@ -84,7 +84,7 @@ uint64_t spool_count(const struct spool *spool, enum target target);
 uint64_t spool_high_mark(const struct spool *spool);
 /* Returns the disk's failure while it lasts, and otherwise NULL. */
 const struct error *spool_trouble(const struct spool *spool);
-/* Fails if a new message would be refused now. */
+/* Fails if the spool is full, or if its disk is failing. */
 bool spool_check(const struct spool *spool, struct error *error);
 
 #endif

@@ -46,7 +46,8 @@ void window_remove_oldest(struct window *window, size_t count);
 void window_set_state(struct window *window, size_t place, enum flight_state state);
 void window_let_stay(struct window *window, size_t place);
 
-/* spool/outbox.h describes these four. */
+/* These do the work of outbox_confirm(), outbox_refuse(), outbox_return(), outbox_label() and
+ * outbox_requeue(). */
 void window_answer(struct window *window, uint32_t tag, bool multiple, bool is_taken);
 void window_return(struct window *window, uint64_t seq);
 void window_label(struct window *window, unsigned label);

@@ -61,7 +61,7 @@ static struct channel_plan plan_for(const struct config *config, enum target tar
     return (struct channel_plan){
         .topology = {.destination = destination},
         .may_declare = config->broker.declare,
-        .insists = destination_parks(destination),
+        .tries_own_settings = destination_parks(destination),
         .configured_declare = config->broker.declare,
     };
 }
@@ -146,17 +146,16 @@ void agent_connection_hang_up(struct agent_connection *link)
 struct broker_memory agent_connection_close(struct agent_connection *link)
 {
     struct connection *connection = &link->connection;
-    bool may_still_count =
-        !consumer_is_idle(&link->consumer) && connection->state != CONNECTION_CLOSED;
+    bool may_still_count = !consumer_is_idle(&link->consumer) && !connection_is_closed(connection);
     if (TARRY_WITH_DUPLICATE_ID_CHECK && may_still_count)
         duplicate_id_lose_connection(link->duplicate_id, connection_now_ms(connection),
                                      broker_heartbeat_ms(&link->config->broker));
 
     struct broker_memory memory = link->known;
-    memory.consumer = link->consumer_channel.memory;
+    memory.consumer = *channel_memory(&link->consumer_channel);
     for (enum target target = 0; target < TARGET_COUNT; target++) {
         if (link->publishers[target])
-            memory.publishers[target] = link->publisher_channels[target].memory;
+            memory.publishers[target] = *channel_memory(&link->publisher_channels[target]);
         publisher_close(link->publishers[target]);
     }
     consumer_reset(&link->consumer);
@@ -180,8 +179,7 @@ bool agent_connection_has_worked(const struct agent_connection *link)
     const struct connection *connection = &link->connection;
     if (counters_total(link->counters, COUNT_CONFIRMED) > link->confirmed_before)
         return true;
-    return connection_has_logged_in(connection) &&
-           connection->last_heard_ms - connection->opened_ms >= PROVEN_AFTER_MS;
+    return connection_lasted_ms(connection) >= PROVEN_AFTER_MS;
 }
 
 static void report_duplicate_id(struct agent_connection *link)
@@ -262,7 +260,8 @@ static void pump_publishers(struct agent_connection *link, enum reach reach, boo
 static void warn_of_topology(const struct agent_connection *link)
 {
     const struct channel_memory *known = &link->known.publishers[TARGET_TELEMETRY];
-    const struct channel_memory *learnt = &link->publisher_channels[TARGET_TELEMETRY].memory;
+    const struct channel_memory *learnt =
+        channel_memory(&link->publisher_channels[TARGET_TELEMETRY]);
     const struct destination *destination = &link->config->destinations[TARGET_TELEMETRY];
     if (learnt->differs && !known->differs)
         report("warning: the exchange %s exists with other settings, so it parks nothing without "
@@ -328,9 +327,9 @@ static void give_up_if_unanswered(struct agent_connection *link)
     if (!link->unanswered_since_ms) {
         link->unanswered_since_ms = now_ms;
     } else if (connection_is_congested(connection) &&
-               connection->last_sent_ms > link->unanswered_since_ms) {
+               connection_last_sent_ms(connection) > link->unanswered_since_ms) {
         /* A large message on a slow link is no silence of the broker's. */
-        link->unanswered_since_ms = connection->last_sent_ms;
+        link->unanswered_since_ms = connection_last_sent_ms(connection);
     } else if (now_ms - link->unanswered_since_ms > patience_ms) {
         struct error error;
         error_set(&error, ERROR_UNAVAILABLE, "the broker sends heartbeats, but confirms nothing");

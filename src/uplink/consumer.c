@@ -60,7 +60,8 @@ static void take_header(struct consumer *consumer, const struct frame *frame)
     delivery.tag = consumer->tag;
     delivery.is_redelivered = consumer->is_redelivered;
     delivery.key = (struct span){consumer->key, consumer->key_size};
-    delivery.has_own_key = topology_takes_key(&consumer->channel->plan.topology, delivery.key);
+    delivery.has_own_key =
+        topology_takes_key(&channel_plan(consumer->channel)->topology, delivery.key);
     consumer->awaited = AWAITING_BODY;
     consumer->missing_bytes = frame->body_size;
     consumer->callbacks.begin_delivery(consumer->callbacks.owner, &delivery);
@@ -86,7 +87,7 @@ static void take_waiting_count(struct consumer *consumer, uint32_t count)
 
 static bool may_check_queue(const struct consumer *consumer)
 {
-    return channel_memory_may_check(&consumer->channel->memory, CHECK_OWN);
+    return channel_memory_may_check(channel_memory(consumer->channel), CHECK_OWN);
 }
 
 static bool checks_for_duplicate(const struct consumer *consumer)
@@ -187,7 +188,7 @@ static void restart_if_needed(struct consumer *consumer)
     if (requests.has_acks)
         return;
     /* A subscription keeps its prefetch. A second one beside it would upset the queue's order. */
-    uint16_t prefetch = consumer->channel->plan.prefetch;
+    uint16_t prefetch = channel_plan(consumer->channel)->prefetch;
     bool needs_more = requests.wants_everything && prefetch < UINT16_MAX;
     if (!needs_more && !requests.wants_redelivery && consumer->state != CONSUMER_CANCELLED)
         return;
@@ -198,13 +199,13 @@ static void restart_if_needed(struct consumer *consumer)
 static void ask_for_counts(struct channel *channel)
 {
     DECLARE(channel_declarer(channel), .kind = DECLARE_QUEUE, .mode = DECLARE_CHECK,
-            .name = channel->plan.topology.queue, .is_answered = true, .scope = CHECK_OWN);
+            .name = channel_plan(channel)->topology.queue, .is_answered = true, .scope = CHECK_OWN);
 }
 
 static void subscribe(struct consumer *consumer)
 {
     struct channel *channel = consumer->channel;
-    const char *queue = channel->plan.topology.queue;
+    const char *queue = channel_plan(channel)->topology.queue;
     if (checks_for_duplicate(consumer))
         duplicate_id_subscribe(consumer->duplicate_id);
     /* A login that may not check its queue learns the backlog from getting the first of it. */

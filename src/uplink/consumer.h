@@ -5,8 +5,8 @@
  *   IDLE         the channel is ready, and deliveries are wanted     SUBSCRIBING
  *   SUBSCRIBING  the broker tells the queue's length, or consume-ok  CONSUMING
  *   CONSUMING    basic.cancel, because the queue was deleted         CANCELLED
- *   CONSUMING    the owner wants redelivery or a larger prefetch,    IDLE, and the
- *                and all its acknowledgements are sent               channel restarts
+ *   SUBSCRIBING, the owner wants redelivery or a larger prefetch,    IDLE, and the
+ *   CONSUMING    and all its acknowledgements are sent               channel restarts
  *   CANCELLED    all acknowledgements are sent                       likewise
  *   any          the channel or the connection is closed             IDLE
  */

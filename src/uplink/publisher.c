@@ -58,8 +58,7 @@ void publisher_close(struct publisher *publisher)
     if (!publisher)
         return;
     settle_if_safe(publisher);
-    outbox_rewind(publisher->outbox);
-    outbox_done_reading(publisher->outbox);
+    outbox_end_connection(publisher->outbox);
     free(publisher);
 }
 
@@ -112,7 +111,7 @@ static void take_close(struct publisher *publisher, const struct error *failure)
     end_round(publisher);
     if (failure && outbox_has_flights(publisher->outbox)) {
         bool will_be_mended =
-            failure->kind == ERROR_BROKER_LACKS && publisher->channel->plan.may_declare;
+            failure->kind == ERROR_BROKER_LACKS && channel_plan(publisher->channel)->may_declare;
         if (!will_be_mended)
             isolate_refused_message(publisher);
     }

@@ -9,7 +9,8 @@
  *             channel
  *
  * When the broker closes the channel, all that is not settled goes out again. A body that has been
- * started is still sent to its end, and the broker discards it.
+ * started is still sent to its end, and the broker discards it. uplink/wait_queues.h explains
+ * rounds.
  */
 #ifndef TARRY_UPLINK_PUBLISHER_H
 #define TARRY_UPLINK_PUBLISHER_H

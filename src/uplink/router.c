@@ -37,8 +37,8 @@ static void send_to_ladder(struct router *router, struct envelope envelope,
 {
     struct channel *channel = router->channel;
     struct ladder_route route = ladder_route(wait_ms);
-    ladder_check_route(router->destination, &route, channel->plan.may_declare, &router->checks,
-                       channel_declarer(channel));
+    ladder_check_route(router->destination, &route, channel_plan(channel)->may_declare,
+                       &router->checks, channel_declarer(channel));
     struct name entry = destination_name(router->destination, ".in");
     envelope.exchange = entry.text;
     envelope.route = &route;

@@ -26,7 +26,8 @@ TEST(a_name_in_an_error_does_not_choose_the_hint)
 
 TEST(the_kind_of_an_error_chooses_the_hint_and_the_exit_code)
 {
-    struct error error = closed_channel(403, "ACCESS_REFUSED - in other words");
+    struct error error =
+        closed_channel(403, "ACCESS_REFUSED - write access to exchange 'e' refused");
     assert_contains(step_hint(STEP_TOPOLOGY, &error), "give the login the permissions");
     assert_int_equal(error_exit_code(error.kind), 77);
 

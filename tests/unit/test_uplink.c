@@ -145,8 +145,8 @@ TEST(an_alarm_stops_publishing_and_keeps_the_connection)
     rig_send(2);
     uplink_write(agent.uplink);
     uplink_rig_run_for(1);
-    send_and_run(5);
     size_t unread_bytes = broker.from_agent.size;
+    send_and_run(5);
     uplink_rig_run_for(HOUR_MS);
     assert_string_equal(uplink_status(agent.uplink).blocked, "low on memory");
     /* It has sent only a heartbeat of 8 bytes every 5 s. */
@@ -197,6 +197,28 @@ TEST(a_message_in_flight_does_not_expire)
     assert_int_equal(rig_total(COUNT_CONFIRMED), 1);
     assert_int_equal(rig_total(COUNT_EXPIRED), 0);
     assert_null(rig.violation);
+}
+
+TEST(a_refused_message_that_expires_where_it_has_to_stay_strands_no_other)
+{
+    start();
+    broker.keep = keep_anything;
+    broker.holds_confirms = true;
+    accept_message((struct message){.expire_ms = 5 * SECOND_MS});
+    send_and_run(8);
+    /* On a disk that takes nothing, the refused one can neither move nor have its lane cut. */
+    disk.is_read_only = true;
+    broker.channels[TELEMETRY_CHANNEL].unconfirmed[0].verdict = VERDICT_NACK;
+    answer(1, false);
+    answer(9, true);
+    uplink_rig_run_for(10 * SECOND_MS);
+
+    disk.is_read_only = false;
+    broker.holds_confirms = false;
+    uplink_rig_run_for(15 * MINUTE_MS);
+    assert_int_equal(pending(), 0);
+    assert_int_equal(rig_total(COUNT_EXPIRED), 1);
+    assert_int_equal(broker.publish_count, 9);
 }
 
 TEST(a_message_in_flight_cannot_be_cancelled_until_its_connection_ends)
@@ -263,6 +285,48 @@ TEST(a_command_is_acknowledged_only_once_it_is_durable)
     assert_string_equal(command_rig_status(0), "done");
 }
 
+TEST(a_power_cut_at_any_step_of_taking_a_command_does_not_lose_it)
+{
+    for (uint64_t step = 1; step <= 20; step++) {
+        start();
+        disk.cut_at_step = disk.steps + step;
+        command_rig_order(KIND_HELD, MINUTE_MS);
+        uplink_rig_run_for(SECOND_MS);
+        assert_true(disk.is_off);
+        uplink_rig_cut_power();
+        assert_all_arrives();
+    }
+}
+
+TEST(a_login_that_may_check_nothing_still_publishes_and_takes_commands)
+{
+    start();
+    rig.config.broker.declare = false;
+    broker.refuses_checks = true;
+    uplink_reset(agent.uplink);
+    uplink_rig_run_for(1);
+    /* Each of the two channels gives up one scope of checks with each refusal. */
+    assert_int_equal(broker.close_count, 6);
+    assert_null(uplink_status(agent.uplink).last_error);
+
+    send_and_run(1);
+    command_rig_order(KIND_PLAIN, 0);
+    assert_all_arrives();
+}
+
+TEST(an_exchange_that_has_other_settings_is_used_as_it_is)
+{
+    start();
+    broker.has_other_settings = "telemetry";
+    uplink_reset(agent.uplink);
+    uplink_rig_run_for(1);
+    assert_contains(machine.last_report, "the exchange telemetry exists with other settings");
+
+    send_and_run(1);
+    assert_all_arrives();
+    assert_int_equal(broker.close_count, 1);
+}
+
 TEST(a_cancel_in_the_backlog_overtakes_its_command)
 {
     uplink_rig_reset(1);
@@ -312,7 +376,7 @@ TEST(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once)
     }
 }
 
-TEST(a_method_that_the_build_leaves_out_fails_by_name_in_both_directions)
+TEST(a_method_that_the_build_leaves_out_fails_in_both_directions)
 {
     start();
     wire_add_method(&broker.to_agent, TELEMETRY_CHANNEL, WIRE_TX_SELECT_OK, "");
@@ -328,25 +392,39 @@ TEST(a_method_that_the_build_leaves_out_fails_by_name_in_both_directions)
     output_close(&output);
 }
 
+static int has_broken_a_promise(void **state)
+{
+    (void)state;
+    if (rig.violation)
+        print_error("%s\n", rig.violation);
+    return rig.violation != NULL;
+}
+
+#define CASE(test) cmocka_unit_test_teardown(test, has_broken_a_promise)
+
 SUITE(test_uplink)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_message_leaves_the_spool_once_it_and_all_before_it_are_confirmed),
-        cmocka_unit_test(a_refused_message_is_kept_and_holds_up_no_other),
-        cmocka_unit_test(what_is_unconfirmed_when_the_connection_ends_goes_to_the_next_node),
-        cmocka_unit_test(a_node_that_fails_in_any_way_is_left_for_the_next_in_time),
-        cmocka_unit_test(a_connection_that_falls_silent_ends_after_two_heartbeats),
-        cmocka_unit_test(an_alarm_stops_publishing_and_keeps_the_connection),
-        cmocka_unit_test(a_message_expires_while_the_broker_is_connected_and_takes_nothing),
-        cmocka_unit_test(a_message_in_flight_does_not_expire),
-        cmocka_unit_test(a_message_in_flight_cannot_be_cancelled_until_its_connection_ends),
-        cmocka_unit_test(a_wait_queue_that_was_deleted_is_declared_before_a_message_needs_it),
-        cmocka_unit_test(with_scheme_queues_a_confirm_counts_only_if_its_wait_queue_is_still_there),
-        cmocka_unit_test(a_command_is_acknowledged_only_once_it_is_durable),
-        cmocka_unit_test(a_cancel_in_the_backlog_overtakes_its_command),
-        cmocka_unit_test(a_full_inbox_leaves_commands_with_the_broker_and_asks_for_them_again),
-        cmocka_unit_test(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once),
-        cmocka_unit_test(a_method_that_the_build_leaves_out_fails_by_name_in_both_directions),
+        CASE(a_message_leaves_the_spool_once_it_and_all_before_it_are_confirmed),
+        CASE(a_refused_message_is_kept_and_holds_up_no_other),
+        CASE(what_is_unconfirmed_when_the_connection_ends_goes_to_the_next_node),
+        CASE(a_node_that_fails_in_any_way_is_left_for_the_next_in_time),
+        CASE(a_connection_that_falls_silent_ends_after_two_heartbeats),
+        CASE(an_alarm_stops_publishing_and_keeps_the_connection),
+        CASE(a_message_expires_while_the_broker_is_connected_and_takes_nothing),
+        CASE(a_message_in_flight_does_not_expire),
+        CASE(a_refused_message_that_expires_where_it_has_to_stay_strands_no_other),
+        CASE(a_message_in_flight_cannot_be_cancelled_until_its_connection_ends),
+        CASE(a_wait_queue_that_was_deleted_is_declared_before_a_message_needs_it),
+        CASE(with_scheme_queues_a_confirm_counts_only_if_its_wait_queue_is_still_there),
+        CASE(a_command_is_acknowledged_only_once_it_is_durable),
+        CASE(a_power_cut_at_any_step_of_taking_a_command_does_not_lose_it),
+        CASE(a_login_that_may_check_nothing_still_publishes_and_takes_commands),
+        CASE(an_exchange_that_has_other_settings_is_used_as_it_is),
+        CASE(a_cancel_in_the_backlog_overtakes_its_command),
+        CASE(a_full_inbox_leaves_commands_with_the_broker_and_asks_for_them_again),
+        CASE(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once),
+        CASE(a_method_that_the_build_leaves_out_fails_in_both_directions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

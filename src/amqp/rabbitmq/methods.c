@@ -2,7 +2,7 @@
  * tarry uses. The linker cannot leave the others out, since they are cases of two switches.
  *
  * A method that is not listed here fails with AMQP_STATUS_UNKNOWN_METHOD, in either direction. That
- * ends the connection with an error that names the method. */
+ * ends the connection with an error that gives the method's number. */
 #include <rabbitmq-c/amqp.h>
 #include <rabbitmq-c/framing.h>
 

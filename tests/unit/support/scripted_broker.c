@@ -4,6 +4,7 @@
 #include "support/command_rig.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
+#include "support/sim_disk.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -152,6 +153,14 @@ static void take_declare(unsigned channel, enum wire_method method, struct span 
     uint64_t flags = wire_take_number(&fields, 1);
     bool is_passive = flags & 1;
     bool is_answered = !(flags & 16);
+    if (is_passive && broker.refuses_checks) {
+        close_channel(channel, 403, "ACCESS_REFUSED - configure access to it refused", method);
+        return;
+    }
+    if (!is_passive && broker.has_other_settings && span_is(name, broker.has_other_settings)) {
+        close_channel(channel, 406, "PRECONDITION_FAILED - inequivalent arg", method);
+        return;
+    }
     if (is_passive && !require_name(channel, name, method))
         return;
     if (!find_name(name))
@@ -402,7 +411,14 @@ static void take_channel_method(unsigned number, enum wire_method method, struct
         channel->prefetch = (unsigned)wire_take_number(&fields, 2);
         wire_add_method(out, number, WIRE_BASIC_QOS_OK, "");
         break;
+    case WIRE_BASIC_GET:
+        rig_require(!count_ready_commands(), "this broker has no basic.get-ok");
+        wire_add_method(out, number, WIRE_BASIC_GET_EMPTY, "s", "");
+        break;
     case WIRE_BASIC_CONSUME:
+        wire_take_number(&fields, 2);
+        if (!require_name(number, wire_take_text(&fields, 1), method))
+            break;
         rig_require(!channel->is_consuming && channel->prefetch, "a subscription has no bound");
         channel->is_consuming = true;
         broker.subscribe_count++;
@@ -579,10 +595,12 @@ static ssize_t read_transport(struct transport *transport, void *bytes, size_t s
 static ssize_t write_transport(struct transport *transport, struct span bytes, struct error *error)
 {
     (void)transport, (void)error;
-    if (!broker.is_connected)
+    /* Nothing leaves a board that has lost its power. */
+    if (!broker.is_connected || disk.is_off)
         return (ssize_t)bytes.size;
     struct span part = span_at_most(bytes, some_of(SOCKET_BYTES - broker.from_agent.size));
     buffer_add(&broker.from_agent, part);
+    broker.written_bytes += part.size;
     return (ssize_t)part.size;
 }
 

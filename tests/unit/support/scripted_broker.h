@@ -64,7 +64,9 @@ struct scripted_broker {
     /* The script. */
     enum node_state nodes[BROKER_NODES];
     bool holds_confirms;
-    unsigned idle_percent; /* how often it puts off each piece of work */
+    bool refuses_checks;            /* as RabbitMQ 4.3.0 does for a login that may not configure */
+    const char *has_other_settings; /* the name of an exchange, or NULL */
+    unsigned idle_percent;          /* how often it puts off each piece of work */
     enum verdict (*judge)(const struct publication *publication);
     void (*keep)(const struct publication *publication);
 
@@ -72,7 +74,8 @@ struct scripted_broker {
     unsigned connect_count;
     unsigned subscribe_count;
     unsigned publish_count;
-    unsigned close_count; /* of channels, by the broker */
+    uint64_t written_bytes; /* by the agent */
+    unsigned close_count;   /* of channels, by the broker */
 
     bool has_alarm;
     size_t name_count;

@@ -166,6 +166,8 @@ void uplink_rig_reset(uint64_t seed)
 void uplink_rig_cut_power(void)
 {
     disk.is_off = true;
+    /* What the agent has written before the cut may still arrive. */
+    broker_work();
     uplink_rig_close();
     command_rig_reboot();
     open_uplink();
@@ -207,12 +209,26 @@ unsigned uplink_rig_send(unsigned count)
     return accepted_count;
 }
 
+/* An agent that is asleep must have nothing to send, and no connection to make. */
+static void check_sleep(void)
+{
+    uint64_t written_bytes = broker.written_bytes;
+    unsigned connect_count = broker.connect_count;
+    take_turn();
+    rig_require(broker.written_bytes == written_bytes && broker.connect_count == connect_count,
+                "the agent sleeps while it has work");
+}
+
 void uplink_rig_run_for(int64_t duration_ms)
 {
     int64_t end_ms = machine.uptime_ms + duration_ms;
     int64_t last_ms = -1;
     unsigned turn_count = 0;
-    while (!rig.violation && !disk.is_off && end_turn_and_sleep(end_ms)) {
+    while (!rig.violation && !disk.is_off) {
+        if (!end_turn_and_sleep(end_ms)) {
+            check_sleep();
+            return;
+        }
         turn_count = machine.uptime_ms == last_ms ? turn_count + 1 : 0;
         last_ms = machine.uptime_ms;
         rig_require(turn_count < MOST_TURNS_IN_A_MILLISECOND, "the loop never sleeps");

@@ -42,7 +42,8 @@ static void assert_all_arrives(void)
 
 static const char *last_error(void)
 {
-    return uplink_status(agent.uplink).last_error->text;
+    const struct error *error = uplink_status(agent.uplink).last_error;
+    return error ? error->text : "";
 }
 
 TEST(a_message_leaves_the_spool_once_it_and_all_before_it_are_confirmed)

@@ -1,6 +1,6 @@
 /* The agent's spool, commands and uplink, on the simulated disk and the fake clock, connected to
- * the scripted broker. The loop takes a turn only when the agent has asked to be woken, so a
- * wake-up that it forgets shows as something that never happens. */
+ * the scripted broker. The loop takes a turn only when the agent has asked to be woken. At the end
+ * of each run it checks that the agent has not slept through any work. */
 #ifndef TARRY_TESTS_UPLINK_RIG_H
 #define TARRY_TESTS_UPLINK_RIG_H
 

@@ -75,6 +75,6 @@ const char help_setup[] =
     "  Example: tarry setup --devices devices.txt\n";
 
 const char help_configuration[] =
-    "tarry reads the configuration file that -c FILE or $TARRY_CONFIG names. Otherwise\n"
-    "it reads ~/.config/tarry/tarry.conf if that exists and you are not root, or else\n"
+    "The configuration is the file that -c FILE or $TARRY_CONFIG names. Otherwise it is\n"
+    "~/.config/tarry/tarry.conf if that exists and you are not root, or else\n"
     "/etc/tarry/tarry.conf.\n";

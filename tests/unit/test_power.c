@@ -78,13 +78,19 @@ static unsigned run_with_cut(const struct subject *subject, uint64_t seed, uint6
     return cuts;
 }
 
+/* One whole run already has more steps than the lowest efforts ask for, so those take a sample. */
+static uint64_t stride(void)
+{
+    return rounds(100) < 5 ? 7 : 1;
+}
+
 /* Stops at the first violation. */
 static uint64_t cut_everywhere(const struct subject *subject, uint64_t wanted_cuts,
                                const char *ignored_syncs)
 {
     uint64_t cuts = 0;
     for (uint64_t seed = 1; cuts < wanted_cuts; seed++) {
-        for (uint64_t step = 1, more = 1; more; step++) {
+        for (uint64_t step = 1, more = 1; more; step += ignored_syncs ? 1 : stride()) {
             cuts += more = run_with_cut(subject, seed, step, ignored_syncs);
             if (rig.violation) {
                 print_message("seed %" PRIu64 ", step %" PRIu64 ": %s\n", seed, step,
@@ -117,7 +123,7 @@ static void a_failure_of_any_step_and_then_a_cut_lose_nothing(void **state)
 {
     const struct subject *subject = *state;
     for (uint64_t seed = 1; seed <= rounds(subject == &spool ? 15 : 4); seed++) {
-        for (uint64_t step = 1, steps = 1; step <= steps; step++) {
+        for (uint64_t step = 1, steps = 1; step <= steps; step += stride()) {
             subject->reset(seed, 64 * KIB);
             disk.fail_at_step = step;
             work(subject, subject->actions_in_a_run);

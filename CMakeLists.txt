@@ -10,6 +10,8 @@ option(TARRY_WERROR "Treat compiler warnings as errors" OFF)
 option(TARRY_WITH_PROXY "[broker] proxy" ON)
 option(TARRY_WITH_SMALL_LADDERS "resolution, max_delay and setup --prune" ON)
 option(TARRY_WITH_DUPLICATE_ID_CHECK "Report another agent that has the same id" ON)
+option(TARRY_WITH_CANCEL_QUEUE "[commands] cancel_queue" ON)
+option(TARRY_WITH_STUCK_COMMANDS "Let commands pass one that the link keeps dropping" ON)
 option(TARRY_WITH_CERTIFICATE_DETAILS "Say exactly why a certificate is not trusted or not read" ON)
 
 if(NOT CMAKE_BUILD_TYPE)

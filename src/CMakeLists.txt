@@ -9,7 +9,8 @@ add_library(tarry_core STATIC ${modules})
 target_include_directories(tarry_core PUBLIC .)
 target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
   TARRY_VERSION="${PROJECT_VERSION}")
-foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CERTIFICATE_DETAILS)
+foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CANCEL_QUEUE STUCK_COMMANDS
+                CERTIFICATE_DETAILS)
   target_compile_definitions(tarry_core PUBLIC TARRY_WITH_${feature}=$<BOOL:${TARRY_WITH_${feature}}>)
 endforeach()
 target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls)

@@ -51,6 +51,14 @@ void connection_free(struct connection *connection)
     frames_close(&connection->frames);
 }
 
+struct transport *connection_abandon(struct connection *connection)
+{
+    struct transport *transport = connection->transport;
+    connection->transport = NULL;
+    transport->calls->stop_reading(transport);
+    return transport;
+}
+
 void connection_fail(struct connection *connection, const struct error *error)
 {
     if (!has_failed(connection))

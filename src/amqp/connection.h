@@ -56,6 +56,9 @@ struct connection {
 void connection_start(struct connection *connection, struct transport *transport,
                       const struct clock_source *clock, const struct login *login);
 void connection_free(struct connection *connection);
+/* Hands over the transport, still open, so that the broker goes on counting the connection. Only
+ * connection_free() may follow. */
+struct transport *connection_abandon(struct connection *connection);
 /* Says goodbye, and waits a moment for the answer. */
 void connection_close(struct connection *connection);
 /* Ends it because the owner has given up on the broker. */

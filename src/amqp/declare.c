@@ -8,7 +8,10 @@ static amqp_table_t arguments_of(const struct declaration *declaration,
     int count = 0;
     for (; count < DECLARATION_MAX_ARGUMENTS && declaration->arguments[count].name; count++) {
         const struct argument *argument = &declaration->arguments[count];
-        if (argument->text)
+        if (argument->is_void)
+            entries[count] = (amqp_table_entry_t){.key = amqp_cstring_bytes(argument->name),
+                                                  .value = {.kind = AMQP_FIELD_KIND_VOID}};
+        else if (argument->text)
             entries[count] = table_text(span_of(argument->name), span_of(argument->text));
         else
             entries[count] = table_number(argument->name, argument->number);

@@ -208,7 +208,10 @@ static struct consumer_requests requests(const void *owner)
     const struct command_receiver *receiver = owner;
     return (struct consumer_requests){
         .has_acks = receiver->ready_acks.size > 0,
-        .wants_everything = wants_everything(receiver),
+        .prefetch = receiver->context.settings->shared
+                        ? (uint16_t)receiver->context.settings->concurrency
+                    : wants_everything(receiver) ? UINT16_MAX
+                                                 : 32,
         .wants_redelivery = receiver->state == RECEIVER_REDELIVERING,
     };
 }
@@ -220,7 +223,7 @@ struct consumer_callbacks command_receiver_callbacks(struct command_receiver *re
         .begin_delivery = begin_delivery,
         .add_body = add_body,
         .end_delivery = end_delivery,
-        .start_subscription = start_subscription,
+        .take_count = start_subscription,
         .end_subscription = end_subscription,
         .requests = requests,
         .take_acks = take_acks,

@@ -110,6 +110,7 @@ struct spool_settings {
 /* The [commands] section without its exchange, and all [command NAME] sections. */
 struct command_settings {
     const char *queue;
+    const char *cancel_queue; /* NULL if there is none */
     char **keys;
     bool shared;
     int64_t concurrency;

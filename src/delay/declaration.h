@@ -41,6 +41,7 @@ struct argument {
     const char *name; /* NULL ends the list */
     const char *text; /* NULL if it is a number */
     int64_t number;
+    bool is_void; /* in a binding, it matches any value. Definitions in JSON cannot have one */
 };
 
 struct declaration {

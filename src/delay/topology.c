@@ -14,6 +14,14 @@ static void walk_watcher(const struct topology *topology, struct declarer declar
     }
 }
 
+/* An exchange routes either by key or by header, so this takes one more, named like the queue. */
+static void walk_cancel_filter(const struct topology *topology, struct declarer declarer)
+{
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = topology->queue, .type = EXCHANGE_HEADERS);
+    DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue, .source = topology->queue,
+            .arguments = {{.name = "tarry-cancel", .is_void = true}});
+}
+
 static void walk_consumer(const struct topology *topology, enum thoroughness thoroughness,
                           struct declarer declarer)
 {
@@ -31,8 +39,11 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
         if (thoroughness == TOPOLOGY_CHECK)
             return;
     }
+    bool is_filtered = TARRY_WITH_CANCEL_QUEUE && topology->is_for_cancels;
+    if (is_filtered)
+        walk_cancel_filter(topology, declarer);
     for (char *const *key = topology->keys; *key; key++)
-        DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue,
+        DECLARE(declarer, .kind = is_filtered ? BIND_EXCHANGE : BIND_QUEUE, .name = topology->queue,
                 .source = topology->destination->exchange, .key = *key);
 }
 

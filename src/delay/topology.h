@@ -12,6 +12,7 @@ struct topology {
     const char *queue;
     char *const *keys;
     bool temporary;      /* the queue only watches, and ends with the connection */
+    bool is_for_cancels; /* the queue gets only a copy of each cancel notice that has those keys */
     bool is_queue_alone; /* the destination and its scheme are known to be there */
     bool differs;        /* the destination is known to exist with other settings */
 };

@@ -162,6 +162,11 @@ static void watch(const struct transport *base, int events, struct poller *polle
     poller_watch(poller, transport->dial.fd, events);
 }
 
+static void stop_reading(struct transport *base)
+{
+    tcp_shrink_window(((struct socket_transport *)base)->dial.fd);
+}
+
 static void free_transport(struct transport *base, bool politely)
 {
     close_socket((struct socket_transport *)base, politely);
@@ -179,6 +184,7 @@ struct transport *socket_transport_new(const struct broker_settings *settings,
         .write = write_socket,
         .is_readable = is_readable,
         .watch = watch,
+        .stop_reading = stop_reading,
         .free = free_transport,
     };
     struct socket_transport *transport = malloc(sizeof *transport);

@@ -37,3 +37,9 @@ ssize_t tcp_write(int fd, struct span bytes, struct error *error)
         return (ssize_t)bytes.size;
     return socket_result(count, error);
 }
+
+void tcp_shrink_window(int fd)
+{
+    const int size_bytes = 0;
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size_bytes, sizeof size_bytes);
+}

@@ -14,4 +14,7 @@ void tcp_set_error(struct error *error, int cause);
 ssize_t tcp_read(int fd, void *bytes, size_t size, struct error *error);
 ssize_t tcp_write(int fd, struct span bytes, struct error *error);
 
+/* Makes the socket's receive buffer as small as the kernel allows. */
+void tcp_shrink_window(int fd);
+
 #endif

@@ -40,6 +40,8 @@ struct transport_calls {
     /* `events` are POLLIN and POLLOUT. The transport adds what it waits for itself. */
     void (*watch)(const struct transport *transport, int events, struct poller *poller);
 
+    /* Nothing more will be read, so the peer should be let send as little as possible. */
+    void (*stop_reading)(struct transport *transport);
     /* With `politely`, it first says goodbye if that takes no waiting. */
     void (*free)(struct transport *transport, bool politely);
 };

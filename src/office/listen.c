@@ -6,8 +6,11 @@ static bool consume(struct broker_client *client, const struct listener *listene
                     struct error *error)
 {
     struct consumer consumer;
-    consumer_open(&consumer, broker_client_connection(client),
-                  broker_client_channel(client, CLIENT_READER), &listener->callbacks, NULL);
+    const struct consumer_services services = {.connection = broker_client_connection(client),
+                                               .channel =
+                                                   broker_client_channel(client, CLIENT_READER),
+                                               .callbacks = &listener->callbacks};
+    consumer_open(&consumer, &services);
     while (!listener->is_done(listener->callbacks.owner)) {
         consumer_pump(&consumer, true);
         struct broker_event event;

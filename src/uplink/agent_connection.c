@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "runtime/report.h"
-#include "uplink/consumer.h"
 #include "uplink/publisher.h"
 
 #include <stdlib.h>
@@ -10,15 +9,11 @@
 enum {
     TELEMETRY_CHANNEL = 1,
     COMMAND_CHANNEL = 2,
-    CONSUMER_CHANNEL = 3,
 };
 
 enum {
     /* A connection that ends sooner, with nothing confirmed, counts as a failure to connect. */
     PROVEN_AFTER_MS = 10000,
-    /* This is less than the fewest ids that an inbox remembers, since all of these may come again.
-     */
-    COMMANDS_AT_ONCE = 32,
     /* A metered link stays open this long for commands, and for their results. */
     LINGER_MS = 5000,
     /* It also stays open for a channel that fails, until that pauses for longer than this. */
@@ -33,7 +28,7 @@ struct agent_connection {
     const struct url *url;
     struct origin origin;
     struct broker_memory known; /* when it began */
-    struct duplicate_id *duplicate_id;
+    struct command_consumers *consumers;
     struct trouble_log *troubles;
 
     bool is_up;
@@ -45,8 +40,6 @@ struct agent_connection {
 
     struct publisher *publishers[TARGET_COUNT]; /* NULL until it is needed */
     struct channel publisher_channels[TARGET_COUNT];
-    struct consumer consumer;
-    struct channel consumer_channel;
     struct connection connection;
 };
 
@@ -64,19 +57,6 @@ static struct channel_plan plan_for(const struct config *config, enum target tar
         .tries_own_settings = destination_parks(destination),
         .configured_declare = config->broker.declare,
     };
-}
-
-static void open_consumer(struct agent_connection *link, const struct consumer_callbacks *callbacks)
-{
-    const struct command_settings *commands = &link->config->commands;
-    struct channel_plan plan = plan_for(link->config, TARGET_COMMANDS);
-    plan.topology.queue = commands->queue;
-    plan.topology.keys = commands->keys;
-    plan.prefetch = (uint16_t)(commands->shared ? commands->concurrency : COMMANDS_AT_ONCE);
-    channel_open(&link->consumer_channel, &link->connection, CONSUMER_CHANNEL, &plan,
-                 link->known.consumer);
-    consumer_open(&link->consumer, &link->connection, &link->consumer_channel, callbacks,
-                  commands->shared ? NULL : link->duplicate_id);
 }
 
 static void open_publisher(struct agent_connection *link, enum target target)
@@ -107,7 +87,7 @@ static void open_publisher(struct agent_connection *link, enum target target)
 struct agent_connection *agent_connection_open(const struct uplink_services *services,
                                                const struct url *url,
                                                const struct broker_memory *memory,
-                                               struct duplicate_id *duplicate_id,
+                                               struct command_consumers *consumers,
                                                struct trouble_log *troubles)
 {
     struct agent_connection *link = calloc(1, sizeof *link);
@@ -128,38 +108,31 @@ struct agent_connection *agent_connection_open(const struct uplink_services *ser
     link->url = url;
     link->origin = broker_access_origin(&access, url);
     link->known = *memory;
-    link->duplicate_id = duplicate_id;
+    link->consumers = consumers;
     link->troubles = troubles;
     link->confirmed_before = counters_total(services->counters, COUNT_CONFIRMED);
     link->pace = (struct pace){.rate = config->max_rate};
     broker_access_connect(&access, url, &link->connection);
-    open_consumer(link, &services->commands);
+    command_consumers_start_connection(consumers, &link->connection);
     return link;
 }
 
 void agent_connection_hang_up(struct agent_connection *link)
 {
-    consumer_pump(&link->consumer, false);
+    command_consumers_send_last_acks(link->consumers);
     connection_close(&link->connection);
 }
 
 struct broker_memory agent_connection_close(struct agent_connection *link)
 {
-    struct connection *connection = &link->connection;
-    bool may_still_count = !consumer_is_idle(&link->consumer) && !connection_is_closed(connection);
-    if (TARRY_WITH_DUPLICATE_ID_CHECK && may_still_count)
-        duplicate_id_lose_connection(link->duplicate_id, connection_now_ms(connection),
-                                     broker_heartbeat_ms(&link->config->broker));
-
     struct broker_memory memory = link->known;
-    memory.consumer = *channel_memory(&link->consumer_channel);
     for (enum target target = 0; target < TARGET_COUNT; target++) {
         if (link->publishers[target])
             memory.publishers[target] = *channel_memory(&link->publisher_channels[target]);
         publisher_close(link->publishers[target]);
     }
-    consumer_reset(&link->consumer);
-    connection_free(connection);
+    command_consumers_end_connection(link->consumers);
+    connection_free(&link->connection);
     free(link);
     return memory;
 }
@@ -182,30 +155,6 @@ bool agent_connection_has_worked(const struct agent_connection *link)
     return connection_lasted_ms(connection) >= PROVEN_AFTER_MS;
 }
 
-static void report_duplicate_id(struct agent_connection *link)
-{
-    struct error error;
-    error_set(&error, ERROR_CONFIG,
-              "another agent has the id %s, and takes half of the commands in %s", link->config->id,
-              link->config->commands.queue);
-    error.hint = "give each device an id of its own, or set [commands] shared = yes";
-    trouble_log_add(link->troubles, &error);
-}
-
-static void take_consumer_frame(struct agent_connection *link, const struct frame *frame)
-{
-    link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
-    enum channel_event event = channel_take(&link->consumer_channel, frame);
-    consumer_take(&link->consumer, event, frame);
-    if (event == CHANNEL_FAILED) {
-        struct error error = *channel_error(&link->consumer_channel);
-        error_prefix(&error, "cannot take commands");
-        trouble_log_add(link->troubles, &error);
-    }
-    if (TARRY_WITH_DUPLICATE_ID_CHECK && consumer_take_duplicate(&link->consumer))
-        report_duplicate_id(link);
-}
-
 static void take_publisher_frame(struct agent_connection *link, enum target target,
                                  const struct frame *frame)
 {
@@ -224,8 +173,8 @@ void agent_connection_read(struct agent_connection *link)
             take_publisher_frame(link, TARGET_TELEMETRY, &frame);
         else if (frame.channel == COMMAND_CHANNEL)
             take_publisher_frame(link, TARGET_COMMANDS, &frame);
-        else if (frame.channel == CONSUMER_CHANNEL)
-            take_consumer_frame(link, &frame);
+        else if (command_consumers_take(link->consumers, &frame))
+            link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
     }
 }
 
@@ -282,7 +231,7 @@ static void report_if_up(struct agent_connection *link)
     const struct channel *telemetry = &link->publisher_channels[TARGET_TELEMETRY];
     if (link->is_up || !link->publishers[TARGET_TELEMETRY] || !has_ended_first_try(telemetry))
         return;
-    if (takes_commands(link) && !has_ended_first_try(&link->consumer_channel))
+    if (!command_consumers_have_started(link->consumers))
         return;
     link->is_up = true;
     report("connected to %s", url_endpoint(link->url).text);
@@ -340,10 +289,7 @@ static void give_up_if_unanswered(struct agent_connection *link)
 void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping)
 {
     if (connection_is_open(&link->connection)) {
-        if (takes_commands(link)) {
-            channel_pump(&link->consumer_channel);
-            consumer_pump(&link->consumer, !is_stopping);
-        }
+        command_consumers_pump(link->consumers, !is_stopping);
         pump_publishers(link, reach, is_stopping);
         report_if_up(link);
         report_alarm_change(link);
@@ -362,10 +308,7 @@ void agent_connection_watch(const struct agent_connection *link, enum reach reac
     connection_watch(&link->connection, poller);
     if (!connection_is_open(&link->connection))
         return;
-    if (takes_commands(link)) {
-        channel_watch(&link->consumer_channel, poller);
-        consumer_watch(&link->consumer, poller);
-    }
+    command_consumers_watch(link->consumers, !is_stopping, poller);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         if (link->publishers[target])
             publisher_watch(link->publishers[target], !is_stopping, poller);

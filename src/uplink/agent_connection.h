@@ -1,17 +1,16 @@
-/* All that the agent has for as long as one connection lasts: a publisher for each target, and the
- * consumer of its commands, each on a channel of its own. */
+/* All that the agent has for as long as one connection lasts: a publisher for each target, each on
+ * a channel of its own. The consumers of its commands use the connection too. */
 #ifndef TARRY_UPLINK_AGENT_CONNECTION_H
 #define TARRY_UPLINK_AGENT_CONNECTION_H
 
 #include "runtime/trouble_log.h"
-#include "uplink/duplicate_id.h"
+#include "uplink/command_consumers.h"
 #include "uplink/uplink.h"
 #include "uplink/uploads.h"
 
 /* What the channels have learnt about the broker. It is handed from one connection to the next. */
 struct broker_memory {
     struct channel_memory publishers[TARGET_COUNT];
-    struct channel_memory consumer;
 };
 
 struct agent_connection;
@@ -20,7 +19,7 @@ struct agent_connection;
 struct agent_connection *agent_connection_open(const struct uplink_services *services,
                                                const struct url *url,
                                                const struct broker_memory *memory,
-                                               struct duplicate_id *duplicate_id,
+                                               struct command_consumers *consumers,
                                                struct trouble_log *troubles);
 /* Sends the last acknowledgements, and says goodbye to the broker. */
 void agent_connection_hang_up(struct agent_connection *link);

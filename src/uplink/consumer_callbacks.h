@@ -6,8 +6,17 @@
 
 struct consumer_requests {
     bool has_acks;
-    bool wants_everything; /* deliveries should go on, however many are not acknowledged */
+    uint16_t prefetch;     /* how many deliveries may be unacknowledged; with 0 it unsubscribes */
+    bool wants_counts;     /* of the queue, now and then while it is unsubscribed */
     bool wants_redelivery; /* all that is not acknowledged should come again */
+};
+
+/* Whether the broker copies each cancel notice into a queue of its own. */
+enum cancel_queue_state {
+    CANCEL_QUEUE_UNKNOWN,
+    CANCEL_QUEUE_WORKS,
+    CANCEL_QUEUE_IS_NEW, /* it has no copies of the notices that were already waiting */
+    CANCEL_QUEUE_IS_MISSING,
 };
 
 struct consumer_callbacks {
@@ -20,13 +29,16 @@ struct consumer_callbacks {
 
     /* The rest are all NULL for an owner that acknowledges nothing. */
 
-    /* At least `waiting_count` deliveries were in the queue. It may be called more than once. */
-    void (*start_subscription)(void *owner, uint32_t waiting_count);
+    /* So many messages were in the queue, while it was unsubscribed or just before it subscribed.
+     */
+    void (*take_count)(void *owner, uint32_t waiting_count);
     /* The broker has taken back all that was not acknowledged. */
     void (*end_subscription)(void *owner);
     struct consumer_requests (*requests)(const void *owner);
     /* Hands over up to `most` tags to acknowledge, and returns their number. */
     size_t (*take_acks)(void *owner, uint64_t *tags, size_t most);
+    /* Only the owner of the cancel queue has this. */
+    void (*take_cancel_queue_state)(void *owner, enum cancel_queue_state state);
 };
 
 #endif

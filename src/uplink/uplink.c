@@ -18,7 +18,7 @@ struct uplink {
 
     struct broker_memory memory;
     int64_t widen_checks_ms; /* when to try again the checks that the broker has refused */
-    struct duplicate_id duplicate_id;
+    struct command_consumers *consumers;
 
     struct uploads uploads;
     enum reach reach;
@@ -33,6 +33,9 @@ bool uplink_open(struct uplink **uplink, const struct uplink_services *services,
     if (!*uplink)
         return FAIL_MEMORY(error);
     **uplink = (struct uplink){.services = *services, .reach = REACH_ALL};
+    (*uplink)->consumers = command_consumers_open(&(*uplink)->services, &(*uplink)->troubles);
+    if (!(*uplink)->consumers)
+        return FAIL_MEMORY(error);
     return true;
 }
 
@@ -75,6 +78,7 @@ void uplink_close(struct uplink *uplink)
     if (!uplink)
         return;
     hang_up(uplink);
+    command_consumers_close(uplink->consumers);
     free(uplink);
 }
 
@@ -82,9 +86,10 @@ void uplink_reset(struct uplink *uplink)
 {
     hang_up(uplink);
     trouble_log_end(&uplink->troubles);
+    command_consumers_reset(uplink->consumers);
     *uplink = (struct uplink){
         .services = uplink->services,
-        .duplicate_id = uplink->duplicate_id,
+        .consumers = uplink->consumers,
         .reach = REACH_ALL,
         .troubles = uplink->troubles,
     };
@@ -102,9 +107,7 @@ void uplink_reconnect_at_once(struct uplink *uplink)
 
 void uplink_note_earlier_run(struct uplink *uplink)
 {
-    if (TARRY_WITH_DUPLICATE_ID_CHECK)
-        duplicate_id_lose_connection(&uplink->duplicate_id, now_ms(uplink),
-                                     broker_heartbeat_ms(settings_of(uplink)));
+    command_consumers_note_earlier_run(uplink->consumers);
 }
 
 void uplink_set_last_error(struct uplink *uplink, const struct error *error)
@@ -120,7 +123,7 @@ static void widen_checks_if_due(struct uplink *uplink)
     uplink->widen_checks_ms = now_ms(uplink) + DAY_MS;
     for (enum target target = 0; target < TARGET_COUNT; target++)
         channel_memory_widen_checks(&uplink->memory.publishers[target]);
-    channel_memory_widen_checks(&uplink->memory.consumer);
+    command_consumers_widen_checks(uplink->consumers);
 }
 
 static void start_connection(struct uplink *uplink)
@@ -130,7 +133,7 @@ static void start_connection(struct uplink *uplink)
         trouble_log_add(&uplink->troubles, &error);
     widen_checks_if_due(uplink);
     uplink->connection = agent_connection_open(&uplink->services, url_of(uplink), &uplink->memory,
-                                               &uplink->duplicate_id, &uplink->troubles);
+                                               uplink->consumers, &uplink->troubles);
     if (!uplink->connection)
         backoff_pause(&uplink->reconnect, now_ms(uplink), MINUTE_MS);
 }
@@ -206,6 +209,8 @@ void uplink_write(struct uplink *uplink)
         const struct error *error = connection_error(agent_connection_amqp(uplink->connection));
         if (error)
             fail_over(uplink, *error);
+        else if (command_consumers_need_new_connection(uplink->consumers))
+            end_connection(uplink);
     }
     follow_uploads(uplink);
 }
@@ -235,6 +240,7 @@ struct uplink_status uplink_status(const struct uplink *uplink)
         .is_connected = is_connected(uplink),
         .url = url_of(uplink),
         .last_error = trouble_log_last(&uplink->troubles),
+        .stuck_commands = command_consumers_stuck(uplink->consumers),
         .upload_in_ms = -1,
     };
     if (uplink->connection)

@@ -7,6 +7,7 @@
 #include "spool/spool.h"
 #include "uplink/broker_access.h"
 #include "uplink/consumer_callbacks.h"
+#include "uplink/stuck_commands.h"
 
 struct uplink_services {
     const struct config *config;
@@ -15,6 +16,7 @@ struct uplink_services {
     const struct counters *counters;
     const struct timekeeper *timekeeper;
     struct consumer_callbacks commands;
+    struct consumer_callbacks cancels; /* used only if the configuration has a cancel queue */
     transport_maker *make_transport;
     const struct clock_source *clock;
 };
@@ -49,7 +51,8 @@ struct uplink_status {
     const struct url *url;
     const char *blocked;            /* why the broker takes no messages for now, or NULL */
     const struct error *last_error; /* or NULL */
-    int64_t upload_in_ms;           /* -1 unless the link is closed until then */
+    const struct stuck_commands *stuck_commands;
+    int64_t upload_in_ms; /* -1 unless the link is closed until then */
 };
 
 struct uplink_status uplink_status(const struct uplink *uplink);

@@ -44,7 +44,7 @@ TEST(a_full_inbox_takes_cancels_for_what_it_holds_and_for_what_it_has_left)
     take_turns(40);
     size_t held_count = inbox_stats(commands.inbox).held_count;
     assert_in_range(held_count, 200, 700);
-    assert_true(commands.callbacks.requests(commands.callbacks.owner).wants_everything);
+    assert_true(command_service_is_full(&commands.service));
     command_rig_cancel(0);
     command_rig_cancel(799);
     take_turns(2);

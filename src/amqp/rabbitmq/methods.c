@@ -49,6 +49,7 @@ int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amq
         DECODES(AMQP_BASIC_QOS_OK_METHOD);
         DECODES(AMQP_BASIC_CONSUME_OK_METHOD);
         DECODES(AMQP_BASIC_CANCEL_METHOD);
+        DECODES(AMQP_BASIC_CANCEL_OK_METHOD);
         DECODES(AMQP_BASIC_DELIVER_METHOD);
         DECODES(AMQP_BASIC_GET_OK_METHOD);
         DECODES(AMQP_BASIC_GET_EMPTY_METHOD);
@@ -80,6 +81,7 @@ int amqp_encode_method(amqp_method_number_t methodNumber, void *decoded, amqp_by
         ENCODES(AMQP_QUEUE_DELETE_METHOD);
         ENCODES(AMQP_BASIC_QOS_METHOD);
         ENCODES(AMQP_BASIC_CONSUME_METHOD);
+        ENCODES(AMQP_BASIC_CANCEL_METHOD);
         ENCODES(AMQP_BASIC_GET_METHOD);
         ENCODES(AMQP_BASIC_PUBLISH_METHOD);
         ENCODES(AMQP_BASIC_ACK_METHOD);

@@ -261,7 +261,7 @@ void command_rig_end_handlers(unsigned count)
 
 void command_rig_turn(unsigned deliveries, unsigned endings)
 {
-    commands.callbacks.start_subscription(commands.callbacks.owner, 0);
+    commands.callbacks.take_count(commands.callbacks.owner, 0);
     for (struct queued *queued = commands.queue;
          deliveries && queued < commands.queue + commands.queued_count; queued++) {
         if (!queued->is_acknowledged && !queued->is_out) {

@@ -424,6 +424,10 @@ static void take_channel_method(unsigned number, enum wire_method method, struct
         broker.subscribe_count++;
         wire_add_method(out, number, WIRE_BASIC_CONSUME_OK, "s", "tag");
         break;
+    case WIRE_BASIC_CANCEL:
+        channel->is_consuming = false;
+        wire_add_method(out, number, WIRE_BASIC_CANCEL_OK, "s", "tag");
+        break;
     case WIRE_BASIC_PUBLISH:
         take_publish(channel, fields);
         break;

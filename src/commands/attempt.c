@@ -59,7 +59,7 @@ static bool supersede(const struct command_context *context, unsigned group,
     return inbox_load(inbox, serial, command);
 }
 
-bool attempt_begin(const struct command_context *context, struct command *command,
+bool attempt_admit(const struct command_context *context, struct command *command,
                    bool is_still_ours, const struct handler **handler)
 {
     struct inbox *inbox = context->inbox;
@@ -80,22 +80,28 @@ bool attempt_begin(const struct command_context *context, struct command *comman
         return end(inbox, &ending, OUTCOME_INTERRUPTED, "it has no attempts left");
     if (found->detach && !process_may_start(found->exec[0]))
         return end(inbox, &ending, OUTCOME_FAILED, "its program is missing, or may not be run");
-
-    if (!supersede(context, found->group_number, command))
-        return false;
     *handler = found;
+    return true;
+}
+
+bool attempt_begin(const struct command_context *context, struct command *command,
+                   const struct handler *handler)
+{
+    struct inbox *inbox = context->inbox;
+    if (!supersede(context, handler->group_number, command))
+        return false;
     command->attempts++;
     command->stage = STAGE_RUNNING;
-    if (!found->detach)
+    if (!handler->detach)
         return note(inbox, command);
-    ending = *command;
+    struct command ending = *command;
     ending.body.size = 0;
     return end(inbox, &ending, OUTCOME_STARTED, NULL);
 }
 
 static void log_failure(const struct command *command, const char *reason, const struct job *job)
 {
-    struct span output = job ? job_excerpt(job) : (struct span){0};
+    struct span output = job ? kept_output_excerpt(&job->output) : (struct span){0};
     report("command %.*s (%.*s): attempt %u: %s%s%.*s", SPAN_ARGS(command->id),
            SPAN_ARGS(command->type), command->attempts, reason, output.size ? ": " : "",
            SPAN_ARGS(output));
@@ -106,7 +112,7 @@ bool attempt_conclude(const struct command_context *context, struct command *com
 {
     struct inbox *inbox = context->inbox;
     const struct handler *handler = handlers_find(context->settings, command->type);
-    command->body = job ? (struct span){job->output, job->output_size} : (struct span){0};
+    command->body = job ? kept_output_text(&job->output) : (struct span){0};
     command->exit = job ? job->exit : COMMAND_NO_EXIT;
     if (job && job->exit == 0 && !job->timed_out)
         return end(inbox, command, OUTCOME_DONE, NULL);

@@ -3,14 +3,8 @@
 #include "base/units.h"
 #include "commands/attempt.h"
 #include "platform/clock.h"
-#include "platform/process.h"
-#include "runtime/report.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-
-_Static_assert((int)JOB_NO_EXIT == (int)COMMAND_NO_EXIT, "a job's exit is its command's");
 
 void runner_open(struct runner *runner, struct command_context context,
                  struct command_receiver *receiver, struct results *results)
@@ -66,7 +60,7 @@ static bool conclude_jobs(struct runner *runner)
 {
     for (size_t i = runner->running_count; i-- > 0;) {
         struct running_command *running = &runner->running[i];
-        if (running->job.process)
+        if (running->job.state != JOB_OVER)
             continue;
         if (running->job.is_stopped && running->job.exit != 0)
             command_receiver_give_up(runner->receiver, running->serial);
@@ -150,6 +144,10 @@ static uint64_t choose(struct runner *runner)
     };
     if (runner->is_stopping || runner->running_count >= (size_t)context->settings->concurrency)
         return 0;
+    if (now.uptime_ms < launcher_ready_ms(&runner->launcher)) {
+        next->uptime_ms = launcher_ready_ms(&runner->launcher);
+        return 0;
+    }
 
     uint32_t groups = busy_groups(runner);
     uint64_t chosen = 0;
@@ -172,37 +170,28 @@ static uint64_t choose(struct runner *runner)
     return chosen;
 }
 
-static void detach(struct runner *runner, const struct program *program, struct span id)
+/* Fails only if the inbox does. If no process can be made, the command just goes on waiting. */
+static bool start(struct runner *runner, const struct handler *handler, struct command *command)
 {
-    /* The body is no longer on flash, and moving the result loads other records. */
-    struct buffer record = inbox_keep_loaded(runner->context.inbox);
-    results_step(runner->results);
-    if (process_start(program, NULL, NULL) < 0)
-        report("command %.*s: cannot start a process: %s", SPAN_ARGS(id), strerror(errno));
-    buffer_free(&record);
-}
-
-static void launch(struct runner *runner, const struct handler *handler,
-                   const struct command *command)
-{
-    char environment[3 * MESSAGE_MAX_NAME_BYTES + 64];
-    int size = snprintf(environment, sizeof environment,
-                        "TARRY_ID=%.*s%cTARRY_KEY=%.*s%cTARRY_TYPE=%s%cTARRY_ATTEMPT=%u",
-                        SPAN_ARGS(command->id), 0, SPAN_ARGS(command->key), 0, handler->name, 0,
-                        command->attempts);
-    const struct program program = {
-        .arguments = handler->exec,
-        .environment =
-            span_at_most((struct span){environment, sizeof environment}, (size_t)size + 1),
-        .input = command->body,
-    };
+    struct process process;
+    if (!launcher_prepare(&runner->launcher, handler, command, &process)) {
+        runner->next_start.inbox_version = 0;
+        return true;
+    }
+    if (!attempt_begin(&runner->context, command, handler)) {
+        process_abandon(&process);
+        return false;
+    }
     if (handler->detach) {
-        detach(runner, &program, command->id);
+        /* Its result goes first, since it may be about to reboot the board. */
+        results_step(runner->results);
+        process_release(&process);
     } else {
         struct running_command *running = &runner->running[runner->running_count++];
         running->serial = command->serial;
-        job_start(&running->job, &program, handler->timeout_ms, NULL);
+        job_start(&running->job, &process, handler->timeout_ms);
     }
+    return true;
 }
 
 /* It starts one in each turn, so that the socket and the uplink get their turns too. */
@@ -215,12 +204,10 @@ static bool start_next(struct runner *runner)
         return true;
     if (!inbox_load(runner->context.inbox, serial, &command))
         return false;
-    if (!attempt_begin(&runner->context, &command,
+    if (!attempt_admit(&runner->context, &command,
                        command_receiver_owes_ack(runner->receiver, serial), &handler))
         return false;
-    if (handler)
-        launch(runner, handler, &command);
-    return true;
+    return !handler || start(runner, handler, &command);
 }
 
 static bool conclude_and_start(struct runner *runner)

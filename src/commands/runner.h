@@ -4,6 +4,7 @@
 #define TARRY_COMMANDS_RUNNER_H
 
 #include "commands/command_receiver.h"
+#include "commands/launcher.h"
 #include "commands/results.h"
 #include "platform/job.h"
 
@@ -27,6 +28,7 @@ struct runner {
     bool is_stopping;
     struct next_start next_start;
     struct backoff pause; /* while the inbox has no room */
+    struct launcher launcher;
     size_t running_count;
     struct running_command running[CONFIG_MAX_CONCURRENCY];
 };

@@ -3,112 +3,181 @@
 #include "platform/clock.h"
 #include "platform/file.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
     KILL_AFTER_MS = 1000,
-    /* One that floods its output gets this much of each turn. */
-    OUTPUT_READS_IN_A_TURN = 16,
-    EXCERPT_BYTES = 200,
+    LINGER_MS = 500,
+    /* If the agent comes to a timeout this late, something has held it up. */
+    HELD_UP_MS = 250,
+    /* No pipe holds less, so a job with less waiting there has not been blocked. */
+    READ_BYTES = 4096,
+    /* One that floods its output gets this much of each turn. It empties a pipe. */
+    READS_IN_A_TURN = 16,
 };
 
-void job_start(struct job *job, const struct program *program, int64_t timeout_ms, int *data)
+static void enter(struct job *job, enum job_state state, int64_t duration_ms)
 {
-    *job = (struct job){
-        .output_fd = -1,
-        .signal_due_ms = clock_uptime_ms() + timeout_ms,
-        .exit = JOB_NO_EXIT,
-    };
-    pid_t process = process_start(program, &job->output_fd, data);
-    if (process > 0) {
-        job->process = process;
-        return;
-    }
-    file_close(&job->output_fd);
-    job->output_size = (size_t)snprintf(job->output, sizeof job->output,
-                                        "cannot start a process: %s", strerror(errno));
+    job->state = state;
+    job->state_ends_ms = clock_uptime_ms() + duration_ms;
+}
+
+static bool has_process(const struct job *job)
+{
+    return job->state == JOB_RUNNING || job->state == JOB_ENDING;
+}
+
+void job_start(struct job *job, const struct process *process, int64_t timeout_ms)
+{
+    *job = (struct job){.process = *process, .timeout_ms = timeout_ms};
+    process_release(&job->process);
+    enter(job, JOB_RUNNING, timeout_ms);
 }
 
 void job_watch(const struct job *job, struct poller *poller)
 {
-    poller_watch(poller, job->output_fd, POLLIN);
-    if (job->process)
-        poller_wake_by(poller, job->signal_due_ms);
+    if (job->state == JOB_OVER)
+        return;
+    poller_watch(poller, job->process.output_fd, POLLIN);
+    poller_watch(poller, job->process.data_fd, POLLIN);
+    poller_wake_by(poller, job->state_ends_ms);
 }
 
-static void read_output(struct job *job)
+/* Returns how much it has read. It closes the pipe at its end. */
+static size_t read_pipe(struct job *job, int *fd)
 {
-    struct buffer chunk = {0};
-    for (int reads = 0; job->output_fd >= 0 && reads < OUTPUT_READS_IN_A_TURN; reads++) {
-        buffer_clear(&chunk);
-        ssize_t got = file_read_some(job->output_fd, 4096, &chunk);
+    size_t total = 0;
+    for (int reads = 0; *fd >= 0 && reads < READS_IN_A_TURN; reads++) {
+        char chunk[READ_BYTES];
+        ssize_t got = read(*fd, chunk, sizeof chunk);
         if (got <= 0) {
             if (got == 0 || errno != EAGAIN)
-                file_close(&job->output_fd);
+                file_close(fd);
             break;
         }
-        struct span kept = span_at_most(buffer_span(&chunk), sizeof job->output - job->output_size);
-        memcpy(job->output + job->output_size, kept.data, kept.size);
-        job->output_size += kept.size;
+        const struct span bytes = {chunk, (size_t)got};
+        if (fd == &job->process.data_fd)
+            buffer_add(&job->data, bytes);
+        else
+            kept_output_add(&job->output, bytes);
+        total += bytes.size;
     }
-    buffer_free(&chunk);
+    return total;
 }
 
-static bool was_asked_to_end(const struct job *job)
+static size_t read_pipes(struct job *job)
 {
-    return job->timed_out || job->is_stopped;
+    return read_pipe(job, &job->process.output_fd) + read_pipe(job, &job->process.data_fd);
 }
 
-static void signal_next(struct job *job)
+static bool has_open_pipe(const struct job *job)
 {
-    process_signal_group(job->process, was_asked_to_end(job) ? SIGKILL : SIGTERM);
-    job->signal_due_ms = clock_uptime_ms() + KILL_AFTER_MS;
+    return job->process.output_fd >= 0 || job->process.data_fd >= 0;
 }
 
-void job_supervise(struct job *job)
+static void finish(struct job *job)
 {
-    read_output(job);
-    if (job->process && clock_uptime_ms() >= job->signal_due_ms) {
-        signal_next(job);
-        job->timed_out = !job->is_stopped;
-    }
+    /* A full pipe takes one round, and its end shows in the next. */
+    if (read_pipes(job))
+        read_pipes(job);
+    process_leave_reader(&job->process.output_fd);
+    process_leave_reader(&job->process.data_fd);
+    kept_output_finish(&job->output);
+    job->state = JOB_OVER;
 }
 
 void job_take_exit(struct job *job, pid_t process, int status)
 {
-    if (job->process != process)
+    if (!has_process(job) || job->process.id != process)
         return;
-    read_output(job);
-    file_close(&job->output_fd);
-    if (was_asked_to_end(job))
-        process_signal_group(job->process, SIGKILL);
-    job->process = 0;
     job->exit = status;
+    if (job->state == JOB_ENDING) {
+        process_signal_group(process, SIGKILL);
+        finish(job);
+    } else {
+        enter(job, JOB_LINGERING, LINGER_MS);
+    }
 }
 
-struct span job_excerpt(const struct job *job)
+/* The agent may have been held up since it last looked for signals. A job that has exited in that
+ * time is neither late nor interrupted. */
+static void look_for_exit(struct job *job)
 {
-    struct span output = span_at_most((struct span){job->output, job->output_size}, EXCERPT_BYTES);
-    if (output.size && output.data[output.size - 1] == '\n')
-        output.size--;
-    return output;
+    int status;
+    if (has_process(job) && process_reap_one(job->process.id, &status))
+        job_take_exit(job, job->process.id, status);
+}
+
+static void ask_to_end(struct job *job)
+{
+    process_signal_group(job->process.id, SIGTERM);
+    enter(job, JOB_ENDING, KILL_AFTER_MS);
+}
+
+static void time_out(struct job *job, size_t waiting_bytes)
+{
+    /* It may have spent its time blocked on a pipe that the agent was not reading. */
+    bool was_held_up = clock_uptime_ms() - job->state_ends_ms >= HELD_UP_MS;
+    if (was_held_up && waiting_bytes >= READ_BYTES && !job->had_second_timeout) {
+        job->had_second_timeout = true;
+        enter(job, JOB_RUNNING, job->timeout_ms);
+        return;
+    }
+    job->timed_out = true;
+    ask_to_end(job);
+}
+
+void job_supervise(struct job *job)
+{
+    look_for_exit(job);
+    if (job->state == JOB_OVER)
+        return;
+    size_t waiting_bytes = read_pipes(job);
+    bool is_time_up = clock_uptime_ms() >= job->state_ends_ms;
+    if (job->state == JOB_LINGERING && (is_time_up || !has_open_pipe(job))) {
+        finish(job);
+    } else if (job->state == JOB_RUNNING && is_time_up) {
+        time_out(job, waiting_bytes);
+    } else if (job->state == JOB_ENDING && is_time_up) {
+        process_signal_group(job->process.id, SIGKILL);
+        enter(job, JOB_ENDING, KILL_AFTER_MS);
+    }
+}
+
+struct buffer job_take_data(struct job *job)
+{
+    struct buffer data = job->data;
+    job->data = (struct buffer){0};
+    if (job->state != JOB_OVER)
+        file_close(&job->process.data_fd);
+    return data;
+}
+
+void job_stop_lingering(struct job *job)
+{
+    look_for_exit(job);
+    if (job->state == JOB_LINGERING)
+        finish(job);
 }
 
 void job_stop(struct job *job)
 {
-    if (!job->process || was_asked_to_end(job))
+    job_stop_lingering(job);
+    if (job->state != JOB_RUNNING)
         return;
-    signal_next(job);
     job->is_stopped = true;
+    ask_to_end(job);
 }
 
 void job_close(struct job *job)
 {
-    if (job->process)
-        process_signal_group(job->process, SIGKILL);
-    file_close(&job->output_fd);
+    job_stop_lingering(job);
+    if (has_process(job)) {
+        process_signal_group(job->process.id, SIGKILL);
+        file_close(&job->process.output_fd);
+        file_close(&job->process.data_fd);
+    }
+    buffer_free(&job->data);
+    job->state = JOB_OVER;
 }

@@ -147,6 +147,7 @@ static void finish_run(struct scheduler *scheduler, struct sampler *sampler)
 
 static void start_run(struct scheduler *scheduler, struct sampler *sampler)
 {
+    struct error error;
     if (sensor_is_busy(&sampler->sensor)) {
         sampler->busy_count++;
     } else if (sampler->schedule->sends_status) {
@@ -154,17 +155,20 @@ static void start_run(struct scheduler *scheduler, struct sampler *sampler)
         scheduler->status.describe(scheduler->status.context, &status);
         take_reading(scheduler, sampler, &status);
         buffer_free(&status);
-    } else {
-        sensor_start(&sampler->sensor, sampler->schedule);
+    } else if (!sensor_start(&sampler->sensor, sampler->schedule, &error)) {
+        note_failure(sampler, &error);
     }
 }
 
 void scheduler_step(struct scheduler *scheduler)
 {
     for (struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next) {
+        bool is_due = timetable_take(&sampler->timetable, sampler->schedule,
+                                     timekeeper_now(scheduler->timekeeper));
+        if (is_due)
+            sensor_hurry(&sampler->sensor);
         finish_run(scheduler, sampler);
-        if (timetable_take(&sampler->timetable, sampler->schedule,
-                           timekeeper_now(scheduler->timekeeper)))
+        if (is_due)
             start_run(scheduler, sampler);
     }
 }

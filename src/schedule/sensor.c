@@ -1,57 +1,35 @@
 #include "schedule/sensor.h"
 
-#include "platform/file.h"
-
-#include <errno.h>
-
-enum {
-    READ_BYTES = 4096,
-    READS_IN_A_TURN = 16,
-};
-
 bool sensor_is_busy(const struct sensor *sensor)
 {
-    return sensor->is_wanted || sensor->job.process;
+    return sensor->is_wanted || sensor->job.state != JOB_OVER;
 }
 
-void sensor_start(struct sensor *sensor, const struct schedule *schedule)
+bool sensor_start(struct sensor *sensor, const struct schedule *schedule, struct error *error)
 {
-    const struct program program = {.arguments = schedule->exec, .file = schedule->file};
+    const struct program program = {
+        .arguments = schedule->exec,
+        .file = schedule->file,
+        .mode = PROCESS_WITH_DATA,
+    };
+    struct process process;
+    if (!process_prepare(&process, &program))
+        return FAIL_ERRNO(error, ERROR_SYSTEM, "cannot start a process");
+    job_start(&sensor->job, &process, schedule->timeout_ms);
     sensor->is_wanted = true;
-    sensor->data_fd = -1;
-    job_start(&sensor->job, &program, schedule->timeout_ms, &sensor->data_fd);
+    return true;
 }
 
 void sensor_watch(const struct sensor *sensor, struct poller *poller)
 {
-    if (sensor->job.process)
-        job_watch(&sensor->job, poller);
-    if (sensor->is_wanted)
-        poller_watch(poller, sensor->data_fd, POLLIN);
-    if (sensor->is_wanted && !sensor->job.process)
-        poller_wake_by(poller, 0);
-}
-
-/* Tells whether more may be waiting. */
-static bool read_data(struct sensor *sensor)
-{
-    for (int reads = 0; sensor->data_fd >= 0; reads++) {
-        if (reads == READS_IN_A_TURN)
-            return true;
-        ssize_t got = file_read_some(sensor->data_fd, READ_BYTES, &sensor->data);
-        if (got < 0 && errno == EAGAIN)
-            break;
-        if (got <= 0)
-            file_close(&sensor->data_fd);
-    }
-    return false;
+    job_watch(&sensor->job, poller);
 }
 
 static void explain_exit(const struct job *job, struct error *error)
 {
-    struct span output = job_excerpt(job);
+    struct span output = kept_output_excerpt(&job->output);
     error_set(error, ERROR_IO, "%.*s", SPAN_ARGS(output));
-    if (!output.size || (job->exit != PROCESS_CANNOT_RUN && job->exit != JOB_NO_EXIT))
+    if (!output.size || job->exit != PROCESS_CANNOT_RUN)
         error_prefix(error, "exit status %d", job->exit);
 }
 
@@ -60,19 +38,22 @@ void sensor_take_exit(struct sensor *sensor, pid_t process, int status)
     job_take_exit(&sensor->job, process, status);
 }
 
-static enum sensor_result judge(const struct sensor *sensor, bool has_more, int64_t limit_bytes,
-                                struct error *error)
+void sensor_hurry(struct sensor *sensor)
 {
-    const struct job *job = &sensor->job;
+    job_stop_lingering(&sensor->job);
+}
+
+static enum sensor_result judge(const struct job *job, int64_t limit_bytes, struct error *error)
+{
     if (job->timed_out) {
         error_set(error, ERROR_IO, "it timed out");
         return SENSOR_FAILED;
     }
-    if (sensor->data.failed || sensor->data.size > (uint64_t)limit_bytes) {
+    if (job->data.failed || job->data.size > (uint64_t)limit_bytes) {
         error_set(error, ERROR_BAD_DATA, "the reading is larger than max_message");
         return SENSOR_FAILED;
     }
-    if (job->process || has_more)
+    if (job->state != JOB_OVER)
         return SENSOR_NO_NEWS;
     if (job->exit) {
         explain_exit(job, error);
@@ -84,27 +65,19 @@ static enum sensor_result judge(const struct sensor *sensor, bool has_more, int6
 enum sensor_result sensor_step(struct sensor *sensor, int64_t limit_bytes, struct buffer *reading,
                                struct error *error)
 {
-    if (sensor->job.process)
-        job_supervise(&sensor->job);
+    job_supervise(&sensor->job);
     if (!sensor->is_wanted)
         return SENSOR_NO_NEWS;
-    bool has_more = read_data(sensor);
-    enum sensor_result result = judge(sensor, has_more, limit_bytes, error);
+    enum sensor_result result = judge(&sensor->job, limit_bytes, error);
     if (result == SENSOR_NO_NEWS)
         return result;
     job_stop(&sensor->job);
-    file_close(&sensor->data_fd);
     sensor->is_wanted = false;
-    *reading = sensor->data;
-    sensor->data = (struct buffer){0};
+    *reading = job_take_data(&sensor->job);
     return result;
 }
 
 void sensor_close(struct sensor *sensor)
 {
-    if (sensor->job.process)
-        job_close(&sensor->job);
-    if (sensor->is_wanted)
-        file_close(&sensor->data_fd);
-    buffer_free(&sensor->data);
+    job_close(&sensor->job);
 }

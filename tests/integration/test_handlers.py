@@ -1,9 +1,13 @@
+import contextlib
 import os
+import pwd
+import signal
 import time
 from pathlib import Path
 
 import pytest
 
+from call_faults import failing, slow_spool_sync
 from waiting import PROMPT_S, wait_until
 
 WAIT = "until [ -e go ]; do sleep 0.05; done"
@@ -16,23 +20,156 @@ def is_alive(pid):
         return False
 
 
+def standard_inputs():
+    """Of all processes."""
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            yield os.readlink(path / "fd/0")
+
+
 def test_a_handler_gets_nothing_of_the_agents_and_no_shell(device, office):
     device.configure("command env", exec="env")
     device.configure("command fds", exec="ls /proc/self/fd")
     device.configure("command signals", exec="grep -E 'Sig(Blk|Ign)' /proc/self/status")
     device.configure("command echo", exec="echo $TARRY_ID; * `id`")
-    device.environment["SECRET"] = "the agent's own"
+    harmless = {"PATH": os.environ["PATH"], "TZ": "Asia/Kolkata", "LANG": "C.UTF-8",
+                "HOME": str(device.folder), "TARRY_CONFIG": str(device.config),
+                "TARRY_SOCKET": str(device.socket)}
+    device.environment = {**harmless, "SECRET": "the agent's own", "LC_SECRET": "from ssh",
+                          "USER": "stale", "SHELL": "/sbin/nologin"}
+
+    def mishandle_signals():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        signal.signal(signal.SIGQUIT, signal.SIG_IGN)
     with open(device.config) as inherited:
-        device.connect(pass_fds=[inherited.fileno()])
+        device.connect(pass_fds=[inherited.fileno()], preexec_fn=mishandle_signals)
     output = office.result(office.send(id="; rm -r $(pwd)", type="env"))["output"]
+    user = pwd.getpwuid(os.geteuid()).pw_name
     assert dict(line.split("=", 1) for line in output.splitlines()) == {
-        "PATH": os.environ["PATH"], "TARRY_ID": "; rm -r $(pwd)", "TARRY_KEY": device.id,
-        "TARRY_TYPE": "env", "TARRY_ATTEMPT": "1"}
+        **harmless, "USER": user, "LOGNAME": user, "SHELL": "/bin/sh",
+        "TARRY_ID": "; rm -r $(pwd)", "TARRY_KEY": device.id, "TARRY_TYPE": "env",
+        "TARRY_ATTEMPT": "1"}
     # The last is ls's own.
     assert office.result(office.send(type="fds"))["output"].split() == ["0", "1", "2", "3"]
     masks = office.result(office.send(type="signals"))["output"].split()[1::2]
     assert [int(mask, 16) & 0x7FFFFFFF for mask in masks] == [0, 0]
     assert office.result(office.send(type="echo"))["output"] == "$TARRY_ID; * `id`\n"
+
+
+def test_what_works_in_a_terminal_works_in_a_handler(device, office):
+    home = pwd.getpwuid(os.geteuid()).pw_dir
+    # Each is a script, its exit code, and its output.
+    cases = [
+        ("echo 1 >/dev/stderr; echo 2 >/dev/stdout; echo 3", 0, "1\n2\n3\n"),
+        ("cat /dev/stdin | tee /dev/stderr", 0, "body\nbody\n"),
+        ("yes | head -n 2", 0, "y\ny\n"),
+        ("trap 'echo caught' USR1 PIPE; kill -USR1 $$; kill -PIPE $$", 0, "caught\ncaught\n"),
+        ("(exit 3) & wait $!", 3, ""),
+        ("trap 'echo spared' TERM; kill 0", 0, "spared\n"),
+        ("echo early; exec >&- 2>&-; sleep 0.2; exit 4", 4, "early\n"),
+        ("exec bash -c 'exec > >(tac); echo 1; echo 2'", 0, "2\n1\n"),
+        ("set -u; : $USER $LOGNAME $SHELL; echo ~ $OLDPWD; umask", 0, f"{home} /usr\n0027\n"),
+        ("exec 2>&-; /etc/passwd", 126, ""),
+        ("exec 2>&-; no-such-program", 127, ""),
+        ("echo dying; kill -KILL $$", 137, "dying\n"),
+    ]
+    for number, (script, _, _) in enumerate(cases):
+        device.add_handler(f"case-{number}", script, retries=0)
+    device.environment["HOME"] = "/left/by/an/init/script"
+    device.connect(cwd="/usr", umask=0o027)
+    sent = [office.send(b"body\n", type=f"case-{number}") for number in range(len(cases))]
+    assert [(script, result["exit"], result["output"])
+            for (script, _, _), result in zip(cases, map(office.result, sent))] == cases
+
+
+def test_a_file_is_run_as_a_shell_would_or_the_result_says_why_not(device, office):
+    # Each is a file's content, its mode, and a part of the output.
+    cases = {
+        "bare": (b'echo "ran with $1"\n', 0o755, "ran with an argument\n"),
+        "windows": (b"#!/bin/sh\r\necho hello\r\n", 0o755, "its lines end in CR LF"),
+        "orphan": (b"#! /no/python -u\n", 0o755, "the interpreter in its #! line is missing"),
+        "foreign": (b"\x7fELF\1\1\1" + bytes(99), 0o755, "nor a program for this CPU"),
+        "forbidden": (b"#!/bin/sh\n", 0o644, "Permission denied"),
+    }
+    for name, (content, mode, _) in cases.items():
+        (device.folder / name).write_bytes(content)
+        (device.folder / name).chmod(mode)
+        device.configure(f"command {name}", exec=f"{name} 'an argument'", retries=0)
+    device.configure("command detached", exec="windows", detach="yes")
+    device.environment["PATH"] += f":{device.folder}"
+    device.connect()
+    for name, (_, _, output) in cases.items():
+        result = office.result(office.send(type=name))
+        assert output in result["output"] and result["exit"] == (0 if name == "bare" else 127)
+    assert office.result(office.send(type="detached"))["status"] == "failed"
+
+
+def test_a_program_that_is_being_written_starts_once_it_is_closed(device, office):
+    device.add_handler("default", "echo old", once="yes")
+    device.connect()
+    with open(device.folder / "default.sh", "a") as script:
+        sent = office.send()
+        device.wait_for_commands(running=1)
+        script.write("echo new\n")
+    assert office.result(sent)["output"] == "old\nnew\n"
+
+
+@pytest.mark.parametrize("size", [9000, 20_000_000])
+def test_a_result_has_the_start_and_the_end_of_long_output(device, office, size):
+    device.add_handler("default", f"echo opening; yes €€€ | head -c {size}; "
+                       "echo the valve is stuck >&2; exit 1", retries=0)
+    device.connect()
+    output = office.result(office.send())["output"]
+    assert output.startswith("opening\n€€€\n") and output.endswith("€€€\nthe valve is stuck\n")
+    assert " bytes left out]\n" in output and "\ufffd" not in output
+    assert len(output.encode()) <= 1024
+    device.wait_for_log("attempt 1: exit status 1: .*the valve is stuck")
+
+
+def test_a_daemon_outlives_its_handler_and_the_agent_and_may_go_on_writing(device, office):
+    daemon = f"{WAIT}; seq 100000 && echo again >/dev/stderr && echo alive >$0"
+    device.add_handler("default", f"sh -c '{daemon}' plain & nohup sh -c '{daemon}' nohup & "
+                       f"setsid sh -c '{daemon}' setsid & echo restarted; "
+                       "readlink /proc/$$/fd/1 >pipe")
+    device.connect()
+    try:
+        result = office.result(office.send())
+        device.stop()
+        device.start()
+    finally:
+        (device.folder / "go").touch()
+    assert (result["status"], result["output"]) == ("done", "restarted\n")
+    for name in ["plain", "nohup", "setsid"]:
+        device.wait_for_file(name)
+    wait_until(lambda: device.read("pipe").strip() not in standard_inputs(), "the reader's end")
+
+
+def test_a_handler_that_exits_during_a_slow_sync_is_done_once(device, office):
+    device.add_handler("default", f"echo ran >>runs; {device.tarry[0]} send x >/dev/null 2>&1 & "
+                       "until [ -s trace ]; do sleep 0.05; done", timeout="2s", retry_delay=0)
+    device.connect()
+    with slow_spool_sync(device, 3):
+        result = office.result(office.send())
+    assert (result["status"], result["attempts"], device.read("runs")) == ("done", 1, "ran\n")
+
+
+@pytest.mark.parametrize("calls, error, keys, status", [
+    ("?fork,clone", "EAGAIN", {"once": "yes"}, "done"),
+    ("?fork,clone", "ENOMEM", {"detach": "yes"}, "started"),
+    ("pipe2", "EMFILE", {"once": "yes"}, "done"),
+    ("memfd_create", "ENFILE", {"retries": 0}, "done"),
+])
+def test_a_command_waits_while_no_process_can_be_made(device, office, calls, error, keys, status):
+    device.add_handler("default", "echo $TARRY_ATTEMPT $(cat) >>runs", **keys)
+    device.connect()
+    with failing(device, calls, error):
+        sent = office.send(b"body")
+        wait_until(lambda: device.read("trace").count("INJECTED") >= 2, "a second try")
+        assert device.status()["commands"]["waiting"] == 1 and not office.answers()
+    result = office.result(sent)
+    assert (result["status"], result["attempts"]) == (status, 1)
+    assert device.wait_for_file("runs") == "1 body\n"
+    assert device.log.count("cannot start a process") == 1
 
 
 def test_retries_pause_for_longer_each_time(device, office):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from call_faults import failing, slow_spool_sync
 from waiting import wait_until
 
 
@@ -71,6 +72,67 @@ def test_a_stuck_read_keeps_nothing_of_the_agents_open(offline):
         with contextlib.suppress(FileNotFoundError):
             return [len(os.listdir(f"/proc/{child}/fd")) for child in children]
     wait_until(lambda: descriptor_counts() == [3], "a reader with only its standard streams")
+
+
+def test_a_slow_sync_costs_no_reading(device, telemetry):
+    """One program exits during the sync. The other fills its pipe, and has to wait for it."""
+    await_sync = "until [ -s trace ]; do sleep 0.05; done"
+    device.connect(cwd=device.folder)
+    with slow_spool_sync(device, 3):
+        for name, script in {
+            "small": f"{device.tarry[0]} send x >/dev/null 2>&1 & {await_sync}; echo 1",
+            "large": f"{await_sync}; head -c 300000 /dev/zero",
+        }.items():
+            device.configure(f"schedule {name}", every="1h", timeout="2s", exec=f"sh -c '{script}'")
+        device.reload()
+        arrivals = telemetry.wait(4)
+    assert {b"1\n", bytes(300000)} < {each.body for each in arrivals}
+
+
+def test_a_run_that_gets_no_process_fails_and_the_next_one_works(offline):
+    offline.configure("schedule x", every="100ms", exec="echo 1")
+    offline.start()
+    with failing(offline, "?fork,clone", "EAGAIN"):
+        offline.wait_for_log("schedule x: cannot start a process: Resource temporarily")
+    offline.wait_for_log("schedule x: it works again")
+
+
+def test_a_sensor_is_an_ordinary_script(device, telemetry):
+    scripts = {
+        "bare": "echo noise >/dev/stderr; cat /dev/stdin; echo $SHELL >/dev/stdout",
+        "filtered": "exec bash -c 'exec > >(tac); echo 1; echo 2'",
+        "parent": "(until [ -e go ]; do sleep 0.05; done; echo a; echo b >&2; echo c >alive) & "
+                  "echo started",
+        "wordy": "seq 3000 >&2; echo the bus is stuck >&2; exit 1",
+    }
+    for name, script in scripts.items():
+        (device.folder / name).write_text(script)
+        (device.folder / name).chmod(0o755)
+        device.configure(f"schedule {name}", every="1h", exec=device.folder / name)
+    device.start(cwd=device.folder)
+    try:
+        bodies = {each.body for each in telemetry.wait(3)}
+    finally:
+        (device.folder / "go").touch()
+    assert bodies == {b"/bin/sh\n", b"2\n1\n", b"started\n"}
+    device.wait_for_file("alive")
+    device.wait_for_log("schedule wordy: exit status 1: .*the bus is stuck")
+
+
+def test_a_sensor_has_neither_the_agents_terminal_nor_the_port_that_it_opens(device, telemetry):
+    descriptors = [*os.openpty(), *os.openpty()]
+    terminal, port = (os.ttyname(each) for each in descriptors[1::2])
+    # The seventh field is the number of the controlling terminal.
+    device.configure("schedule x", every="1h",
+                     exec=f"""sh -c 'exec <{port}; cut -d " " -f 7 /proc/$$/stat'""")
+    try:
+        device.start(wrapper=["sh", "-c", f'exec "$@" <{terminal}', "sh"], start_new_session=True)
+        assert Path(f"/proc/{device.agent.pid}/stat").read_text().split()[6] != "0"
+        assert telemetry.wait(1)[0].body == b"0\n"
+        device.stop()
+    finally:
+        for each in descriptors:
+            os.close(each)
 
 
 def test_a_time_of_day_waits_for_the_clock_and_follows_its_zone(device, telemetry, set_clock):

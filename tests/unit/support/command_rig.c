@@ -6,6 +6,7 @@
 #include "support/rig.h"
 #include "support/sim_disk.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,35 +32,65 @@ static unsigned variable(struct span environment, const char *lead)
     return (unsigned)strtoul(environment.data + strlen(lead), NULL, 10);
 }
 
-pid_t process_start(const struct program *program, int *output, int *data)
+bool process_prepare(struct process *process, const struct program *program)
 {
-    if (data)
-        *data = -1;
+    commands.fork_count++;
+    if (commands.cannot_fork) {
+        errno = EAGAIN;
+        return false;
+    }
     unsigned number = variable(program->environment, "TARRY_ID=");
-    unsigned attempt = variable(program->environment, "TARRY_ATTEMPT=");
-    struct order *order = &commands.orders[number];
-    if (disk.is_off)
-        return -1;
-    rig_require(span_equals(program->input, body_of(number)) &&
-                    span_is(span_of(program->arguments[0]), kind_names[order->kind]),
+    const char *kind_name = kind_names[commands.orders[number].kind];
+    rig_require(disk.is_off || (span_equals(program->input, body_of(number)) &&
+                                span_is(span_of(program->arguments[0]), kind_name)),
                 "a command runs that was not sent");
+    commands.prepared.number = number;
+    commands.prepared.attempt = variable(program->environment, "TARRY_ATTEMPT=");
+    commands.prepared.is_detached = program->mode == PROCESS_DETACHED;
+    *process = (struct process){
+        .id = ++commands.last_process, .gate_fd = -1, .output_fd = -1, .data_fd = -1};
+    return true;
+}
+
+void process_release(struct process *process)
+{
+    unsigned attempt = commands.prepared.attempt;
+    bool is_detached = commands.prepared.is_detached;
+    struct order *order = &commands.orders[commands.prepared.number];
+    if (disk.is_off)
+        return;
     rig_require(attempt > order->last_attempt, "an attempt is made twice");
-    rig_require(attempt <= (order->kind == KIND_ONCE || !output ? 1 : 4),
+    rig_require(attempt <= (order->kind == KIND_ONCE || is_detached ? 1 : 4),
                 "there are too many attempts");
-    rig_require(!*order->result_id || !output, "a command runs after its result");
+    rig_require(!*order->result_id || is_detached, "a command runs after its result");
     rig_require(!order->is_cancelled, "a cancelled command runs");
     rig_require(machine.wall_ms >= order->due_ms, "a held command is early");
     order->last_attempt = attempt;
     order->starts++;
-    commands.last_started = number;
-    commands.last_process++;
-    if (output) {
-        *output = -1;
-        commands.processes[commands.process_count].id = commands.last_process;
+    commands.last_started = commands.prepared.number;
+    if (!is_detached) {
+        commands.processes[commands.process_count].id = process->id;
         commands.processes[commands.process_count++].status =
             order->kind == KIND_BROKEN || (order->kind == KIND_FLAKY && attempt < 3);
     }
-    return commands.last_process;
+}
+
+void process_abandon(struct process *process)
+{
+    (void)process;
+}
+
+void process_leave_reader(int *pipe_fd)
+{
+    *pipe_fd = -1;
+}
+
+/* Exits come only from command_rig_end_handlers(). */
+bool process_reap_one(pid_t process, int *status)
+{
+    (void)process;
+    *status = 0;
+    return false;
 }
 
 bool process_may_start(const char *program)

@@ -57,6 +57,13 @@ struct command_rig {
         pid_t id;
         int status;
     } processes[CONFIG_MAX_CONCURRENCY];
+    bool cannot_fork;
+    unsigned fork_count; /* with those that have failed */
+    struct {
+        unsigned number;
+        unsigned attempt;
+        bool is_detached;
+    } prepared;
     pid_t last_process;
     unsigned last_started; /* a command's number */
 };

@@ -51,13 +51,23 @@ struct segment_search drop_search(const struct drop_name *name, int file)
     };
 }
 
+/* Any sender can write any record here, so it has to pass the rules of the socket. */
+static bool keeps_the_rules(struct message message)
+{
+    /* The sender may have checked the time before the clock was set. */
+    message.accepted.wall_ms = 0;
+    struct error unused;
+    return message_check(&message, &unused);
+}
+
 bool drop_decode(struct span record, uint64_t serial, struct message *message)
 {
-    bool intact = record_decode(record, message);
+    if (!record_decode(record, message) || !keeps_the_rules(*message))
+        return false;
     message->target = serial & SERIAL_IS_COMMAND ? TARGET_COMMANDS : TARGET_TELEMETRY;
     if (serial & SERIAL_HAS_NO_KEY)
         message->key = (struct span){0};
-    return intact;
+    return true;
 }
 
 struct tally {

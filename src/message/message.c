@@ -97,6 +97,23 @@ bool message_check(const struct message *message, struct error *error)
     return true;
 }
 
+bool message_fits_amqp(const struct message *message)
+{
+    const struct span names[] = {message->id,           message->key,     message->type,
+                                 message->content_type, message->cancels, message->correlation_id};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i].size > MESSAGE_MAX_NAME_BYTES)
+            return false;
+
+    struct span headers = message->headers;
+    struct span name;
+    struct span value;
+    for (int count = 1; message_next_header(&headers, &name, &value); count++)
+        if (count > MESSAGE_MAX_HEADERS || name.size > MESSAGE_MAX_NAME_BYTES)
+            return false;
+    return message->headers.size <= MESSAGE_MAX_PROPERTIES_BYTES;
+}
+
 bool message_needs_sender(const struct message *message)
 {
     return message->target == TARGET_COMMANDS || message->is_held || message->cancels.size;

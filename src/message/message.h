@@ -61,7 +61,11 @@ struct message {
     uint64_t seq;
 };
 
+/* Applies the rules for a new message. Some depend on the date, and any may change in a release, so
+ * they are not for a message that has already been accepted. */
 bool message_check(const struct message *message, struct error *error);
+/* Whether the names and headers are small enough to be published at all. */
+bool message_fits_amqp(const struct message *message);
 
 /* Whether a receiving agent will check who sent the message. */
 bool message_needs_sender(const struct message *message);

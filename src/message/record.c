@@ -73,8 +73,5 @@ bool record_decode(struct span record, struct message *message)
     message->at_ms = fields_time_ms(&fields, TAG_AT);
     message->expire_ms = fields_time_ms(&fields, TAG_EXPIRE);
     message->accepted = record_read_instant(&fields);
-    if (fields.is_broken || message->priority >= PRIORITY_COUNT)
-        return false;
-    struct error unused;
-    return message_check(message, &unused);
+    return !fields.is_broken && message->priority < PRIORITY_COUNT && message_fits_amqp(message);
 }

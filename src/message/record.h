@@ -9,7 +9,8 @@
 /* Adds everything that comes before the body. The target and `seq` are left out, because the log
  * that holds the record stores them. */
 void record_add_head(struct buffer *out, const struct message *message);
-/* Fills a message that points into `record`. Returns false if the record is not a valid message. */
+/* Fills a message that points into `record`. Returns false if the record's structure is broken. It
+ * does not apply message_check(), because what was accepted once stays accepted. */
 bool record_decode(struct span record, struct message *message);
 
 /* These write and read an instant, as tags 10 to 12. The inbox uses the same tags in its

@@ -161,6 +161,31 @@ TEST(a_time_waits_for_a_trusted_clock)
     assert_remaining(MINUTE_MS);
 }
 
+/* Refusing it makes the spool store a copy, which has the date of its acceptance. */
+TEST(a_far_time_that_was_accepted_before_the_clock_was_set_comes_at_that_time)
+{
+    const int64_t year_2026_ms = INT64_C(1767225600000);
+    const int64_t year_2050_ms = INT64_C(2524608000000);
+    struct message message;
+    rig_reset(1, MIB);
+    accept_message((struct message){.at_ms = year_2050_ms});
+    set_clock(year_2026_ms);
+    rig_wait(2000);
+    assert_false(take_message(&message));
+
+    rig_reboot();
+    set_clock(year_2050_ms - MESSAGE_MAX_DELAY_MS - MINUTE_MS);
+    assert_false(take_message(&message));
+    rig_wait(2 * MINUTE_MS);
+    assert_remaining(MESSAGE_MAX_DELAY_MS - MINUTE_MS);
+
+    outbox_refuse(rig.outboxes[TARGET_TELEMETRY], 1, false);
+    outbox_settle(rig.outboxes[TARGET_TELEMETRY]);
+    rig_wait(HOUR_MS);
+    assert_remaining(MESSAGE_MAX_DELAY_MS - MINUTE_MS - HOUR_MS);
+    assert_int_equal(rig_total(COUNT_DAMAGED), 0);
+}
+
 TEST(a_message_expires_only_on_time_that_is_known_to_have_passed)
 {
     struct message message;
@@ -188,6 +213,7 @@ SUITE(test_clock)
         cmocka_unit_test(a_clock_that_is_set_in_a_later_boot_dates_nothing),
         cmocka_unit_test(trust_outlasts_the_kernels_flag_and_a_restart_but_not_a_reboot),
         cmocka_unit_test(a_time_waits_for_a_trusted_clock),
+        cmocka_unit_test(a_far_time_that_was_accepted_before_the_clock_was_set_comes_at_that_time),
         cmocka_unit_test(a_message_expires_only_on_time_that_is_known_to_have_passed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

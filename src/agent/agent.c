@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/removal_watch.h"
 #include "commands/command_service.h"
 #include "control/local_server.h"
 #include "control/status.h"
@@ -33,7 +34,8 @@ struct agent {
     struct credentials credentials;
 
     int signals;
-    int alarm;
+    struct alarm uptime_alarm;
+    struct alarm wall_alarm;
     struct supervisor supervisor;
     int64_t stop_by_ms; /* 0 until it is told to stop */
     bool starts_again;
@@ -50,6 +52,7 @@ struct agent {
     struct running_parts running_parts;
     struct query_sources query_sources;
     struct local_server server;
+    struct removal_watch removal_watch;
     struct command_service commands;
 };
 
@@ -140,11 +143,10 @@ static void take_signals(struct agent *agent)
     }
 }
 
-static void start_again_if_state_is_gone(struct agent *agent)
+static void start_again_if_state_is_gone(struct agent *agent, const struct poller *poller)
 {
-    if (agent->stop_by_ms || !spool_trouble(agent->spool) || !folder_is_removed(agent->state.spool))
+    if (agent->stop_by_ms || removal_watch_step(&agent->removal_watch, poller))
         return;
-    report("the spool's folder has been removed; starting again with an empty one");
     agent->starts_again = true;
     begin_stopping(agent);
 }
@@ -162,6 +164,8 @@ static void take_turn(struct agent *agent, const struct poller *poller)
 {
     if (poller_is_ready(poller, agent->signals))
         take_signals(agent);
+    report_step();
+    start_again_if_state_is_gone(agent, poller);
     follow_clock(agent);
     if (!agent->stop_by_ms) {
         importer_step(&agent->importer, poller);
@@ -172,7 +176,6 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     command_service_commit(&agent->commands);
     uplink_write(agent->uplink);
     command_service_step(&agent->commands);
-    start_again_if_state_is_gone(agent);
 }
 
 static void end_turn(struct agent *agent)
@@ -205,15 +208,17 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
     } else {
         importer_watch(&agent->importer, poller);
         local_server_watch(&agent->server, poller);
+        removal_watch_watch(&agent->removal_watch, poller);
     }
     scheduler_watch(&agent->scheduler, poller);
     command_service_watch(&agent->commands, poller);
     uplink_watch(agent->uplink, poller);
+    report_watch(poller);
 
-    if (poller->wall_wake_ms != INT64_MAX) {
-        alarm_set(agent->alarm, poller->wall_wake_ms);
-        poller_watch(poller, agent->alarm, POLLIN);
-    }
+    /* The timeout of poll() stands still while the board is suspended, and an alarm does not. */
+    if (poller->wake_ms > now_ms)
+        alarm_watch(&agent->uptime_alarm, poller->wake_ms, poller);
+    alarm_watch(&agent->wall_alarm, poller->wall_wake_ms, poller);
     poller_sleep(poller);
 }
 
@@ -235,6 +240,7 @@ static void announce_start(struct agent *agent)
 static void serve(struct agent *agent)
 {
     scheduler_configure(&agent->scheduler, &agent->config);
+    removal_watch_open(&agent->removal_watch, &agent->config, &agent->state, &agent->server);
     announce_start(agent);
     while (!has_stopped(agent)) {
         struct poller poller;
@@ -242,6 +248,7 @@ static void serve(struct agent *agent)
         sleep_until_due(agent, &poller);
         take_turn(agent, &poller);
     }
+    removal_watch_close(&agent->removal_watch);
     command_service_commit(&agent->commands);
     uplink_reset(agent->uplink);
     spool_save(agent->spool);
@@ -342,7 +349,10 @@ static bool open_storage_and_serve(struct agent *agent, struct error *error)
 {
     agent->stop_by_ms = 0;
     agent->starts_again = false;
+    /* Opening takes as long as the disk does, and is safe to end at any point. */
+    signals_end_program(true);
     bool has_served = open_storage(agent, error);
+    signals_end_program(false);
     if (has_served)
         has_served = open_parts_and_serve(agent, error);
     inbox_close(agent->inbox);
@@ -364,10 +374,12 @@ static bool load_configuration(struct agent *agent, const char *config_path, str
 
 static bool run(struct agent *agent, const char *config_path, struct error *error)
 {
+    report_stop_waiting();
     process_hide_inherited();
     agent->signals = signals_open();
-    agent->alarm = alarm_open();
-    if (agent->signals < 0 || agent->alarm < 0)
+    agent->uptime_alarm = alarm_open(ALARM_ON_UPTIME);
+    agent->wall_alarm = alarm_open(ALARM_ON_WALL_CLOCK);
+    if (agent->signals < 0 || agent->uptime_alarm.fd < 0 || agent->wall_alarm.fd < 0)
         return FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers");
     if (!load_configuration(agent, config_path, error))
         return false;
@@ -386,7 +398,8 @@ bool agent_run(const char *config_path, struct error *error)
     bool has_run = run(agent, config_path, error);
     credentials_free(&agent->credentials);
     config_free(&agent->config);
-    file_close(&agent->alarm);
+    alarm_close(&agent->wall_alarm);
+    alarm_close(&agent->uptime_alarm);
     file_close(&agent->signals);
     free(agent);
     return has_run;

@@ -31,26 +31,29 @@ static enum format format_of(const struct options *options)
     return options->values[OPTION_PROMETHEUS] ? FORMAT_PROMETHEUS : FORMAT_TEXT;
 }
 
-bool cli_status(const struct options *options, struct error *error)
+static bool run_query(const struct options *options, const struct request *request,
+                      struct error *error)
 {
-    if (options->values[OPTION_JSON] && options->values[OPTION_PROMETHEUS])
-        return FAIL(error, ERROR_USAGE, "give --json or --prometheus, not both");
     struct config config;
     bool is_done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
     if (is_done)
-        is_done = local_print_status(&config, format_of(options), error);
+        is_done = local_command_run(&config, request, error);
     config_free(&config);
     return is_done;
 }
 
+bool cli_status(const struct options *options, struct error *error)
+{
+    if (options->values[OPTION_JSON] && options->values[OPTION_PROMETHEUS])
+        return FAIL(error, ERROR_USAGE, "give --json or --prometheus, not both");
+    const struct request request = {.kind = REQUEST_STATUS, .format = format_of(options)};
+    return run_query(options, &request, error);
+}
+
 bool cli_list(const struct options *options, struct error *error)
 {
-    struct config config;
-    bool is_done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
-    if (is_done)
-        is_done = local_print_list(&config, format_of(options), error);
-    config_free(&config);
-    return is_done;
+    const struct request request = {.kind = REQUEST_LIST, .format = format_of(options)};
+    return run_query(options, &request, error);
 }
 
 bool cli_cancel(const struct options *options, struct error *error)
@@ -72,13 +75,8 @@ bool cli_cancel(const struct options *options, struct error *error)
         return cli_send_message(options, &notice, error);
     if (values[OPTION_KEY] || values[OPTION_COMMAND])
         return FAIL(error, ERROR_USAGE, "--key and --command go with --remote");
-
-    struct config config;
-    bool is_done = config_load(&config, values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
-    if (is_done)
-        is_done = local_cancel(&config, notice.cancels, error);
-    config_free(&config);
-    return is_done;
+    const struct request request = {.kind = REQUEST_CANCEL, .message.id = notice.cancels};
+    return run_query(options, &request, error);
 }
 
 bool cli_check(const struct options *options, struct error *error)

@@ -1,12 +1,11 @@
 #include "cli/cli.h"
 #include "cli/help.h"
+#include "platform/standard_streams.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sysexits.h>
-#include <unistd.h>
 
 static const struct command {
     const char *name;
@@ -14,6 +13,7 @@ static const struct command {
     const char *help;
     unsigned options; /* besides --config, which every command takes */
     bool takes_operand;
+    bool only_prints; /* so it is of no use with standard output closed */
 } commands[] = {
     {.name = "run", .run = cli_run, .help = help_run},
     {.name = "send",
@@ -29,17 +29,23 @@ static const struct command {
      .run = cli_listen,
      .help = help_listen,
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
-                OPTION_BIT(OPTION_JSON)},
+                OPTION_BIT(OPTION_JSON),
+     .only_prints = true},
     {.name = "cancel",
      .run = cli_cancel,
      .help = help_cancel,
      .options = OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COMMAND),
      .takes_operand = true},
-    {.name = "list", .run = cli_list, .help = help_list, .options = OPTION_BIT(OPTION_JSON)},
+    {.name = "list",
+     .run = cli_list,
+     .help = help_list,
+     .options = OPTION_BIT(OPTION_JSON),
+     .only_prints = true},
     {.name = "status",
      .run = cli_status,
      .help = help_status,
-     .options = OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PROMETHEUS)},
+     .options = OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PROMETHEUS),
+     .only_prints = true},
     {.name = "check", .run = cli_check, .help = help_check},
     {.name = "unpark",
      .run = cli_unpark,
@@ -81,6 +87,18 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+/* A command that does a job, such as `send`, does it even if nobody wants to see its output. */
+static bool prepare_output(const struct command *command, const struct options *options,
+                           struct error *error)
+{
+    if (!standard_output_is_closed())
+        return true;
+    if (command->only_prints || options->values[OPTION_PRINT])
+        return FAIL(error, ERROR_IO, "standard output is closed");
+    standard_output_discard();
+    return true;
+}
+
 static bool dispatch(const struct options *options, struct error *error)
 {
     const struct command *command = find_command(options->command);
@@ -99,21 +117,15 @@ static bool dispatch(const struct options *options, struct error *error)
     if (!options_restrict(options, command->options | OPTION_BIT(OPTION_CONFIG),
                           command->takes_operand, error))
         return false;
+    if (!prepare_output(command, options, error))
+        return false;
     return command->run(options, error);
-}
-
-/* If tarry were started with one of them closed, the log would end up in whatever file is opened
- * next. */
-static void occupy_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) /* NOLINT(*-cloexec-open) */
-            _exit(EX_OSFILE);
 }
 
 int main(int count, char **arguments)
 {
-    occupy_standard_descriptors();
+    if (!standard_streams_reserve())
+        return EX_OSFILE;
     struct options options;
     struct error error;
     bool done = options_parse(&options, count > 0 ? arguments + 1 : arguments, &error);
@@ -122,5 +134,6 @@ int main(int count, char **arguments)
     buffer_free(&options.headers);
     if (!done)
         report("%s", error_describe(&error).text);
+    report_finish();
     return done ? EX_OK : error_exit_code(error.kind);
 }

@@ -5,26 +5,15 @@
 #include "drop/drop_browse.h"
 #include "runtime/print.h"
 
-static bool print_status(struct query_client *client, const struct config *config,
-                         enum format format, struct error *error)
+static bool print_status(struct query_client *client, const struct request *request,
+                         struct error *error)
 {
-    if (!query_client_print(client, &(struct request){.kind = REQUEST_STATUS, .format = format},
-                            error))
+    if (!query_client_print(client, request, error))
         return false;
     if (!query_client_has_agent(client))
         return FAIL(error, ERROR_UNAVAILABLE, "the agent is not running: nothing listens on %s",
-                    config->socket);
+                    client->config->socket);
     return true;
-}
-
-bool local_print_status(const struct config *config, enum format format, struct error *error)
-{
-    struct query_client client;
-    bool is_done = query_client_open(&client, config, STATE_FOR_READING, error);
-    if (is_done)
-        is_done = print_status(&client, config, format, error);
-    query_client_close(&client);
-    return is_done;
 }
 
 struct drop_listing {
@@ -67,53 +56,56 @@ static bool print_drop_folder_of_agent(const struct config *config, enum format 
     return is_done;
 }
 
-static bool print_list(struct query_client *client, const struct config *config, enum format format,
+static bool print_list(struct query_client *client, const struct request *request,
                        struct error *error)
 {
-    if (!query_client_print(client, &(struct request){.kind = REQUEST_LIST, .format = format},
-                            error))
+    if (!query_client_print(client, request, error))
         return false;
     if (query_client_has_agent(client))
-        return print_drop_folder_of_agent(config, format, error);
-    return print_drop_folder(client->state.drop, config, &client->timekeeper, format, error);
+        return print_drop_folder_of_agent(client->config, request->format, error);
+    return print_drop_folder(client->state.drop, client->config, &client->timekeeper,
+                             request->format, error);
 }
 
-bool local_print_list(const struct config *config, enum format format, struct error *error)
+static bool cancel(struct query_client *client, const struct request *request, struct error *error)
 {
-    struct query_client client;
-    bool is_done = query_client_open(&client, config, STATE_FOR_READING, error);
-    if (is_done)
-        is_done = print_list(&client, config, format, error);
-    query_client_close(&client);
-    return is_done;
-}
-
-static bool cancel(struct query_client *client, const struct config *config, struct span id,
-                   struct buffer *answer, struct error *error)
-{
-    if (!query_client_ask(client, &(struct request){.kind = REQUEST_CANCEL, .message.id = id},
-                          answer, error))
+    struct buffer answer = {0};
+    bool is_answered = query_client_ask(client, request, &answer, error);
+    bool was_in_spool = answer.size > 0;
+    bool has_left = query_answer_has_line(buffer_span(&answer), QUERY_ON_ITS_WAY);
+    buffer_free(&answer);
+    if (!is_answered)
         return false;
+
+    struct span id = request->message.id;
     uint64_t dropped_count;
-    if (!drop_cancel(client->state.drop, &config->spool, id, &dropped_count, error))
+    if (!drop_cancel(client->state.drop, &client->config->spool, id, &dropped_count, error))
         return false;
-
-    bool has_left = query_answer_has_line(buffer_span(answer), QUERY_ON_ITS_WAY);
-    if (!has_left && (answer->size || dropped_count))
+    if (!has_left && (was_in_spool || dropped_count))
         return true;
     return FAIL(error, ERROR_NO_INPUT, "%.*s %s; a command that has left takes cancel --remote",
                 SPAN_ARGS(id),
                 has_left ? "is already on its way to the broker" : "is not in the spool");
 }
 
-bool local_cancel(const struct config *config, struct span id, struct error *error)
+static bool carry_out(struct query_client *client, const struct request *request,
+                      struct error *error)
 {
+    if (request->kind == REQUEST_CANCEL)
+        return cancel(client, request, error);
+    if (request->kind == REQUEST_LIST)
+        return print_list(client, request, error);
+    return print_status(client, request, error);
+}
+
+bool local_command_run(const struct config *config, const struct request *request,
+                       struct error *error)
+{
+    enum state_use use = request->kind == REQUEST_CANCEL ? STATE_FOR_AMENDING : STATE_FOR_READING;
     struct query_client client;
-    struct buffer answer = {0};
-    bool is_done = query_client_open(&client, config, STATE_FOR_AMENDING, error);
+    bool is_done = query_client_open(&client, config, use, error);
     if (is_done)
-        is_done = cancel(&client, config, id, &answer, error);
+        is_done = carry_out(&client, request, error);
     query_client_close(&client);
-    buffer_free(&answer);
     return is_done;
 }

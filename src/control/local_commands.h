@@ -5,10 +5,10 @@
 #include "config/config.h"
 #include "message/request.h"
 
-/* It prints what the state folder holds even if the agent is down, and then fails. */
-bool local_print_status(const struct config *config, enum format format, struct error *error);
-bool local_print_list(const struct config *config, enum format format, struct error *error);
-/* Cancels the messages with that id in the spool and in the drop folder. */
-bool local_cancel(const struct config *config, struct span id, struct error *error);
+/* Carries out a request for the status, the list or a cancel, and prints what there is to show. The
+ * list and a cancel cover the drop folder too. If the agent is down, a status prints what the state
+ * folder holds, and then fails. */
+bool local_command_run(const struct config *config, const struct request *request,
+                       struct error *error);
 
 #endif

@@ -21,11 +21,33 @@ enum {
 bool local_server_open(struct local_server *server, const struct local_server_services *services,
                        gid_t group, struct error *error)
 {
-    const char *path = services->config->socket;
-    *server =
-        (struct local_server){.services = *services, .listener = local_socket_listen(path, group)};
+    *server = (struct local_server){
+        .services = *services, .group = group, .listener = -1, .socket_file = -1};
+    return local_server_listen(server, error);
+}
+
+bool local_server_has_socket(const struct local_server *server)
+{
+    return file_is_at(server->socket_file, server->services.config->socket);
+}
+
+static void stop_listening(struct local_server *server)
+{
+    /* What has taken the socket's place may be another agent's. */
+    if (local_server_has_socket(server))
+        local_socket_remove(server->services.config->socket);
+    file_close(&server->socket_file);
+    file_close(&server->listener);
+}
+
+bool local_server_listen(struct local_server *server, struct error *error)
+{
+    const char *path = server->services.config->socket;
+    stop_listening(server);
+    server->listener = local_socket_listen(path, server->group);
     if (server->listener < 0)
         return FAIL_ERRNO(error, ERROR_CANNOT_CREATE, "cannot listen on the socket %s", path);
+    server->socket_file = file_pin(path);
     return true;
 }
 
@@ -39,9 +61,7 @@ static void disconnect(struct local_server *server, struct client *client)
 
 void local_server_close(struct local_server *server)
 {
-    if (server->listener >= 0)
-        local_socket_remove(server->services.config->socket);
-    file_close(&server->listener);
+    stop_listening(server);
     while (server->client_count)
         disconnect(server, server->clients);
 }

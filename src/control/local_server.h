@@ -32,7 +32,9 @@ struct local_server_services {
 
 struct local_server {
     struct local_server_services services;
+    gid_t group;
     int listener;
+    int socket_file; /* what the path led to when the listener was made */
     int64_t accept_after_ms;
     int64_t admitted_ms;
     /* One client's messages, which have to go behind those that wait in the drop folder. */
@@ -46,6 +48,10 @@ struct local_server {
 bool local_server_open(struct local_server *server, const struct local_server_services *services,
                        gid_t group, struct error *error);
 void local_server_close(struct local_server *server);
+/* Whether the socket's path still leads to this server. */
+bool local_server_has_socket(const struct local_server *server);
+/* Makes the socket again. Clients that are connected stay so. */
+bool local_server_listen(struct local_server *server, struct error *error);
 
 void local_server_watch(const struct local_server *server, struct poller *poller);
 void local_server_step(struct local_server *server, const struct poller *poller);

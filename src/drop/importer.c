@@ -1,8 +1,8 @@
 #include "drop/importer.h"
 
+#include "platform/change_watch.h"
 #include "platform/clock.h"
 #include "platform/disk.h"
-#include "platform/folder.h"
 #include "runtime/report.h"
 
 #include <errno.h>
@@ -32,12 +32,13 @@ bool importer_start_watching(struct importer *importer, struct error *error)
     const char *state_dir = importer->config->state_dir;
     struct buffer path = {0};
     buffer_printf(&path, "%s/drop", state_dir);
-    if (!path.failed)
-        importer->watch = folder_watch(path.data);
-    if (importer->watch < 0)
+    importer->watch = change_watch_open();
+    bool is_watched = importer->watch >= 0 && !path.failed &&
+                      change_watch_add(importer->watch, path.data, CHANGE_ENTRY_ARRIVES);
+    if (!is_watched)
         error_set_errno(error, ERROR_SYSTEM, "cannot watch the drop folder in %s", state_dir);
     buffer_free(&path);
-    return importer->watch >= 0;
+    return is_watched;
 }
 
 void importer_close(struct importer *importer)
@@ -193,12 +194,16 @@ static bool import_some(struct importer *importer, struct error *error)
     return true;
 }
 
+static void notice_arrival(void *importer, const struct change *change)
+{
+    (void)change;
+    importer_notice_files(importer);
+}
+
 bool importer_step(struct importer *importer, const struct poller *poller)
 {
-    if (poller_is_ready(poller, importer->watch)) {
-        folder_watch_clear(importer->watch);
-        importer_notice_files(importer);
-    }
+    if (poller_is_ready(poller, importer->watch))
+        change_watch_read(importer->watch, notice_arrival, importer);
     if (!importer->has_work || clock_uptime_ms() < importer->pause.due_ms)
         return false;
     struct error error;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +34,19 @@ int file_open_regular(const char *path)
         return -1;
     }
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int file_pin(const char *path)
+{
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+bool file_is_at(int fd, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
 }
 
 ssize_t file_read_some(int fd, size_t count, struct buffer *out)
@@ -78,9 +92,12 @@ bool file_write_all(int fd, struct span bytes)
 {
     while (bytes.size) {
         ssize_t written = write(fd, bytes.data, bytes.size);
-        if (written < 0)
+        if (written >= 0)
+            bytes = span_after(bytes, (size_t)written);
+        else if (errno != EAGAIN)
             return false;
-        bytes = span_after(bytes, (size_t)written);
+        else
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
     }
     return true;
 }

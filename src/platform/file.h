@@ -17,6 +17,10 @@ int file_open_regular(const char *path);
 #define FILE_NOT_REGULAR ESPIPE
 /* Whether the path exists, and is not a regular file. */
 bool file_is_special(const char *path);
+/* Opens a file of any kind, even a socket, but only for file_is_at(). */
+int file_pin(const char *path);
+/* Whether the path still leads to the file or folder that is open as `fd`. */
+bool file_is_at(int fd, const char *path);
 
 /* Adds up to `count` bytes to `out` with one read. Returns how many: 0 at the end, or -1. */
 ssize_t file_read_some(int fd, size_t count, struct buffer *out);
@@ -24,6 +28,7 @@ ssize_t file_read_some(int fd, size_t count, struct buffer *out);
 bool file_read_rest(int fd, size_t limit_bytes, struct buffer *out);
 bool file_read(const char *path, size_t limit_bytes, struct buffer *out);
 
+/* It waits for the reader, even if another process has made the stream non-blocking. */
 bool file_write_all(int fd, struct span bytes);
 /* Closes `*fd` unless it is -1, and makes it -1. Keeps errno. */
 void file_close(int *fd);

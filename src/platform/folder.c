@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <time.h>
@@ -145,19 +144,4 @@ bool folder_is_removed(int folder)
 {
     struct stat status;
     return fstat(folder, &status) == 0 && status.st_nlink == 0;
-}
-
-int folder_watch(const char *path)
-{
-    int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (watch >= 0 && inotify_add_watch(watch, path, IN_MOVED_TO) < 0)
-        disk_close(&watch);
-    return watch;
-}
-
-void folder_watch_clear(int watch)
-{
-    char events[512];
-    while (read(watch, events, sizeof events) > 0)
-        continue;
 }

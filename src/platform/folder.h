@@ -1,4 +1,4 @@
-/* Creates, locks and watches folders, and sets who may use them. A call that fails returns -1 or
+/* Creates and locks folders, and sets who may use them. A call that fails returns -1 or
  * false, and sets errno. */
 #ifndef TARRY_PLATFORM_FOLDER_H
 #define TARRY_PLATFORM_FOLDER_H
@@ -31,9 +31,5 @@ bool folder_lock(int folder);
 bool folder_is_not_roots(int folder);
 bool folder_is_in_ram(int folder);
 bool folder_is_removed(int folder);
-
-/* Returns a descriptor that is readable once a file has been renamed into the folder. */
-int folder_watch(const char *path);
-void folder_watch_clear(int watch);
 
 #endif

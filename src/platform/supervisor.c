@@ -22,6 +22,11 @@ static void notify(const char *state)
     file_close(&fd);
 }
 
+bool supervisor_is_present(void)
+{
+    return span_of(getenv("NOTIFY_SOCKET")).size > 0;
+}
+
 struct supervisor supervisor_announce(void)
 {
     int64_t limit_us = 0;

@@ -3,6 +3,7 @@
 #ifndef TARRY_PLATFORM_SUPERVISOR_H
 #define TARRY_PLATFORM_SUPERVISOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct supervisor {
@@ -10,6 +11,7 @@ struct supervisor {
     int64_t due_ms;
 };
 
+bool supervisor_is_present(void);
 struct supervisor supervisor_announce(void);
 /* Pings the watchdog if that is due. Returns the uptime by which it must be called again. */
 int64_t supervisor_ping_watchdog(struct supervisor *supervisor, int64_t now_ms);

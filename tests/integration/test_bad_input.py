@@ -157,3 +157,36 @@ def test_a_configuration_as_people_type_it(backend, device, telemetry):
     device.send("hello")
     assert telemetry.wait(1)[0].key == f"{device.id}.typed"
     assert device.status()["spool"]["max_bytes"] == 1536 * 1024
+
+
+def run_with(device, redirection, *arguments):
+    return subprocess.run(["sh", "-c", f'exec "$@" {redirection}', "sh", *device.tarry, *arguments],
+                          env=device.environment, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("flags", [[], ["--lines"]])
+def test_a_closed_standard_input_is_no_message(offline, flags):
+    result = run_with(offline, "<&-", "send", *flags)
+    assert result.returncode == 74 and "cannot read standard input" in result.stderr
+    assert not offline.state.exists()
+
+
+@pytest.mark.parametrize("command", ["status", "list", "listen", "setup --print", "--help",
+                                     "--version"])
+def test_a_command_that_only_prints_fails_with_standard_output_closed(offline, command):
+    result = run_with(offline, ">&-", *command.split())
+    assert result.returncode == 74 and "standard output" in result.stderr
+
+
+def test_closed_streams_stop_no_job_that_does_not_need_them(offline):
+    closed = "<&- >&- 2>&-"
+    agent = subprocess.Popen(["sh", "-c", f'exec "$@" run {closed}', "sh", *offline.tarry],
+                             env=offline.environment)
+    offline.agent = agent
+    offline.wait_for(running=True)
+    for arguments in [["send", "--id", "kept", "x"], ["send", "--id", "gone", "x"],
+                      ["cancel", "gone"]]:
+        assert run_with(offline, closed, *arguments).returncode == 0
+    assert [row["id"] for row in offline.list()] == ["kept"]
+    offline.stop()
+    assert not any(b"tarry: " in contents for contents in offline.stored().values())

@@ -1,11 +1,14 @@
 """The agent with a fake wall clock. The unit tests have the reboots."""
 
 import datetime
+import re
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from waiting import now_ms
+from waiting import now_ms, wait_until
 
 YEAR_S = 365 * 86400
 
@@ -94,3 +97,55 @@ def test_an_ntpd_that_has_heard_no_server_does_not_make_the_clock_trusted(device
     set_clock(kernel_state=kernel_state)
     device.start()
     assert not device.status()["clock"]["trusted"]
+
+
+@pytest.mark.parametrize("agent", ["up", "down"])
+def test_a_far_time_from_before_the_clock_was_set_is_kept_until_then(backend, device, telemetry,
+                                                                     set_clock, agent):
+    """The sender reads the time when it starts, and the clock is set before its line comes."""
+    due_s = int(time.time()) + 24 * YEAR_S
+    set_clock(synchronised=False)
+    if agent == "up":
+        device.start()
+    sender = device.spawn("send", "--lines", "--at", rfc_3339(due_s), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, bufsize=0)
+    sent = []
+    for _ in range(1 if agent == "up" else 2):
+        sender.stdin.write(b"far\n")
+        sent.append(sender.stdout.readline().decode().strip())
+        set_clock()
+    sender.communicate(timeout=60)
+    if agent == "down":
+        device.start()
+    plain = device.send("passes it")
+    assert telemetry.wait(1)[0].id == plain
+    assert device.wait_for(pending=len(sent))["dropped"]["damaged"] == 0
+
+    device.stop()
+    # The broker's certificate has expired by then.
+    backend.adopt(device, scheme="amqp", port=backend.broker.port)
+    before_ms = now_ms()
+    set_clock(due_s - 2 - before_ms // 1000)
+    device.start()
+    arrivals = telemetry.wait(1 + len(sent))[1:]
+    assert [arrival.id for arrival in arrivals] == sent
+    assert all(arrival.at_ms >= (before_ms // 1000 + 2) * 1000 for arrival in arrivals)
+
+
+def boot_timers(process):
+    """The descriptors of the process's timers on CLOCK_BOOTTIME."""
+    return [path.name for path in Path(f"/proc/{process.pid}/fdinfo").iterdir()
+            if f"clockid: {time.CLOCK_BOOTTIME}\n" in path.read_text()]
+
+
+def test_what_is_due_wakes_the_agent_by_a_timer_that_counts_suspend(offline):
+    """No test may suspend its machine. The kernel stops the timeout of poll() in a suspend, and not
+    CLOCK_BOOTTIME, so this checks which of the two ends the agent's sleeps."""
+    offline.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # It cannot work under a tracer.
+    offline.start(["strace", "-D", "-o", offline.folder / "trace", "-e", "/^p?poll$"])
+    timers = boot_timers(offline.agent)
+    assert len(timers) == 1
+    offline.send("--expire", "100ms", "its expiry and the saves are timers")
+    wait_until(lambda: len(re.findall(rf"fd={timers[0]}, revents=POLLIN", offline.read("trace")))
+               >= 2, "the timer to ring")
+    assert not re.search(r"(?m)\], \d+, [1-9]\d*\) += 0 \(Timeout\)", offline.read("trace"))

@@ -76,3 +76,8 @@ void report(const char *format, ...)
     vsnprintf(machine.last_report, sizeof machine.last_report, format, arguments);
     va_end(arguments);
 }
+
+uint64_t report_dropped_count(void)
+{
+    return 0;
+}

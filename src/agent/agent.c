@@ -8,6 +8,7 @@
 #include "net/socket_transport.h"
 #include "platform/alarm.h"
 #include "platform/clock.h"
+#include "platform/environment.h"
 #include "platform/file.h"
 #include "platform/folder.h"
 #include "platform/process.h"
@@ -383,6 +384,8 @@ static bool run(struct agent *agent, const char *config_path, struct error *erro
         return FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers");
     if (!load_configuration(agent, config_path, error))
         return false;
+    if (!environment_name_agent(agent->config.path, agent->config.socket))
+        return FAIL_MEMORY(error);
     do {
         if (!open_storage_and_serve(agent, error))
             return false;

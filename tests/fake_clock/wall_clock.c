@@ -69,6 +69,8 @@ int fake_timerfd_settime(int fd, int flags, const struct itimerspec *time, struc
 {
     struct timex unused;
     struct itimerspec real = *time;
-    real.it_value.tv_sec -= read_offset_s(&unused);
+    /* Only the alarm on the wall clock has this flag. */
+    if (flags & TFD_TIMER_CANCEL_ON_SET)
+        real.it_value.tv_sec -= read_offset_s(&unused);
     return real_timerfd_settime(fd, flags, &real, old);
 }

@@ -82,6 +82,18 @@ def test_what_works_in_a_terminal_works_in_a_handler(device, office):
             for (script, _, _), result in zip(cases, map(office.result, sent))] == cases
 
 
+def test_a_script_finds_the_agent_from_any_folder_and_keeps_its_time_zone(device, office,
+                                                                          telemetry):
+    device.add_handler("default", f"cd /; {device.tarry[0]} send $TZ && test -S $TARRY_SOCKET")
+    device.configure("schedule daily", at="06:00", zone="Asia/Kolkata", exec="true")
+    device.environment = {"PATH": os.environ["PATH"], "TZ": "Europe/Oslo"}
+    device.start(["sh", "-c", 'exec "$@" -c tarry.conf', "sh"], cwd=device.folder)
+    device.environment["TARRY_CONFIG"] = str(device.config)
+    device.wait_for(connected=True)
+    assert office.result(office.send())["status"] == "done"
+    assert b"Europe/Oslo" in [each.body for each in telemetry.wait(2)]
+
+
 def test_a_file_is_run_as_a_shell_would_or_the_result_says_why_not(device, office):
     # Each is a file's content, its mode, and a part of the output.
     cases = {

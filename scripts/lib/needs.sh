@@ -47,10 +47,26 @@ build_with_fake_clock() {
     quietly cmake --build "$root/build/$1" --target tarry-fake-clock
 }
 
+# Prints the needs that are boards, other than the host.
+boards_among() {
+    local need
+    for need; do
+        [[ $need == host || ! -d $root/boards/$need ]] || echo "$need"
+    done
+}
+
+# Prints the CPU families of those boards, each once.
+families_among() {
+    local board
+    for board in $(boards_among "$@"); do
+        load_board "$board"
+        echo "$family"
+    done | sort --unique
+}
+
 # Usage: provide NEED...
 provide() {
-    local need boards=() host_options=()
-    local -A families=()
+    local need preset board host_options=()
     install_the_usual
     # Only one apt can run at a time, so all is installed before the builds start.
     for need; do
@@ -60,21 +76,29 @@ provide() {
         case $need in
         sanitize | coverage) in_background build_with_fake_clock "$need" ;;
         host) host_options=(-DTARRY_TESTS=ON) ;;
-        releases | packaging | virt | time-services) ;;
-        *)
-            load_board "$need"
-            boards+=("$need")
-            families[$family]=1
-            ;;
         esac
     done
-    for family in "${!families[@]}"; do
-        in_background build_preset "$family" -DTARRY_TESTS=ON
+    for preset in $(families_among "$@"); do
+        in_background build_preset "$preset" -DTARRY_TESTS=ON
     done
     build_with_fake_clock host "${host_options[@]}"
     [[ " $* " != *" releases "* ]] || build_releases
     wait_for_background
-    for need in "${boards[@]}"; do
-        "$root/scripts/build" "$need"
+    for board in $(boards_among "$@"); do
+        "$root/scripts/build" "$board"
     done
+}
+
+# Usage: provide_ahead "NEEDS THAT ARE PROVIDED" NEED...
+# Installs what a later run needs, and starts its boards' builds in spare time. It leaves alone
+# those that have been provided, since tests are about to use them.
+provide_ahead() {
+    local need provided families
+    read -ra provided <<<"$1"
+    shift
+    for need; do
+        install_for "$need"
+    done
+    mapfile -t families < <(comm -23 <(families_among "$@") <(families_among "${provided[@]}"))
+    in_spare_time "$root/scripts/lib/build_ahead.sh" "${families[@]}"
 }

@@ -67,6 +67,15 @@ build_preset() {
 build_preset_in() {
     local tree=$1
     shift
+    say "building $1"
+    configure_preset_in "$tree" "$@"
+    (cd "$tree" && quietly cmake --build --preset "$1")
+}
+
+# Usage: configure_preset_in TREE PRESET [CMAKE OPTIONS]
+configure_preset_in() {
+    local tree=$1
+    shift
     install_build_tools
     fetch_sources
     local dependency name options=(-DTARRY_MANUAL=ON -DCMAKE_INSTALL_PREFIX=/usr "${@:2}")
@@ -74,6 +83,5 @@ build_preset_in() {
         name=${dependency%% *}
         options+=("-DFETCHCONTENT_SOURCE_DIR_${name^^}=$sources/$name")
     done
-    say "building $1"
-    (cd "$tree" && quietly cmake --preset "$1" "${options[@]}" && quietly cmake --build --preset "$1")
+    (cd "$tree" && quietly cmake --preset "$1" "${options[@]}")
 }

@@ -4,6 +4,10 @@
 #include "amqp/declare.h"
 #include "base/units.h"
 
+enum {
+    STEPS_IN_A_CHECKPOINT = 16,
+};
+
 void channel_open(struct channel *channel, struct connection *connection, uint16_t number,
                   const struct channel_plan *plan, struct channel_memory memory)
 {
@@ -90,10 +94,16 @@ void channel_send_body(const struct channel *channel, struct span part)
     connection_send_frame(channel->connection, &frame);
 }
 
-void channel_send_barrier(const struct channel *channel)
+static void send_barrier(const struct channel *channel)
 {
     channel_send(channel, AMQP_BASIC_QOS_METHOD,
                  &(amqp_basic_qos_t){.prefetch_count = channel->plan.prefetch});
+}
+
+void channel_send_barrier(struct channel *channel)
+{
+    send_barrier(channel);
+    channel->owner_barrier_count++;
 }
 
 static void send_at_once(void *context, const struct declaration *declaration)
@@ -124,11 +134,39 @@ static bool needs_probe(const struct channel *channel, const struct declaration 
     return declaration->mode == DECLARE_IF_MISSING && !is_trying_own_settings(channel);
 }
 
+static enum thoroughness thoroughness(const struct channel *channel)
+{
+    if (!channel->plan.may_declare)
+        return TOPOLOGY_CHECK;
+    if (channel->memory.has_declared)
+        return TOPOLOGY_REBIND;
+    return channel->plan.surveys_first && !channel->memory.is_lacking ? TOPOLOGY_SURVEY
+                                                                      : TOPOLOGY_DECLARE;
+}
+
+/* An earlier connection has made this step. Nearly all of a ladder's bytes are in its queues and
+ * their bindings by header. A queue that is still there shows that this is the same broker. */
+static void repeat_briefly(struct channel *channel, const struct declaration *declaration)
+{
+    if (declaration->kind == BIND_QUEUE && declaration->arguments[0].name)
+        return;
+    declare_send(channel->connection, channel->number, declaration,
+                 declaration->kind == DECLARE_QUEUE && declaration->mode == DECLARE_EXACTLY);
+}
+
+static void end_step(struct channel *channel)
+{
+    channel->found_missing = false;
+    channel->steps_done++;
+    if (channel->steps_done % STEPS_IN_A_CHECKPOINT == 0)
+        send_barrier(channel);
+}
+
 /* A whole ladder would not fit the buffer. So each pass walks the topology from its start, steps
  * over what is done, and sends until it has to pause. */
 struct pass {
     struct channel *channel;
-    size_t step_count;
+    unsigned step_count;
     bool is_paused;
 };
 
@@ -140,35 +178,33 @@ static void send_in_turn(void *context, const struct declaration *declaration)
     if (pass->step_count <= channel->steps_done || pass->is_paused)
         return;
 
-    if (!connection_has_room(channel->connection)) {
+    if (!connection_may_send(channel->connection, false)) {
         pass->is_paused = true;
     } else if (needs_probe(channel, declaration)) {
         /* The first barrier shows that a 404 is the probe's own. */
-        channel_send_barrier(channel);
+        send_barrier(channel);
         declare_send(channel->connection, channel->number, declaration, true);
-        channel_send_barrier(channel);
+        send_barrier(channel);
         channel->state = CHANNEL_BEFORE_PROBE;
         pass->is_paused = true;
     } else {
-        if (declaration->mode != DECLARE_TRY_CHECK)
+        if (channel->has_resumed && pass->step_count <= channel->memory.steps_proved)
+            repeat_briefly(channel, declaration);
+        else if (declaration->mode != DECLARE_TRY_CHECK)
             send_at_once(channel, declaration);
-        channel->found_missing = false;
-        channel->steps_done++;
+        end_step(channel);
     }
-}
-
-static enum thoroughness thoroughness(const struct channel *channel)
-{
-    if (!channel->plan.may_declare)
-        return TOPOLOGY_CHECK;
-    return channel->memory.has_declared ? TOPOLOGY_REBIND : TOPOLOGY_DECLARE;
 }
 
 static void start_declaring(struct channel *channel)
 {
     channel->state = CHANNEL_DECLARING;
-    if (!channel->found_missing)
-        channel->steps_done = 0;
+    if (channel->found_missing)
+        return;
+    channel->steps_done = 0;
+    channel->checkpoints_answered = 0;
+    channel->has_resumed =
+        thoroughness(channel) == TOPOLOGY_DECLARE && channel->memory.steps_proved;
 }
 
 static void go_on_declaring(struct channel *channel)
@@ -179,7 +215,7 @@ static void go_on_declaring(struct channel *channel)
     topology_walk(&topology, thoroughness(channel),
                   (struct declarer){.take = send_in_turn, .context = &pass});
     if (!pass.is_paused) {
-        channel_send_barrier(channel);
+        send_barrier(channel);
         channel->state = CHANNEL_FINISHING;
     }
 }
@@ -203,32 +239,54 @@ void channel_pump(struct channel *channel)
         if (channel->plan.confirms)
             channel_send(channel, AMQP_CONFIRM_SELECT_METHOD,
                          &(amqp_confirm_select_t){.nowait = true});
+        channel->owner_barrier_count = 0;
         start_declaring(channel);
     }
     if (channel->state == CHANNEL_DECLARING)
         go_on_declaring(channel);
 }
 
-/* Returns whether the barrier was the channel's own. */
+static void take_checkpoint(struct channel *channel)
+{
+    channel->checkpoints_answered++;
+    unsigned step_count = channel->checkpoints_answered * STEPS_IN_A_CHECKPOINT;
+    if (thoroughness(channel) == TOPOLOGY_DECLARE && step_count > channel->memory.steps_proved)
+        channel->memory.steps_proved = step_count;
+}
+
+static void get_ready(struct channel *channel)
+{
+    if (thoroughness(channel) == TOPOLOGY_DECLARE)
+        channel->memory.matched = ladder_checks_of_everything();
+    channel->state = CHANNEL_READY;
+    channel->memory.has_declared = true;
+    channel->memory.is_lacking = false;
+    channel->memory.steps_proved = 0;
+    channel->own_settings_failed = false;
+    channel->error.kind = ERROR_NONE;
+}
+
+/* Barriers are answered in the order in which they were sent. Returns whether this one was the
+ * channel's own. */
 static bool take_barrier(struct channel *channel)
 {
-    switch (channel->state) {
-    case CHANNEL_BEFORE_PROBE:
-        channel->state = CHANNEL_PROBING;
-        return true;
-    case CHANNEL_PROBING:
-        channel->state = CHANNEL_DECLARING;
-        channel->steps_done++;
-        return true;
-    case CHANNEL_FINISHING:
-        channel->state = CHANNEL_READY;
-        channel->memory.has_declared = true;
-        channel->own_settings_failed = false;
-        channel->error.kind = ERROR_NONE;
-        return true;
-    default:
+    if (channel->owner_barrier_count) {
+        channel->owner_barrier_count--;
         return false;
     }
+    if (!channel_is_preparing(channel))
+        return false;
+    if (channel->checkpoints_answered < channel->steps_done / STEPS_IN_A_CHECKPOINT) {
+        take_checkpoint(channel);
+    } else if (channel->state == CHANNEL_BEFORE_PROBE) {
+        channel->state = CHANNEL_PROBING;
+    } else if (channel->state == CHANNEL_PROBING) {
+        channel->state = CHANNEL_DECLARING;
+        end_step(channel);
+    } else if (channel->state == CHANNEL_FINISHING) {
+        get_ready(channel);
+    }
+    return true;
 }
 
 static const char *advice(const struct channel *channel, uint16_t reply_code, bool was_preparing)
@@ -245,11 +303,15 @@ static const char *advice(const struct channel *channel, uint16_t reply_code, bo
 /* Returns whether the channel can go on at once in another way, so that the close is no failure. */
 static bool adapt(struct channel *channel, const amqp_channel_close_t *close, bool was_preparing)
 {
+    if (channel->found_missing)
+        return true;
+    bool was_checking = thoroughness(channel) != TOPOLOGY_DECLARE || channel->has_resumed;
+    channel->memory.steps_proved = 0;
     if (close->reply_code == AMQP_NOT_FOUND) {
         /* What a check finds missing is declared at once. */
-        bool can_mend = was_preparing && thoroughness(channel) == TOPOLOGY_REBIND;
         channel->memory.has_declared = false;
-        return channel->found_missing || can_mend;
+        channel->memory.is_lacking = true;
+        return was_preparing && was_checking && channel->plan.may_declare;
     }
     amqp_method_number_t method = (amqp_method_number_t)close->class_id << 16 | close->method_id;
     if (method != AMQP_EXCHANGE_DECLARE_METHOD && method != AMQP_QUEUE_DECLARE_METHOD)
@@ -313,7 +375,8 @@ void channel_watch(const struct channel *channel, struct poller *poller)
         return;
     if (channel->state == CHANNEL_CLOSED)
         poller_wake_by(poller, channel->reopen.due_ms);
-    else if (channel->state == CHANNEL_DECLARING || owes_close_ok(channel))
+    else if (owes_close_ok(channel) || (channel->state == CHANNEL_DECLARING &&
+                                        !connection_is_held_back(channel->connection, false)))
         poller_wake_by(poller, 0);
 }
 
@@ -331,8 +394,14 @@ void channel_repair(struct channel *channel)
 {
     if (channel->state == CHANNEL_READY && channel->plan.may_declare) {
         channel->memory.has_declared = false;
+        channel->memory.is_lacking = true;
         start_declaring(channel);
     }
+}
+
+void channel_note_matched(struct channel *channel, const struct ladder_checks *checks)
+{
+    ladder_checks_add(&channel->memory.matched, checks);
 }
 
 void channel_restart(struct channel *channel, uint16_t prefetch)

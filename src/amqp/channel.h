@@ -5,6 +5,10 @@
  * that fails it discards all that follows, messages too. A barrier is a request whose answer shows
  * that all before it has succeeded. A probe is a check that may find nothing, between two barriers.
  *
+ * A whole ladder can take longer to declare than a slow link stays up. So there is a barrier after
+ * every few declarations, called a checkpoint. The next connection only checks what came before the
+ * last checkpoint that was answered, and declares the rest.
+ *
  *   state             event                                  next state
  *   CLOSED            its pause is over                      DECLARING
  *   DECLARING         a declaration needs a probe            BEFORE_PROBE
@@ -55,6 +59,8 @@ struct channel_plan {
     /* First declare the destination with tarry's settings, and use it as it is only if the broker
      * refuses that. Otherwise one that exists is used as it is from the start. */
     bool tries_own_settings;
+    /* First check whether everything is there, and declare it only if something is missing. */
+    bool surveys_first;
     bool confirms;
     uint16_t prefetch;       /* with 0, nothing that it consumes is acknowledged */
     bool configured_declare; /* [broker] declare, for the advice in errors */
@@ -67,7 +73,10 @@ struct channel {
     struct channel_memory memory;
     enum channel_state state;
 
-    size_t steps_done;  /* of the topology's declarations */
+    unsigned steps_done; /* of the topology's declarations */
+    unsigned checkpoints_answered;
+    bool has_resumed;             /* from where an earlier connection stopped declaring */
+    unsigned owner_barrier_count; /* of channel_send_barrier(), which are still unanswered */
     bool found_missing; /* the probe of the next step has found nothing, so that gets declared */
     bool own_settings_failed; /* the broker has refused tarry's settings */
     struct backoff reopen;
@@ -81,6 +90,8 @@ void channel_change_plan(struct channel *channel, const struct channel_plan *pla
                          struct channel_memory memory);
 /* Declares everything again, if it may. */
 void channel_repair(struct channel *channel);
+/* Adds to the memory's `matched`, once the broker has taken the declarations of those queues. */
+void channel_note_matched(struct channel *channel, const struct ladder_checks *checks);
 /* Closes a channel that is ready, and opens it again with this prefetch. The broker takes back all
  * that it has delivered on it. */
 void channel_restart(struct channel *channel, uint16_t prefetch);
@@ -109,7 +120,7 @@ void channel_send_ack(const struct channel *channel, uint64_t tag);
 void channel_send_properties(const struct channel *channel, amqp_basic_properties_t *properties,
                              uint64_t body_size);
 void channel_send_body(const struct channel *channel, struct span part);
-void channel_send_barrier(const struct channel *channel);
+void channel_send_barrier(struct channel *channel);
 #define CHANNEL_BARRIER_ANSWER AMQP_BASIC_QOS_OK_METHOD
 /* Returns a declarer that sends each declaration at once. It leaves out the checks that the login
  * may not make. The owner may ignore any answer but a failure. */

@@ -3,13 +3,16 @@
 #ifndef TARRY_AMQP_CHANNEL_MEMORY_H
 #define TARRY_AMQP_CHANNEL_MEMORY_H
 
-#include "delay/declaration.h"
+#include "delay/ladder.h"
 
 /* A zeroed memory knows nothing. */
 struct channel_memory {
-    bool has_declared;      /* all of the topology */
+    bool has_declared;      /* all of the topology, or has found it there */
+    bool is_lacking;        /* part of the topology is missing, so all of it has to be declared */
     bool differs;           /* the destination exists with other settings, and is used as it is */
     enum check_scope scope; /* what the login may check, as far as is known */
+    unsigned steps_proved;  /* of declaring everything, if that was cut short */
+    struct ladder_checks matched; /* the wait queues that are known to have tarry's settings */
 };
 
 bool channel_memory_may_check(const struct channel_memory *memory, enum check_scope needed);

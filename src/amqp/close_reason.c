@@ -40,3 +40,14 @@ void close_reason_of_channel(const amqp_channel_close_t *close, const char *advi
         error->hint = "make the ladders smaller, as with resolution = 1s and max_delay = 1d "
                       "in [publish] and [commands], and then run tarry setup --prune";
 }
+
+bool close_reason_is_channel_limit(const amqp_connection_close_t *close)
+{
+    return span_find(span_from_amqp(close->reply_text), span_of("number of channels")) != NULL;
+}
+
+bool close_reason_is_forbidden_key(const amqp_channel_close_t *close)
+{
+    return close->reply_code == AMQP_ACCESS_REFUSED &&
+           span_find(span_from_amqp(close->reply_text), span_of("access to topic"));
+}

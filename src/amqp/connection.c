@@ -30,7 +30,9 @@ void connection_start(struct connection *connection, struct transport *transport
         .last_heard_ms = now_ms,
         .last_sent_ms = now_ms,
         .has_more_to_read = true,
+        .last_channel = LOGIN_MAX_CHANNELS,
     };
+    link_gauge_open(&connection->gauge);
     frames_open(&connection->frames);
     if (!transport)
         error_set(&connection->error, ERROR_SYSTEM, "out of memory");
@@ -101,9 +103,25 @@ int64_t connection_lasted_ms(const struct connection *connection)
                                                 : 0;
 }
 
-int64_t connection_last_sent_ms(const struct connection *connection)
+uint64_t connection_carried_bytes(const struct connection *connection)
 {
-    return connection->last_sent_ms;
+    return connection->received_bytes + connection->gauge.known.position;
+}
+
+void connection_limit_channels(struct connection *connection, uint16_t last_channel)
+{
+    if (last_channel < connection->last_channel)
+        connection->last_channel = last_channel;
+}
+
+bool connection_has_channel(const struct connection *connection, uint16_t channel)
+{
+    return channel <= connection->last_channel;
+}
+
+bool connection_had_too_many_channels(const struct connection *connection)
+{
+    return connection->had_too_many_channels;
 }
 
 int64_t connection_now_ms(const struct connection *connection)
@@ -133,8 +151,11 @@ static void write_unsent(struct connection *connection)
 {
     if (has_failed(connection))
         return;
-    if (output_write(&connection->output, connection->transport, &connection->error) > 0)
-        connection->last_sent_ms = connection_now_ms(connection);
+    ssize_t count = output_write(&connection->output, connection->transport, &connection->error);
+    if (count <= 0)
+        return;
+    connection->written_bytes += (uint64_t)count;
+    connection->last_sent_ms = connection_now_ms(connection);
 }
 
 bool connection_is_congested(const struct connection *connection)
@@ -149,11 +170,73 @@ bool connection_has_room(struct connection *connection)
     return !connection_is_congested(connection);
 }
 
+void connection_use_gauge(struct connection *connection, uint16_t channel)
+{
+    connection->gauge_channel = channel;
+}
+
+static bool has_gauge(const struct connection *connection)
+{
+    return connection->gauge_channel &&
+           connection_has_channel(connection, connection->gauge_channel);
+}
+
+static uint64_t stream_position(const struct connection *connection)
+{
+    return connection->written_bytes + output_size(&connection->output);
+}
+
+/* AMQP has no ping. The first mark opens the gauge's channel, and the others change nothing. */
+static void send_mark_if_due(struct connection *connection, int64_t now_ms)
+{
+    if (!connection_is_open(connection) ||
+        !link_gauge_add_mark(&connection->gauge, stream_position(connection), now_ms))
+        return;
+    uint16_t channel = connection->gauge_channel;
+    if (connection->has_opened_gauge_channel)
+        connection_send(connection, channel, AMQP_BASIC_QOS_METHOD, &(amqp_basic_qos_t){0});
+    else
+        connection_send(connection, channel, AMQP_CHANNEL_OPEN_METHOD,
+                        &(amqp_channel_open_t){.out_of_band = amqp_cstring_bytes("")});
+    connection->has_opened_gauge_channel = true;
+    /* This ends the TLS record, of which the broker can read nothing until it is whole. */
+    write_unsent(connection);
+}
+
+bool connection_is_held_back(const struct connection *connection, bool is_urgent)
+{
+    return connection_is_congested(connection) ||
+           !link_gauge_has_room(&connection->gauge, stream_position(connection), is_urgent);
+}
+
+bool connection_may_send(struct connection *connection, bool is_urgent)
+{
+    if (has_gauge(connection)) {
+        int64_t now_ms = connection_now_ms(connection);
+        link_gauge_wake(&connection->gauge, stream_position(connection), now_ms);
+        send_mark_if_due(connection, now_ms);
+    }
+    return connection_has_room(connection) && !connection_is_held_back(connection, is_urgent);
+}
+
+size_t connection_body_part_bytes(const struct connection *connection)
+{
+    const size_t most_bytes = FRAME_MAX_BYTES - FRAME_OVERHEAD_BYTES;
+    size_t step_bytes = link_gauge_step_bytes(&connection->gauge);
+    return has_gauge(connection) && step_bytes < most_bytes ? step_bytes : most_bytes;
+}
+
+void connection_rest_gauge(struct connection *connection)
+{
+    link_gauge_rest(&connection->gauge);
+}
+
 static void take_close(struct connection *connection, const amqp_connection_close_t *close)
 {
     connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD,
                     &(amqp_connection_close_ok_t){0});
     write_unsent(connection);
+    connection->had_too_many_channels = close_reason_is_channel_limit(close);
     close_reason_of_connection(close, connection->state == CONNECTION_LOGGING_IN,
                                &connection->error);
 }
@@ -174,6 +257,7 @@ static void take_own_frame(struct connection *connection, const struct frame *fr
                            &connection->error);
         break;
     case AMQP_CONNECTION_TUNE_METHOD:
+        connection_limit_channels(connection, login_channel_count(frame->fields));
         login_answer_tune(&connection->login, frame->fields, &connection->output,
                           &connection->error);
         break;
@@ -227,10 +311,13 @@ static bool receive(struct connection *connection)
     char *room = frames_room(&connection->frames, &size);
     struct transport *transport = connection->transport;
     ssize_t count = transport->calls->read(transport, room, size, &connection->error);
+    uint64_t received_bytes = transport->calls->received_bytes(transport);
+    if (received_bytes != connection->received_bytes)
+        connection->last_heard_ms = connection_now_ms(connection);
+    connection->received_bytes = received_bytes;
     if (count <= 0)
         return false;
     frames_use_room(&connection->frames, (size_t)count);
-    connection->last_heard_ms = connection_now_ms(connection);
     return true;
 }
 
@@ -253,6 +340,8 @@ bool connection_read(struct connection *connection, struct frame *frame)
                 return false;
         } else if (frame->channel == 0) {
             take_own_frame(connection, frame);
+        } else if (frame->channel == connection->gauge_channel) {
+            link_gauge_take_answer(&connection->gauge, connection_now_ms(connection));
         } else if (connection->state == CONNECTION_OPEN) {
             return true;
         }
@@ -323,6 +412,7 @@ void connection_flush(struct connection *connection)
 {
     int64_t now_ms = connection_now_ms(connection);
     connection->reads_this_turn = 0;
+    send_mark_if_due(connection, now_ms);
     if (now_ms >= heartbeat_due_ms(connection))
         connection_send_frame(connection, &(amqp_frame_t){.frame_type = AMQP_FRAME_HEARTBEAT});
     write_unsent(connection);

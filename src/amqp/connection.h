@@ -15,6 +15,7 @@
 #define TARRY_AMQP_CONNECTION_H
 
 #include "amqp/frames.h"
+#include "amqp/link_gauge.h"
 #include "amqp/login.h"
 #include "amqp/output.h"
 #include "net/transport.h"
@@ -47,6 +48,16 @@ struct connection {
     int64_t last_sent_ms;
     unsigned reads_this_turn;
     bool has_more_to_read;
+
+    uint16_t last_channel; /* that may be opened */
+    bool had_too_many_channels;
+
+    uint64_t received_bytes;
+    uint64_t written_bytes;
+    uint16_t gauge_channel; /* 0 unless it measures the link */
+    bool has_opened_gauge_channel;
+    struct link_gauge gauge;
+
     struct output output;
     struct frames frames;
 };
@@ -76,8 +87,15 @@ bool connection_is_closed(const struct connection *connection);
 enum connect_stage connection_furthest_stage(const struct connection *connection);
 /* Returns the time from the login to the last bytes from the broker, or 0 before the login. */
 int64_t connection_lasted_ms(const struct connection *connection);
-int64_t connection_last_sent_ms(const struct connection *connection);
+/* Counts the bytes that are known to have crossed the link, in both directions. */
+uint64_t connection_carried_bytes(const struct connection *connection);
 int64_t connection_now_ms(const struct connection *connection);
+
+/* Call it before the login, if the broker is known to allow only a few channels. */
+void connection_limit_channels(struct connection *connection, uint16_t last_channel);
+bool connection_has_channel(const struct connection *connection, uint16_t channel);
+/* Whether the broker has closed it because it had opened too many. */
+bool connection_had_too_many_channels(const struct connection *connection);
 
 /* A turn of the loop reads until this returns false, sends what it has, and then flushes. */
 bool connection_read(struct connection *connection, struct frame *frame);
@@ -93,5 +111,16 @@ bool connection_is_congested(const struct connection *connection);
 bool connection_has_room(struct connection *connection);
 /* For an owner that reads nothing while the connection is congested. */
 void connection_watch_for_room(const struct connection *connection, struct poller *poller);
+
+/* From now on it measures the link, with marks on this channel. See amqp/link_gauge.h. */
+void connection_use_gauge(struct connection *connection, uint16_t channel);
+/* Messages and declarations are held back while the connection is congested, and also while the
+ * gauge's window is full. Ask connection_may_send() before each, since it sends the marks. */
+bool connection_is_held_back(const struct connection *connection, bool is_urgent);
+bool connection_may_send(struct connection *connection, bool is_urgent);
+/* Returns how much of a body to send at once. */
+size_t connection_body_part_bytes(const struct connection *connection);
+/* Call it at the end of a turn in which the broker owes no answer. */
+void connection_rest_gauge(struct connection *connection);
 
 #endif

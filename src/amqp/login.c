@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-enum {
-    CHANNEL_MAX = 8,
-};
-
 static bool offers(const amqp_connection_start_t *start, const char *mechanism)
 {
     for (struct span rest = span_from_amqp(start->mechanisms); rest.size;)
@@ -55,15 +51,20 @@ bool login_answer_start(const struct login *login, const amqp_connection_start_t
     return is_added;
 }
 
+uint16_t login_channel_count(const amqp_connection_tune_t *tune)
+{
+    bool has_fewer_channels = tune->channel_max && tune->channel_max < LOGIN_MAX_CHANNELS;
+    return has_fewer_channels ? tune->channel_max : LOGIN_MAX_CHANNELS;
+}
+
 bool login_answer_tune(const struct login *login, const amqp_connection_tune_t *tune,
                        struct output *output, struct error *error)
 {
     if (tune->frame_max && tune->frame_max < FRAME_MAX_BYTES)
         return FAIL(error, ERROR_PROTOCOL,
                     "the broker's frame_max is below the %d that tarry needs", FRAME_MAX_BYTES);
-    bool has_fewer_channels = tune->channel_max && tune->channel_max < CHANNEL_MAX;
     amqp_connection_tune_ok_t answer = {
-        .channel_max = has_fewer_channels ? tune->channel_max : CHANNEL_MAX,
+        .channel_max = login_channel_count(tune),
         .frame_max = FRAME_MAX_BYTES,
         .heartbeat = (uint16_t)(login->heartbeat_ms / 1000),
     };

@@ -4,6 +4,10 @@
 
 #include "amqp/output.h"
 
+enum {
+    LOGIN_MAX_CHANNELS = 55,
+};
+
 struct login {
     const char *user; /* NULL to log in with the client certificate */
     const char *password;
@@ -16,5 +20,7 @@ bool login_answer_start(const struct login *login, const amqp_connection_start_t
                         struct output *output, struct error *error);
 bool login_answer_tune(const struct login *login, const amqp_connection_tune_t *tune,
                        struct output *output, struct error *error);
+/* Returns how many channels that answer asks for. */
+uint16_t login_channel_count(const amqp_connection_tune_t *tune);
 
 #endif

@@ -12,6 +12,20 @@ enum {
     PARKED_MAX_BYTES = 1 << 30,
 };
 
+struct ladder_checks ladder_checks_of_everything(void)
+{
+    struct ladder_checks checks;
+    for (int level = 0; level < LADDER_LEVELS; level++)
+        checks.done[level] = UINT16_MAX;
+    return checks;
+}
+
+void ladder_checks_add(struct ladder_checks *checks, const struct ladder_checks *more)
+{
+    for (int level = 0; level < LADDER_LEVELS; level++)
+        checks->done[level] |= more->done[level];
+}
+
 struct ladder_route ladder_route(int64_t delay_ms)
 {
     struct ladder_route route = {0};
@@ -161,6 +175,19 @@ static void declare_bottom(const struct destination *destination, bool differs,
     retire_drain(destination, declarer);
 }
 
+static void declare_wait_queue(const struct destination *destination, int level, int digit,
+                               struct declarer declarer)
+{
+    struct name queue = wait_name(destination, level, digit);
+    struct name below = level_name(destination, level - 1);
+    DECLARE(declarer, .kind = DECLARE_QUEUE, .name = queue.text,
+            .arguments = {{.name = "x-queue-type", .text = "quorum"},
+                          {.name = "x-message-ttl", .number = wait_ms(level, digit)},
+                          {.name = "x-dead-letter-exchange", .text = below.text},
+                          {.name = "x-dead-letter-strategy", .text = "at-least-once"},
+                          {.name = "x-overflow", .text = "reject-publish"}});
+}
+
 static void declare_level(const struct destination *destination, int level,
                           struct declarer declarer)
 {
@@ -172,15 +199,18 @@ static void declare_level(const struct destination *destination, int level,
         if (!has_wait_queue(destination, level, digit))
             continue;
         struct name queue = wait_name(destination, level, digit);
-        DECLARE(declarer, .kind = DECLARE_QUEUE, .name = queue.text,
-                .arguments = {{.name = "x-queue-type", .text = "quorum"},
-                              {.name = "x-message-ttl", .number = wait_ms(level, digit)},
-                              {.name = "x-dead-letter-exchange", .text = below.text},
-                              {.name = "x-dead-letter-strategy", .text = "at-least-once"},
-                              {.name = "x-overflow", .text = "reject-publish"}});
+        declare_wait_queue(destination, level, digit, declarer);
         bind_by_header(declarer, BIND_QUEUE, queue.text, exchange.text, ladder_header(level),
                        digit);
     }
+}
+
+static void declare_entry(const struct destination *destination, struct declarer declarer)
+{
+    struct name top = level_name(destination, TOP_LEVEL);
+    struct name entry = destination_name(destination, ".in");
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = entry.text, .type = EXCHANGE_TOPIC);
+    DECLARE(declarer, .kind = BIND_EXCHANGE, .name = top.text, .source = entry.text, .key = "#");
 }
 
 void ladder_declare(const struct destination *destination, bool differs, struct declarer declarer)
@@ -194,9 +224,7 @@ void ladder_declare(const struct destination *destination, bool differs, struct 
         struct name first = level_name(destination, digit_count - 1);
         bind_by_header(declarer, BIND_EXCHANGE, first.text, top.text, "delay-digits", digit_count);
     }
-    struct name entry = destination_name(destination, ".in");
-    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = entry.text, .type = EXCHANGE_TOPIC);
-    DECLARE(declarer, .kind = BIND_EXCHANGE, .name = top.text, .source = entry.text, .key = "#");
+    declare_entry(destination, declarer);
 }
 
 static void check(struct declarer declarer, enum declaration_kind kind, struct name name,
@@ -242,8 +270,18 @@ void ladder_rebind_ends(const struct destination *destination, bool differs,
     bind_exit(destination, differs, declarer);
 }
 
+void ladder_survey(const struct destination *destination, bool differs, struct declarer declarer)
+{
+    check_fixed_parts(destination, declarer);
+    declare_bottom(destination, differs, declarer);
+    ladder_check_queues(destination, declarer);
+    /* Whoever declared the ladder may have been cut off between the entry and its binding. */
+    declare_entry(destination, declarer);
+}
+
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
-                        bool rebind, struct ladder_checks *checks, struct declarer declarer)
+                        const struct ladder_checks *matched, struct ladder_checks *checks,
+                        struct declarer declarer)
 {
     for (int level = 0; level < route->digit_count; level++) {
         int digit = route->digits[level];
@@ -255,13 +293,15 @@ void ladder_check_route(const struct destination *destination, const struct ladd
         if (digit && !(*done & queue_bit)) {
             struct name queue = wait_name(destination, level, digit);
             /* A binding fails too if its queue is missing. */
-            if (rebind)
+            if (matched)
                 DECLARE(declarer, .kind = BIND_QUEUE, .name = queue.text,
                         .source = level_name(destination, level).text,
                         .arguments = {{.name = "x-match", .text = "all"},
                                       {.name = ladder_header(level), .number = digit}});
             else
                 check(declarer, DECLARE_QUEUE, queue, CHECK_WAIT_QUEUES);
+            if (matched && !(matched->done[level] & queue_bit))
+                declare_wait_queue(destination, level, digit, declarer);
         }
         *done |= (uint16_t)(exchange_bit | queue_bit);
     }

@@ -18,11 +18,14 @@ struct ladder_route {
     int digit_count;
 };
 
-/* What one connection has checked so far. For each level, bit 0 stands for its exchange, and bit D
+/* What has been checked so far. For each level, bit 0 stands for its exchange, and bit D
  * for the wait queue of digit D. */
 struct ladder_checks {
     uint16_t done[LADDER_LEVELS];
 };
+
+struct ladder_checks ladder_checks_of_everything(void);
+void ladder_checks_add(struct ladder_checks *checks, const struct ladder_checks *more);
 
 struct ladder_route ladder_route(int64_t delay_ms);
 /* Returns the name of the header that carries a level's digit, such as "delay-3". */
@@ -37,10 +40,15 @@ void ladder_check_ends(const struct destination *destination, struct declarer de
 /* Checks the ladder's ends and binds its exit again. The login must be allowed to declare. */
 void ladder_rebind_ends(const struct destination *destination, bool differs,
                         struct declarer declarer);
-/* Checks the parts that this route passes through, unless `checks` already covers them. With
- * `rebind`, it also binds the route's queues again. */
+/* Checks every part, and makes only those at the ends again. It fails on a ladder that is not
+ * whole, and takes a seventh of the bytes of ladder_declare(). */
+void ladder_survey(const struct destination *destination, bool differs, struct declarer declarer);
+/* Checks the parts that this route passes through, unless `checks` already covers them. `matched`
+ * is NULL if the login may not declare. Otherwise this also binds the route's queues again, and
+ * declares those that `matched` does not cover, which fails if they have other settings. */
 void ladder_check_route(const struct destination *destination, const struct ladder_route *route,
-                        bool rebind, struct ladder_checks *checks, struct declarer declarer);
+                        const struct ladder_checks *matched, struct ladder_checks *checks,
+                        struct declarer declarer);
 
 /* Checks every level and every wait queue. */
 void ladder_check_queues(const struct destination *destination, struct declarer declarer);

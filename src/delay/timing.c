@@ -34,9 +34,16 @@ int64_t timing_broker_wait_ms(const struct message *message, struct instant now)
     return message->is_held ? 0 : timing_remaining_ms(message, now);
 }
 
+int64_t timing_life_left_ms(const struct message *message, struct instant now)
+{
+    if (!message->expire_ms || (message->at_ms && !now.wall_ms))
+        return INT64_MAX;
+    return timing_remaining_ms(message, now) + message->expire_ms;
+}
+
 bool timing_has_expired(const struct message *message, struct instant now)
 {
-    return message->expire_ms && -timing_remaining_ms(message, now) > message->expire_ms;
+    return timing_life_left_ms(message, now) < 0;
 }
 
 int64_t timing_due_ms(const struct message *message, struct instant now)

@@ -16,6 +16,9 @@ int64_t timing_remaining_ms(const struct message *message, struct instant now);
 /* Returns how long the broker has to delay the message. That is 0 if its receiver does the
  * waiting. */
 int64_t timing_broker_wait_ms(const struct message *message, struct instant now);
+/* Returns how much longer the message is worth sending: less than 0 once it has expired, and
+ * INT64_MAX if it never does, or if that cannot be known yet. */
+int64_t timing_life_left_ms(const struct message *message, struct instant now);
 bool timing_has_expired(const struct message *message, struct instant now);
 
 /* Returns when the message is due, as a time since 1970, or 0 if that is not known. */

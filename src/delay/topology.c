@@ -30,10 +30,11 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
         if (destination_parks(topology->destination))
             return;
     } else {
+        bool is_made = thoroughness == TOPOLOGY_DECLARE || thoroughness == TOPOLOGY_SURVEY;
         /* RabbitMQ 4 would drop a command after 20 deliveries, which a bad link can use up. */
         DECLARE(declarer, .kind = DECLARE_QUEUE,
-                .mode = thoroughness == TOPOLOGY_DECLARE ? DECLARE_IF_MISSING : DECLARE_CHECK,
-                .name = topology->queue, .scope = CHECK_OWN,
+                .mode = is_made ? DECLARE_IF_MISSING : DECLARE_CHECK, .name = topology->queue,
+                .scope = CHECK_OWN,
                 .arguments = {{.name = "x-queue-type", .text = "quorum"},
                               {.name = "x-delivery-limit", .number = INT32_MAX}});
         if (thoroughness == TOPOLOGY_CHECK)
@@ -63,6 +64,10 @@ static void walk_ladder(const struct topology *topology, enum thoroughness thoro
 {
     if (thoroughness == TOPOLOGY_DECLARE) {
         ladder_declare(topology->destination, topology->differs, declarer);
+        return;
+    }
+    if (thoroughness == TOPOLOGY_SURVEY) {
+        ladder_survey(topology->destination, topology->differs, declarer);
         return;
     }
     /* A consumer with a queue of its own does not use the ladder, so it checks none of it. */

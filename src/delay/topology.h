@@ -20,6 +20,7 @@ struct topology {
 enum thoroughness {
     TOPOLOGY_CHECK,   /* changes nothing */
     TOPOLOGY_REBIND,  /* checks, and makes again the bindings that cannot be checked */
+    TOPOLOGY_SURVEY,  /* makes everything but a ladder's levels, which it checks */
     TOPOLOGY_DECLARE, /* makes everything */
 };
 

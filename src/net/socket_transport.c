@@ -16,6 +16,7 @@ struct socket_transport {
     struct dial dial;
     struct proxy_tunnel tunnel;
     struct tls *tls;
+    uint64_t plain_bytes;         /* received without TLS */
     struct error tls_1_3_failure; /* at this address. While there is one, it offers TLS 1.2 */
 };
 
@@ -133,7 +134,16 @@ static ssize_t read_socket(struct transport *base, void *bytes, size_t size, str
     struct socket_transport *transport = (struct socket_transport *)base;
     if (transport->tls)
         return tls_read(transport->tls, bytes, size, error);
-    return tcp_read(transport->dial.fd, bytes, size, error);
+    ssize_t count = tcp_read(transport->dial.fd, bytes, size, error);
+    if (count > 0)
+        transport->plain_bytes += (uint64_t)count;
+    return count;
+}
+
+static uint64_t received_bytes(const struct transport *base)
+{
+    const struct socket_transport *transport = (const struct socket_transport *)base;
+    return transport->tls ? tls_received_bytes(transport->tls) : transport->plain_bytes;
 }
 
 static ssize_t write_socket(struct transport *base, struct span bytes, struct error *error)
@@ -182,6 +192,7 @@ struct transport *socket_transport_new(const struct broker_settings *settings,
         .try_next_address = try_next_address,
         .read = read_socket,
         .write = write_socket,
+        .received_bytes = received_bytes,
         .is_readable = is_readable,
         .watch = watch,
         .stop_reading = stop_reading,

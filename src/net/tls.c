@@ -20,6 +20,7 @@ struct tls {
     bool wants_to_write;
     int last_result;
     size_t unfinished_bytes; /* of a write that had to wait */
+    uint64_t received_bytes;
     struct error socket_failure;
     struct trust trust;
     mbedtls_ssl_config config;
@@ -51,8 +52,10 @@ static int socket_result(ssize_t count, int if_waiting)
 static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    return socket_result(tcp_read(tls->fd, bytes, size, &tls->socket_failure),
-                         MBEDTLS_ERR_SSL_WANT_READ);
+    ssize_t count = tcp_read(tls->fd, bytes, size, &tls->socket_failure);
+    if (count > 0)
+        tls->received_bytes += (uint64_t)count;
+    return socket_result(count, MBEDTLS_ERR_SSL_WANT_READ);
 }
 
 static int send_record_bytes(void *context, const unsigned char *bytes, size_t size)
@@ -163,6 +166,11 @@ bool tls_version_was_refused(const struct tls *tls)
 bool tls_wants_to_write(const struct tls *tls)
 {
     return tls->wants_to_write;
+}
+
+uint64_t tls_received_bytes(const struct tls *tls)
+{
+    return tls->received_bytes;
 }
 
 ssize_t tls_read(struct tls *tls, void *bytes, size_t size, struct error *error)

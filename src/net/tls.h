@@ -23,6 +23,8 @@ bool tls_may_fall_back(const struct tls *tls);
 bool tls_version_was_refused(const struct tls *tls);
 /* Whether the last call stopped because the socket was full. */
 bool tls_wants_to_write(const struct tls *tls);
+/* Returns how much it has taken from the socket, even of a record that is not yet whole. */
+uint64_t tls_received_bytes(const struct tls *tls);
 
 /* Both return the count, 0 if they would have to wait, or -1. After a write that had to wait, the
  * next one must start with the same bytes. */

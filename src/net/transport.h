@@ -36,6 +36,9 @@ struct transport_calls {
      * the next one must start with the same bytes. */
     ssize_t (*read)(struct transport *transport, void *bytes, size_t size, struct error *error);
     ssize_t (*write)(struct transport *transport, struct span bytes, struct error *error);
+    /* Counts what has come from the network. With TLS, a read gives nothing of a record until all
+     * of it has come, which can take longer than a heartbeat. */
+    uint64_t (*received_bytes)(const struct transport *transport);
     bool (*is_readable)(const struct transport *transport);
     /* `events` are POLLIN and POLLOUT. The transport adds what it waits for itself. */
     void (*watch)(const struct transport *transport, int events, struct poller *poller);

@@ -3,10 +3,10 @@
 #include "base/units.h"
 #include "delay/timing.h"
 #include "message/record.h"
+#include "spool/reading_budget.h"
 #include "store/log_reader.h"
 
 enum {
-    RECORDS_IN_A_TURN = 512,
     /* While a lane drains, its head changes with each confirm, and is read only this often. */
     NEW_HEAD_PAUSE_MS = 1000,
 };
@@ -24,29 +24,27 @@ void expiry_look_again(struct expiry *expiry)
         expiry->heads[lane].due_ms = 0;
 }
 
-/* Returns how much longer the record is worth sending: less than 0 once it has expired, and
- * INT64_MAX if it never does, or if that cannot be known yet. */
 static int64_t life_left_ms(const struct expiry *expiry, struct span record, struct instant now)
 {
     struct message message;
-    if (!record_decode(record, &message) || !message.expire_ms)
-        return INT64_MAX;
-    if (message.at_ms && !now.wall_ms)
+    if (!record_decode(record, &message))
         return INT64_MAX;
     timekeeper_date(expiry->timekeeper, &message.accepted);
-    return timing_remaining_ms(&message, now) + message.expire_ms;
+    return timing_life_left_ms(&message, now);
 }
 
 /* Returns the uptime at which to look at the lane again, or 0 if it has removed the head. */
-static int64_t drop_head_if_expired(struct expiry *expiry, struct log *log,
+static int64_t drop_head_if_expired(struct expiry *expiry, struct outbox *outbox, unsigned lane,
                                     struct log_reader *reader, struct buffer *record)
 {
     struct instant now = timekeeper_now(expiry->timekeeper);
+    struct log *log = lanes_log(expiry->lanes, expiry->target, lane);
     struct error unused;
     uint64_t seq;
     enum log_result result = log_read(reader, log, record, &seq, &unused);
     if (result == LOG_TOMBSTONE) {
         log_release(log, reader->position, true);
+        outbox_follow_cursor(outbox, lane);
         return 0;
     }
     if (result == LOG_FAILED)
@@ -63,18 +61,23 @@ static int64_t drop_head_if_expired(struct expiry *expiry, struct log *log,
     /* With the extra second, a steady stream of messages expires in groups. */
     if (life_ms >= 0)
         return now.uptime_ms + life_ms + SECOND_MS;
-    counters_add(expiry->counters, COUNT_EXPIRED, 1);
-    log_release(log, reader->position, false);
+    uint32_t count = outbox_expire_head(outbox, lane, reader->position);
+    if (count)
+        counters_add(expiry->counters, COUNT_EXPIRED, count);
     return 0;
 }
 
-static struct lane_head drop_expired(struct expiry *expiry, struct log *log, int64_t now_ms)
+static struct lane_head drop_expired(struct expiry *expiry, struct outbox *outbox, unsigned lane,
+                                     int64_t now_ms)
 {
+    const struct log *log = lanes_log(expiry->lanes, expiry->target, lane);
     struct log_reader reader = log_reader_at(log_start(log));
     struct buffer record = {0};
-    int64_t due_ms = 0;
-    for (int count = 0; count < RECORDS_IN_A_TURN && !due_ms; count++)
-        due_ms = drop_head_if_expired(expiry, log, &reader, &record);
+    struct reading_budget budget = {0};
+    int64_t due_ms;
+    do {
+        due_ms = drop_head_if_expired(expiry, outbox, lane, &reader, &record);
+    } while (!due_ms && reading_budget_spend(&budget, record.size));
     log_reader_rest(&reader);
     buffer_free(&record);
     return (struct lane_head){.index = log_start(log).index, .read_ms = now_ms, .due_ms = due_ms};
@@ -85,7 +88,7 @@ static bool is_empty(const struct log *log)
     return log_start(log).index >= log_end(log).index;
 }
 
-void expiry_step(struct expiry *expiry, const struct outbox *outbox)
+void expiry_step(struct expiry *expiry, struct outbox *outbox)
 {
     struct instant now = timekeeper_now(expiry->timekeeper);
     /* The date shows when a message with a time of day expires, or one from an earlier boot. */
@@ -97,14 +100,18 @@ void expiry_step(struct expiry *expiry, const struct outbox *outbox)
     for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
         struct log *log = lanes_log(expiry->lanes, expiry->target, lane);
         struct lane_head *head = &expiry->heads[lane];
+        if (head->index != log_start(log).index) {
+            outbox_follow_cursor(outbox, lane);
+            head->index = log_start(log).index;
+            head->due_ms = head->read_ms + NEW_HEAD_PAUSE_MS;
+        }
         if (is_empty(log))
             continue;
-        if (head->index != log_start(log).index)
-            head->due_ms = head->read_ms + NEW_HEAD_PAUSE_MS;
         if (now.uptime_ms >= head->due_ms) {
-            if (outbox_holds_head(outbox, lane))
+            /* This saves reading a message that is in RAM already, and may be large. */
+            if (outbox_head_never_expires(outbox, lane))
                 continue;
-            *head = drop_expired(expiry, log, now.uptime_ms);
+            *head = drop_expired(expiry, outbox, lane, now.uptime_ms);
         }
         if (!is_empty(log) && head->due_ms < expiry->due_ms)
             expiry->due_ms = head->due_ms;

@@ -1,6 +1,6 @@
 /* Drops the expired messages of one target while they wait, so that they leave room for new ones.
- * It looks only at the head of each lane, and leaves a lane alone while the outbox is at work on
- * it. The outbox drops any other expired message when its turn comes. */
+ * It looks only at the head of each lane, whether or not that is in flight. The outbox drops any
+ * other expired message when its turn comes. */
 #ifndef TARRY_SPOOL_EXPIRY_H
 #define TARRY_SPOOL_EXPIRY_H
 
@@ -27,7 +27,7 @@ struct expiry {
 
 void expiry_open(struct expiry *expiry, struct lanes *lanes, enum target target,
                  struct counters *counters, const struct timekeeper *timekeeper);
-void expiry_step(struct expiry *expiry, const struct outbox *outbox);
+void expiry_step(struct expiry *expiry, struct outbox *outbox);
 /* Forgets what it has learnt. It is for a change to a head that does not move it, such as a cancel.
  */
 void expiry_look_again(struct expiry *expiry);

@@ -1,56 +1,29 @@
 #include "spool/outbox.h"
 
-#include "base/units.h"
-#include "delay/timing.h"
-#include "message/record.h"
 #include "platform/clock.h"
-#include "runtime/report.h"
-#include "spool/cap.h"
-#include "spool/long_delays.h"
-#include "spool/retry_state.h"
-#include "spool/window.h"
-#include "store/log_reader.h"
+#include "spool/reading_budget.h"
+#include "spool/settlement.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     NO_LANE = LANE_COUNT,
-    /* Behind a long delay, each message costs a sync, and so fewer are settled at once. */
-    LONG_DELAYS_WINDOW = 32,
-    SKIPS_IN_A_TURN = 512,
-};
-
-/* A refused message stays at the head of its lane if there is no room to move it. The messages
- * behind it are sent all the same, and this is the range that the lane's cursor has yet to pass. It
- * is in force while `kept` is past the cursor. */
-struct skipped_range {
-    struct log_position kept;   /* after the last message that stays */
-    struct log_position passed; /* after the last message that was dealt with */
 };
 
 struct outbox {
-    struct lanes *lanes;
+    struct backlog *backlog; /* the main outbox owns it */
     struct cap *cap;
-    struct counters *counters;
-    const struct timekeeper *timekeeper;
-    enum target target;
-    int64_t longest_delay_ms;
-    bool is_connected;
+    struct outbox *partner; /* the express outbox of the main one, and the other way round */
+    bool is_express;
     bool is_high_only;
 
-    struct log_reader readers[LANE_COUNT];
-    /* The uptime at which each lane's last message was due, as a guess for its next. */
-    int64_t dues_ms[LANE_COUNT];
     struct buffer record;
-    uint32_t stalled_lanes; /* a bit for each lane that could not be read */
-    struct backoff stall;
-
-    struct retry_state retry;
-    struct skipped_range skipped_ranges[LANE_COUNT];
-    struct backoff skipped_range_pause;
-    struct long_delays long_delays[LANE_COUNT];
-    uint32_t long_delay_lanes; /* a bit for each lane that may have some */
+    struct reading_budget budget; /* since it was last settled, or found nothing to send */
+    /* The last message has to be settled before another is taken. */
+    bool awaits_empty_window;
+    /* This message has closed the channel, and counts as refused when it is next read. */
+    bool has_culprit;
+    struct lane_place culprit;
 
     /* It comes last, so that the part of it that is never used takes no RAM. */
     struct window window;
@@ -60,16 +33,15 @@ struct outbox *outbox_open(struct lanes *lanes, struct cap *cap, enum target tar
                            struct counters *counters, const struct timekeeper *timekeeper)
 {
     struct outbox *outbox = calloc(1, sizeof *outbox);
-    if (!outbox)
+    struct backlog *backlog = malloc(sizeof *backlog);
+    if (!outbox || !backlog) {
+        free(outbox);
+        free(backlog);
         return NULL;
-    outbox->lanes = lanes;
+    }
+    backlog_open(backlog, lanes, target, counters, timekeeper);
+    outbox->backlog = backlog;
     outbox->cap = cap;
-    outbox->counters = counters;
-    outbox->timekeeper = timekeeper;
-    outbox->target = target;
-    outbox->longest_delay_ms = MESSAGE_MAX_DELAY_MS;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        outbox->readers[lane] = log_reader_at(log_start(lanes_log(lanes, target, lane)));
     return outbox;
 }
 
@@ -77,26 +49,58 @@ void outbox_close(struct outbox *outbox)
 {
     if (!outbox)
         return;
-    outbox_rewind(outbox);
+    backlog_close(outbox->backlog);
+    free(outbox->backlog);
     buffer_free(&outbox->record);
     free(outbox);
 }
 
+struct outbox *outbox_open_express(struct outbox *main_outbox)
+{
+    struct outbox *express = calloc(1, sizeof *express);
+    if (!express)
+        return NULL;
+    express->backlog = main_outbox->backlog;
+    express->cap = main_outbox->cap;
+    express->partner = main_outbox;
+    express->is_express = true;
+    main_outbox->partner = express;
+    return express;
+}
+
+void outbox_close_express(struct outbox *express)
+{
+    if (!express)
+        return;
+    outbox_rewind(express);
+    express->partner->partner = NULL;
+    buffer_free(&express->record);
+    free(express);
+}
+
 void outbox_start_connection(struct outbox *outbox, int64_t longest_delay_ms)
 {
-    outbox->is_connected = true;
-    outbox->longest_delay_ms = longest_delay_ms;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        outbox->dues_ms[lane] = 0;
-    outbox->stalled_lanes = 0;
-    backoff_reset(&outbox->stall);
-    retry_state_start_connection(&outbox->retry);
+    backlog_start_connection(outbox->backlog, longest_delay_ms);
+    outbox->has_culprit = false;
     outbox_rewind(outbox);
+}
+
+void outbox_note_drop(struct outbox *outbox)
+{
+    struct backlog *backlog = outbox->backlog;
+    const struct flight *flight = window_oldest_unanswered(&outbox->window);
+    if (!flight || flight->size_bytes < STUCK_LEAST_BYTES || !backlog_still_has(backlog, flight))
+        return;
+    struct message message;
+    if (backlog_fetch(backlog, flight, &outbox->record, &message) != LOG_RECORD)
+        return;
+    const struct lane_place place = {.lane = flight->lane, .index = flight_index(flight)};
+    bool has_followers = flight->after.index < log_end(backlog_log(backlog, flight->lane)).index;
+    stuck_messages_count_try(&backlog->stuck, place, &message, has_followers, clock_uptime_ms());
 }
 
 void outbox_end_connection(struct outbox *outbox)
 {
-    outbox->is_connected = false;
     outbox_rewind(outbox);
     outbox_done_reading(outbox);
 }
@@ -108,271 +112,98 @@ void outbox_set_high_only(struct outbox *outbox, bool is_high_only)
 
 void outbox_retry_at_once(struct outbox *outbox)
 {
-    retry_state_end_pause(&outbox->retry);
+    backlog_end_pauses(outbox->backlog);
 }
 
-static struct log *log_of(const struct outbox *outbox, unsigned lane)
+static uint32_t partner_lanes(const struct outbox *outbox)
 {
-    return lanes_log(outbox->lanes, outbox->target, lane);
+    return outbox->partner ? window_lanes(&outbox->partner->window) : 0;
 }
 
-static bool is_ready(const struct outbox *outbox, unsigned lane)
+static uint32_t busy_lanes(const struct outbox *outbox)
 {
-    const struct log *log = log_of(outbox, lane);
-    uint64_t end_index =
-        lane_is_retry(lane) ? retry_state_round_end(&outbox->retry, lane) : log_end(log).index;
-    return log_reader_index(&outbox->readers[lane], log) < end_index &&
-           !(outbox->stalled_lanes >> lane & 1) &&
-           (outbox->timekeeper->trusted || !lane_needs_clock(lane));
+    return window_lanes(&outbox->window) | partner_lanes(outbox);
 }
 
-/* An urgency is a lane's number, plus LANE_COUNT if the lane has an hour to spare. */
+/* The broker keeps the order of messages only within a channel, so a lane is never in flight in
+ * both outboxes. */
+static uint32_t lanes_to_serve(const struct outbox *outbox)
+{
+    unsigned high = lane_rank_of(PRIORITY_HIGH);
+    uint32_t high_lanes = ((1U << LANE_CLASS_COUNT) - 1) << lane_number(high, 0);
+    uint32_t lanes = outbox->is_high_only ? high_lanes : ALL_LANES;
+    if (outbox->is_express)
+        lanes = high_lanes & ~(1U << lane_number(high, LANE_RETRY));
+    return lanes & ~partner_lanes(outbox);
+}
+
 unsigned outbox_urgency(const struct outbox *outbox)
 {
-    unsigned patient = OUTBOX_IDLE;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        if (!is_ready(outbox, lane))
-            continue;
-        /* An alarm may be behind the head of a high lane, so those never wait. */
-        if (lane_is_high(lane))
-            return lane;
-        if (outbox->is_high_only)
-            continue;
-        int64_t due_ms = outbox->dues_ms[lane];
-        if (!due_ms || due_ms < clock_uptime_ms() + HOUR_MS)
-            return lane;
-        if (patient == OUTBOX_IDLE)
-            patient = LANE_COUNT + lane;
-    }
-    return patient;
+    return backlog_urgency(outbox->backlog, lanes_to_serve(outbox));
 }
 
-static bool has_long_delays(const struct outbox *outbox, unsigned lane)
+bool outbox_has_high(const struct outbox *outbox)
 {
-    return TARRY_WITH_SMALL_LADDERS && outbox->long_delay_lanes >> lane & 1 &&
-           long_delays_are_there(&outbox->long_delays[lane]);
-}
-
-static bool is_behind_long_delay(const struct outbox *outbox, unsigned lane, uint64_t index)
-{
-    return has_long_delays(outbox, lane) && long_delays_block(&outbox->long_delays[lane], index);
-}
-
-static int64_t pass_due_ms(const struct outbox *outbox, unsigned lane)
-{
-    const struct long_delays *long_delays = &outbox->long_delays[lane];
-    if (!has_long_delays(outbox, lane) || (!long_delays->has_reached_end && is_ready(outbox, lane)))
-        return INT64_MAX;
-    return long_delays_next_pass_ms(long_delays, outbox->longest_delay_ms,
-                                    outbox->timekeeper->trusted);
-}
-
-static bool must_wait_for_answers(const struct outbox *outbox, unsigned lane)
-{
-    if (retry_state_needs_empty_window(&outbox->retry, lane))
-        return true;
-    if (!has_long_delays(outbox, lane))
-        return false;
-    /* A pass starts only once nothing of its lane is on its way. */
-    return outbox->window.count >= LONG_DELAYS_WINDOW ||
-           pass_due_ms(outbox, lane) <= clock_uptime_ms();
+    unsigned urgency = outbox_urgency(outbox);
+    return urgency < LANE_COUNT && lane_is_high(urgency);
 }
 
 static unsigned choose_lane(const struct outbox *outbox)
 {
-    if (outbox->window.count == OUTBOX_WINDOW)
+    size_t flight_count = outbox->window.count;
+    if (flight_count == OUTBOX_WINDOW || (flight_count && outbox->awaits_empty_window))
         return NO_LANE;
     unsigned urgency = outbox_urgency(outbox);
     if (urgency == OUTBOX_IDLE)
         return NO_LANE;
     unsigned lane = urgency % LANE_COUNT;
-    if (outbox->window.count && must_wait_for_answers(outbox, lane))
-        return NO_LANE;
-    return lane;
-}
-
-static bool has_flight_in(const struct outbox *outbox, unsigned lane)
-{
-    return window_has_lane(&outbox->window, lane);
-}
-
-static bool has_skipped_range(const struct outbox *outbox, unsigned lane)
-{
-    return outbox->skipped_ranges[lane].kept.index > log_start(log_of(outbox, lane)).index;
-}
-
-/* Whether every message behind those that stay has been dealt with. */
-static bool skipped_range_is_done(const struct outbox *outbox, unsigned lane)
-{
-    return !outbox->window.count && has_skipped_range(outbox, lane) &&
-           outbox->skipped_ranges[lane].passed.index == log_end(log_of(outbox, lane)).index;
+    return backlog_must_wait(outbox->backlog, lane, flight_count) ? NO_LANE : lane;
 }
 
 int64_t outbox_due_ms(const struct outbox *outbox)
 {
-    if (choose_lane(outbox) != NO_LANE)
-        return 0;
-    int64_t due_ms = outbox->stalled_lanes ? outbox->stall.due_ms : INT64_MAX;
-    if (lanes_count_class(outbox->lanes, outbox->target, LANE_RETRY) &&
-        outbox->retry.pause.due_ms < due_ms)
-        due_ms = outbox->retry.pause.due_ms;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        if (skipped_range_is_done(outbox, lane) && outbox->skipped_range_pause.due_ms < due_ms)
-            due_ms = outbox->skipped_range_pause.due_ms;
-        if (pass_due_ms(outbox, lane) < due_ms && !has_flight_in(outbox, lane))
-            due_ms = pass_due_ms(outbox, lane);
+    return choose_lane(outbox) != NO_LANE ? 0 : backlog_due_ms(outbox->backlog, busy_lanes(outbox));
+}
+
+static bool is_culprit(const struct outbox *outbox, const struct flight *flight)
+{
+    return outbox->has_culprit && flight->lane == outbox->culprit.lane &&
+           flight_index(flight) == outbox->culprit.index && flight->state == FLIGHT_SENT;
+}
+
+static void add_flight(struct outbox *outbox, struct flight *flight)
+{
+    /* What has been found out about a message is settled before another can close the channel. */
+    outbox->awaits_empty_window = flight->state == FLIGHT_STUCK ||
+                                  retry_state_goes_singly(&outbox->backlog->retry, flight->lane);
+    if (is_culprit(outbox, flight)) {
+        flight->state = FLIGHT_REFUSED;
+        outbox->has_culprit = false;
+        outbox->awaits_empty_window = true;
     }
-    return due_ms;
-}
-
-/* Frees the room of the messages that have been sent, and starts again with those that stayed. */
-static void end_skipped_ranges_if_due(struct outbox *outbox, int64_t now_ms)
-{
-    if (now_ms < outbox->skipped_range_pause.due_ms)
-        return;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        if (!skipped_range_is_done(outbox, lane))
-            continue;
-        backoff_pause(&outbox->skipped_range_pause, now_ms, 10 * MINUTE_MS);
-        if (log_cut(log_of(outbox, lane), outbox->skipped_ranges[lane].kept)) {
-            outbox->skipped_ranges[lane].kept.index = 0;
-            outbox_rewind(outbox);
-        }
-    }
-}
-
-static void start_passes_if_due(struct outbox *outbox, int64_t now_ms)
-{
-    for (unsigned lane = 0; outbox->long_delay_lanes >> lane; lane++) {
-        if (!has_long_delays(outbox, lane))
-            continue;
-        const struct log *log = log_of(outbox, lane);
-        long_delays_follow_cursor(&outbox->long_delays[lane], log_start(log).index);
-        if (!is_ready(outbox, lane))
-            long_delays_reach_end(&outbox->long_delays[lane]);
-        if (now_ms < pass_due_ms(outbox, lane) || has_flight_in(outbox, lane))
-            continue;
-        long_delays_start_pass(&outbox->long_delays[lane], log_end(log).index);
-        /* A skipped range cannot end while a long delay is in its way. */
-        outbox->skipped_ranges[lane].kept.index = 0;
-        log_reader_rest(&outbox->readers[lane]);
-        outbox->readers[lane] = log_reader_at(log_start(log));
-    }
-}
-
-static void stall(struct outbox *outbox, unsigned lane, const struct error *error)
-{
-    lanes_add_trouble(outbox->lanes, error);
-    if (!outbox->stalled_lanes)
-        backoff_pause(&outbox->stall, clock_uptime_ms(), 16 * SECOND_MS);
-    outbox->stalled_lanes |= 1U << lane;
-}
-
-static bool decode(const struct outbox *outbox, const struct buffer *record, uint64_t seq,
-                   struct message *message)
-{
-    if (!record_decode(buffer_span(record), message))
-        return false;
-    message->seq = seq;
-    message->target = outbox->target;
-    timekeeper_date(outbox->timekeeper, &message->accepted);
-    return true;
-}
-
-static enum flight_state initial_state(const struct outbox *outbox, const struct message *message,
-                                       struct instant now)
-{
-    if (timing_needs_clock(message) && !now.wall_ms)
-        return FLIGHT_DEFERRED;
-    if (timing_has_expired(message, now))
-        return FLIGHT_EXPIRED;
-    if (timing_broker_wait_ms(message, now) <= outbox->longest_delay_ms)
-        return FLIGHT_SENT;
-    /* Without max_delay, this is a time that was given before the clock could show how far off. */
-    return TARRY_WITH_SMALL_LADDERS ? FLIGHT_TOO_FAR : FLIGHT_REFUSED;
-}
-
-/* Returns whether the record that was just read stays where it is, and needs no flight. */
-static bool skip(struct outbox *outbox, unsigned lane, enum flight_state state,
-                 const struct message *message, struct instant now)
-{
-    struct long_delays *long_delays = &outbox->long_delays[lane];
-    uint64_t index = outbox->readers[lane].position.index - 1;
-    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + outbox->record.size;
-    if (TARRY_WITH_SMALL_LADDERS && state == FLIGHT_TOO_FAR) {
-        int64_t excess_ms = timing_broker_wait_ms(message, now) - outbox->longest_delay_ms;
-        outbox->long_delay_lanes |= 1U << lane;
-        if (long_delays_meet(long_delays, index, excess_ms, now))
-            return false;
-        long_delays_skip(long_delays, index, size_bytes);
-        return true;
-    }
-    /* These two are counted when the cursor passes them. */
-    if ((state != FLIGHT_CANCELLED && state != FLIGHT_DAMAGED) ||
-        !is_behind_long_delay(outbox, lane, index))
-        return false;
-    long_delays_count_tombstone(long_delays, size_bytes);
-    return true;
-}
-
-/* Reads a lane's next record. Returns false, and stalls the lane, if the disk fails. */
-static bool read_next(struct outbox *outbox, unsigned lane, struct instant now,
-                      struct message *message, enum flight_state *state)
-{
-    struct error error;
-    uint64_t seq = 0;
-    enum log_result result =
-        log_read(&outbox->readers[lane], log_of(outbox, lane), &outbox->record, &seq, &error);
-    if (result == LOG_FAILED) {
-        stall(outbox, lane, &error);
-        return false;
-    }
-    if (result == LOG_TOMBSTONE)
-        *state = FLIGHT_CANCELLED;
-    else if (result == LOG_RECORD && decode(outbox, &outbox->record, seq, message))
-        *state = initial_state(outbox, message, now);
-    else
-        *state = FLIGHT_DAMAGED;
-    return true;
+    window_add(&outbox->window, flight);
 }
 
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
 {
-    struct instant now = timekeeper_now(outbox->timekeeper);
-    if (now.uptime_ms >= outbox->stall.due_ms)
-        outbox->stalled_lanes = 0;
-    end_skipped_ranges_if_due(outbox, now.uptime_ms);
-    retry_state_start_round_if_due(&outbox->retry, outbox->lanes, outbox->target, now.uptime_ms);
-    start_passes_if_due(outbox, now.uptime_ms);
+    struct instant now = timekeeper_now(outbox->backlog->timekeeper);
+    backlog_step(outbox->backlog, busy_lanes(outbox), now.uptime_ms);
 
-    unsigned skip_count = 0;
-    while (skip_count < SKIPS_IN_A_TURN) {
+    while (!reading_budget_is_spent(&outbox->budget)) {
         unsigned lane = choose_lane(outbox);
         if (lane == NO_LANE)
             break;
-        enum flight_state state;
-        if (!read_next(outbox, lane, now, message, &state))
+        struct flight flight;
+        bool is_taken = backlog_take(outbox->backlog, lane, now, &outbox->record, message, &flight);
+        reading_budget_spend(&outbox->budget, outbox->record.size);
+        if (!is_taken)
             continue;
-        if (skip(outbox, lane, state, message, now)) {
-            skip_count++;
-            continue;
-        }
-        bool is_sent = state == FLIGHT_SENT;
-        const struct flight flight = {
-            .after = outbox->readers[lane].position,
-            .size_bytes = (uint32_t)outbox->record.size,
-            .tag = tag,
-            .seq = is_sent ? (uint32_t)message->seq : 0,
-            .lane = (uint8_t)lane,
-            .state = (uint8_t)state,
-        };
-        window_add(&outbox->window, &flight);
-        int64_t wait_ms = is_sent ? timing_broker_wait_ms(message, now) : 0;
-        outbox->dues_ms[lane] = wait_ms > 0 && is_ready(outbox, lane) ? now.uptime_ms + wait_ms : 0;
-        retry_state_count_sent(&outbox->retry, lane);
-        if (is_sent)
+        flight.tag = tag;
+        add_flight(outbox, &flight);
+        if (flight.state == FLIGHT_SENT)
             return true;
     }
+    reading_budget_renew(&outbox->budget);
     outbox_done_reading(outbox);
     return false;
 }
@@ -380,6 +211,13 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
 void outbox_done_reading(struct outbox *outbox)
 {
     buffer_clear(&outbox->record);
+}
+
+void outbox_preview(const struct outbox *outbox, outbox_visitor *visit, void *context)
+{
+    unsigned lane = choose_lane(outbox);
+    if (lane != NO_LANE)
+        backlog_preview(outbox->backlog, lane, visit, context);
 }
 
 void outbox_label(struct outbox *outbox, unsigned label)
@@ -407,20 +245,41 @@ void outbox_requeue(struct outbox *outbox, unsigned label)
     window_requeue(&outbox->window, label);
 }
 
-bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index)
+void outbox_settle(struct outbox *outbox)
 {
-    if (has_skipped_range(outbox, lane) && index < outbox->skipped_ranges[lane].passed.index)
-        return true;
-    if (is_behind_long_delay(outbox, lane, index))
-        return window_has_record(&outbox->window, lane, index);
-    return index < outbox->readers[lane].position.index;
+    reading_budget_renew(&outbox->budget);
+    settlement_apply(&outbox->window, outbox->backlog, outbox->cap);
 }
 
-bool outbox_holds_head(const struct outbox *outbox, unsigned lane)
+void outbox_blame(struct outbox *outbox, uint32_t tag)
 {
-    /* A skipped range ends if its head is released, and its confirmed messages would then keep
-     * their room until the next connection sends them again. */
-    return has_flight_in(outbox, lane) || (outbox->is_connected && has_skipped_range(outbox, lane));
+    struct window *window = &outbox->window;
+    const struct flight *flight = window_unanswered_with_tag(window, tag);
+    if (!flight)
+        return;
+    if (flight == window_at(window, 0)) {
+        outbox_refuse(outbox, tag, false);
+        outbox_settle(outbox);
+        return;
+    }
+    /* It cannot leave its lane before the messages ahead of it, which have to go again. */
+    outbox->has_culprit = true;
+    outbox->culprit = (struct lane_place){.lane = flight->lane, .index = flight_index(flight)};
+}
+
+void outbox_count_expired_flights(struct outbox *outbox)
+{
+    size_t count = window_take_expired(&outbox->window);
+    if (count)
+        counters_add(outbox->backlog->counters, COUNT_EXPIRED, count);
+}
+
+void outbox_rewind(struct outbox *outbox)
+{
+    outbox_count_expired_flights(outbox);
+    uint32_t lanes = outbox->is_express ? window_lanes(&outbox->window) : ALL_LANES;
+    window_remove_oldest(&outbox->window, outbox->window.count);
+    backlog_rewind(outbox->backlog, lanes & ~partner_lanes(outbox));
 }
 
 bool outbox_has_flights(const struct outbox *outbox)
@@ -428,184 +287,60 @@ bool outbox_has_flights(const struct outbox *outbox)
     return outbox->window.count > 0;
 }
 
-bool outbox_awaits_answers(const struct outbox *outbox)
+bool outbox_has_any_flights(const struct outbox *outbox)
 {
-    return window_count_answered(&outbox->window) < outbox->window.count;
+    return busy_lanes(outbox) != 0;
 }
 
-/* With drop-oldest, a message can be dropped while it is in flight. */
-static bool is_in_spool(const struct outbox *outbox, const struct flight *flight)
+size_t outbox_count_unanswered(const struct outbox *outbox)
 {
-    return flight->after.index > log_start(log_of(outbox, flight->lane)).index;
+    return window_count_unanswered(&outbox->window);
 }
 
-/* Returns whether the flight may be released once the batch is durable. */
-static bool copy_for_later(struct outbox *outbox, size_t place)
+bool outbox_can_settle(const struct outbox *outbox)
 {
-    const struct flight *flight = window_at(&outbox->window, place);
-    struct log_reader reader = log_reader_at(log_reader_place(flight->after, flight->size_bytes));
-    struct buffer record = {0};
-    struct message message;
-    struct error error;
-    uint64_t seq = 0;
-    enum log_result result = log_read(&reader, log_of(outbox, flight->lane), &record, &seq, &error);
-    bool may_release;
-    if (result == LOG_FAILED) {
-        may_release = false;
-    } else if (result == LOG_RECORD && decode(outbox, &record, seq, &message)) {
-        enum lane_class kind =
-            flight->state == FLIGHT_REFUSED ? LANE_RETRY : lane_class_for(&message);
-        may_release = cap_add_copy(outbox->cap, &message, kind, &error);
-    } else {
-        window_set_state(&outbox->window, place, FLIGHT_DAMAGED);
-        may_release = true;
-    }
-    log_reader_rest(&reader);
-    buffer_free(&record);
-    return may_release;
+    return outbox_has_flights(outbox) && flight_is_answered(window_at(&outbox->window, 0));
 }
 
-static void count_loss(struct outbox *outbox, const struct log *log, uint64_t count)
+size_t outbox_list_stuck(const struct outbox *outbox, struct outbox_stuck list[OUTBOX_MAX_STUCK])
 {
-    /* What log_cut() has thrown away leaves a gap too. */
-    if (count <= log->tombstone_count)
-        return;
-    report("spool: %" PRIu64 " messages in %s are lost to damage", count - log->tombstone_count,
-           log->name);
-    counters_add(outbox->counters, COUNT_DAMAGED, count - log->tombstone_count);
+    size_t count = stuck_messages_list(&outbox->backlog->stuck, list);
+    int64_t left_ms = backlog_retry_due_ms(outbox->backlog) - clock_uptime_ms();
+    for (size_t i = 0; i < count; i++)
+        list[i].retry_in_ms = left_ms > 0 ? left_ms : 0;
+    return count;
 }
 
-static void count_outcome(struct outbox *outbox, const struct flight *flight)
+/* Returns the record's flight in either outbox, or NULL. */
+static const struct flight *find_flight(const struct outbox *outbox, unsigned lane, uint64_t index)
 {
-    struct log *log = log_of(outbox, flight->lane);
-    if (flight->state == FLIGHT_DAMAGED) {
-        struct log_position before = has_skipped_range(outbox, flight->lane)
-                                         ? outbox->skipped_ranges[flight->lane].passed
-                                         : log_start(log);
-        count_loss(outbox, log, flight->after.index - before.index);
-    } else if (flight->state == FLIGHT_EXPIRED) {
-        counters_add(outbox->counters, COUNT_EXPIRED, 1);
-    } else if (flight->state == FLIGHT_CONFIRMED || flight->state == FLIGHT_REFUSED) {
-        bool is_confirmed = flight->state == FLIGHT_CONFIRMED;
-        counters_add(outbox->counters, is_confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
-        retry_state_count_answer(&outbox->retry, flight->lane, is_confirmed);
-    }
+    const struct flight *flight = window_find(&outbox->window, lane, index);
+    if (!flight && outbox->partner)
+        return window_find(&outbox->partner->window, lane, index);
+    return flight;
 }
 
-/* Returns whether the flight is one that the cursor may not pass, and has been dealt with. */
-static bool release_in_place(struct outbox *outbox, const struct flight *flight)
+bool outbox_has_taken(const struct outbox *outbox, unsigned lane, uint64_t index)
 {
-    struct long_delays *long_delays = &outbox->long_delays[flight->lane];
-    struct log_position place = log_reader_place(flight->after, flight->size_bytes);
-    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + flight->size_bytes;
-    if (!has_long_delays(outbox, flight->lane))
-        return false;
-    if (!flight->stays && !long_delays_block(long_delays, place.index))
-        return false;
-    if (flight->state == FLIGHT_CANCELLED || flight->state == FLIGHT_DAMAGED)
-        return true;
-
-    struct error error;
-    count_outcome(outbox, flight);
-    if (flight->stays) {
-        long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
-    } else if (log_tombstone(log_of(outbox, flight->lane), place, &error)) {
-        long_delays_count_tombstone(long_delays, size_bytes);
-    } else {
-        lanes_add_trouble(outbox->lanes, &error);
-        long_delays_leave(long_delays, place.index, size_bytes, clock_uptime_ms());
-    }
-    return true;
+    return backlog_has_passed(outbox->backlog, lane, index) || find_flight(outbox, lane, index);
 }
 
-static void release(struct outbox *outbox, const struct flight *flight)
+bool outbox_head_never_expires(const struct outbox *outbox, unsigned lane)
 {
-    struct log *log = log_of(outbox, flight->lane);
-    struct skipped_range *range = &outbox->skipped_ranges[flight->lane];
-    if (release_in_place(outbox, flight))
-        return;
-    count_outcome(outbox, flight);
-    if (flight->stays)
-        range->kept = flight->after;
-    if (has_skipped_range(outbox, flight->lane))
-        range->passed = flight->after;
-    else
-        log_release(log, flight->after,
-                    flight->state == FLIGHT_CANCELLED || flight->state == FLIGHT_DAMAGED);
+    uint64_t index = log_start(backlog_log(outbox->backlog, lane)).index;
+    const struct flight *flight = find_flight(outbox, lane, index);
+    return flight && !flight->can_expire;
 }
 
-static bool must_move(const struct outbox *outbox, const struct flight *flight)
+uint32_t outbox_expire_head(struct outbox *outbox, unsigned lane, struct log_position after)
 {
-    return (flight->state == FLIGHT_REFUSED || flight->state == FLIGHT_DEFERRED ||
-            flight->state == FLIGHT_TOO_FAR) &&
-           is_in_spool(outbox, flight);
+    uint32_t count = backlog_release_expired(outbox->backlog, lane, after);
+    /* A message in flight may yet be confirmed, so it is counted when its flight ends. */
+    struct outbox *holder = partner_lanes(outbox) >> lane & 1 ? outbox->partner : outbox;
+    return window_mark_expired(&holder->window, lane, after.index - 1) ? 0 : count;
 }
 
-/* Copies those of the oldest flights that move to their new lanes. A message has to be durable
- * there before it leaves its old lane, so one whose copy fails stays where it is. */
-static void copy_those_that_move(struct outbox *outbox, size_t count)
+void outbox_follow_cursor(struct outbox *outbox, unsigned lane)
 {
-    struct window *window = &outbox->window;
-    size_t first = 0;
-    while (first < count && !must_move(outbox, window_at(window, first)))
-        first++;
-    if (first == count)
-        return;
-
-    bool has_copied = false;
-    lanes_begin(outbox->lanes);
-    for (size_t place = first; place < count; place++) {
-        if (!must_move(outbox, window_at(window, place)))
-            continue;
-        if (copy_for_later(outbox, place))
-            has_copied = true;
-        else
-            window_let_stay(window, place);
-    }
-    struct error error;
-    if (lanes_commit(outbox->lanes, &error)) {
-        if (has_copied)
-            backoff_set_ceiling(&outbox->skipped_range_pause, 0);
-        return;
-    }
-    for (size_t place = first; place < count; place++)
-        if (must_move(outbox, window_at(window, place)))
-            window_let_stay(window, place);
-}
-
-void outbox_settle(struct outbox *outbox)
-{
-    size_t count = window_count_answered(&outbox->window);
-    copy_those_that_move(outbox, count);
-    for (size_t place = 0; place < count; place++) {
-        const struct flight *flight = window_at(&outbox->window, place);
-        if (is_in_spool(outbox, flight))
-            release(outbox, flight);
-    }
-    window_remove_oldest(&outbox->window, count);
-    if (count && !outbox->stalled_lanes)
-        backoff_set_ceiling(&outbox->stall, 0);
-}
-
-void outbox_isolate_failure(struct outbox *outbox)
-{
-    if (outbox->window.count == 1 && outbox_awaits_answers(outbox)) {
-        window_set_state(&outbox->window, 0, FLIGHT_REFUSED);
-        outbox_settle(outbox);
-    } else {
-        retry_state_send_singly(&outbox->retry, outbox->window.count);
-    }
-}
-
-void outbox_rewind(struct outbox *outbox)
-{
-    window_remove_oldest(&outbox->window, outbox->window.count);
-    outbox->long_delay_lanes = 0;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-        long_delays_reset(&outbox->long_delays[lane]);
-        log_reader_rest(&outbox->readers[lane]);
-        outbox->readers[lane] =
-            log_reader_at(has_skipped_range(outbox, lane) ? outbox->skipped_ranges[lane].passed
-                                                          : log_start(log_of(outbox, lane)));
-    }
+    backlog_follow_cursor(outbox->backlog, lane);
 }

@@ -5,6 +5,8 @@
 enum {
     /* A round gives up after this many, since each costs airtime and a write to flash. */
     REFUSALS_IN_A_ROUND = 16,
+    /* Rounds that are this far apart can each afford one try ahead of a backlog. */
+    RARE_ROUNDS_MS = 30 * SECOND_MS,
 };
 
 void retry_state_start_connection(struct retry_state *retry)
@@ -39,27 +41,23 @@ uint64_t retry_state_round_end(const struct retry_state *retry, unsigned lane)
     return round->refusal_count < REFUSALS_IN_A_ROUND ? round->end_index : 0;
 }
 
-static bool goes_singly(const struct retry_state *retry, unsigned lane)
+void retry_state_extend_round(struct retry_state *retry, unsigned lane)
 {
-    return retry->single_count || (lane_is_retry(lane) && !retry->retries_succeed);
+    retry->rounds[lane_rank(lane)].end_index++;
 }
 
-bool retry_state_needs_empty_window(const struct retry_state *retry, unsigned lane)
+bool retry_state_goes_singly(const struct retry_state *retry, unsigned lane)
 {
-    return goes_singly(retry, lane) || retry->last_went_singly;
+    return lane_is_retry(lane) && !retry->retries_succeed;
 }
 
-void retry_state_send_singly(struct retry_state *retry, size_t count)
+bool retry_state_goes_last(const struct retry_state *retry, unsigned lane)
 {
-    if (count > retry->single_count)
-        retry->single_count = count;
-}
-
-void retry_state_count_sent(struct retry_state *retry, unsigned lane)
-{
-    retry->last_went_singly = goes_singly(retry, lane);
-    if (retry->single_count)
-        retry->single_count--;
+    if (!retry_state_goes_singly(retry, lane))
+        return false;
+    /* An alarm must not wait for a backlog, and no retry for one that never ends. */
+    bool is_first_try = !retry->rounds[lane_rank(lane)].refusal_count;
+    return !is_first_try || (!lane_is_high(lane) && retry->pause.ceiling_ms < RARE_ROUNDS_MS);
 }
 
 void retry_state_count_answer(struct retry_state *retry, unsigned lane, bool is_confirmed)

@@ -2,14 +2,11 @@
 
 #include "base/units.h"
 #include "runtime/report.h"
-#include "uplink/publisher.h"
+#include "uplink/channel_numbers.h"
+#include "uplink/patience.h"
+#include "uplink/target_link.h"
 
 #include <stdlib.h>
-
-enum {
-    TELEMETRY_CHANNEL = 1,
-    COMMAND_CHANNEL = 2,
-};
 
 enum {
     /* A connection that ends sooner, with nothing confirmed, counts as a failure to connect. */
@@ -34,12 +31,12 @@ struct agent_connection {
     bool is_up;
     bool is_blocked;
     uint64_t confirmed_before;
-    int64_t lingers_until_ms;    /* 0 once that is past */
-    int64_t unanswered_since_ms; /* 0 while the broker owes the publishers nothing */
+    int64_t lingers_until_ms; /* 0 once that is past */
+    struct patience patience;
     struct pace pace;
+    struct key_screen screen;
 
-    struct publisher *publishers[TARGET_COUNT]; /* NULL until it is needed */
-    struct channel publisher_channels[TARGET_COUNT];
+    struct target_link targets[TARGET_COUNT]; /* each is opened when it is needed */
     struct connection connection;
 };
 
@@ -55,33 +52,31 @@ static struct channel_plan plan_for(const struct config *config, enum target tar
         .topology = {.destination = destination},
         .may_declare = config->broker.declare,
         .tries_own_settings = destination_parks(destination),
+        .surveys_first = true,
+        .confirms = true,
         .configured_declare = config->broker.declare,
     };
 }
 
-static void open_publisher(struct agent_connection *link, enum target target)
+static void open_target(struct agent_connection *link, enum target target)
 {
-    struct channel_plan plan = plan_for(link->config, target);
-    plan.confirms = true;
+    const struct channel_plan plan = plan_for(link->config, target);
     struct channel_memory memory = link->known.publishers[target];
     /* The consumer's channel declares the same ladder. */
-    if (target == TARGET_COMMANDS && takes_commands(link))
+    if (target == TARGET_COMMANDS && takes_commands(link) && !memory.is_lacking)
         memory.has_declared = true;
-    struct channel *channel = &link->publisher_channels[target];
-    channel_open(channel, &link->connection,
-                 target == TARGET_TELEMETRY ? TELEMETRY_CHANNEL : COMMAND_CHANNEL, &plan, memory);
 
     const struct publisher_services services = {
         .connection = &link->connection,
-        .channel = channel,
         .destination = &link->config->destinations[target],
         .origin = link->origin,
         .outbox = spool_outbox(link->spool, target),
         .timekeeper = link->timekeeper,
         .pace = &link->pace,
+        .screen = &link->screen,
         .troubles = link->troubles,
     };
-    link->publishers[target] = publisher_open(&services);
+    target_link_open(&link->targets[target], target, services, &plan, memory);
 }
 
 struct agent_connection *agent_connection_open(const struct uplink_services *services,
@@ -113,6 +108,10 @@ struct agent_connection *agent_connection_open(const struct uplink_services *ser
     link->confirmed_before = counters_total(services->counters, COUNT_CONFIRMED);
     link->pace = (struct pace){.rate = config->max_rate};
     broker_access_connect(&access, url, &link->connection);
+    if (memory->last_channel)
+        connection_limit_channels(&link->connection, memory->last_channel);
+    connection_use_gauge(&link->connection, GAUGE_CHANNEL);
+    key_screen_open(&link->screen, &link->connection);
     command_consumers_start_connection(consumers, &link->connection);
     return link;
 }
@@ -127,10 +126,14 @@ struct broker_memory agent_connection_close(struct agent_connection *link)
 {
     struct broker_memory memory = link->known;
     for (enum target target = 0; target < TARGET_COUNT; target++) {
-        if (link->publishers[target])
-            memory.publishers[target] = *channel_memory(&link->publisher_channels[target]);
-        publisher_close(link->publishers[target]);
+        if (target_link_is_open(&link->targets[target]))
+            memory.publishers[target] = *channel_memory(&link->targets[target].channel);
+        target_link_close(&link->targets[target]);
     }
+    /* It first does without the probes, and then without all channels that only help. */
+    if (connection_had_too_many_channels(&link->connection))
+        memory.last_channel = memory.last_channel ? LAST_NEEDED_CHANNEL : FIRST_PROBE_CHANNEL - 1;
+    key_screen_close(&link->screen);
     command_consumers_end_connection(link->consumers);
     connection_free(&link->connection);
     free(link);
@@ -155,40 +158,25 @@ bool agent_connection_has_worked(const struct agent_connection *link)
     return connection_lasted_ms(connection) >= PROVEN_AFTER_MS;
 }
 
-static void take_publisher_frame(struct agent_connection *link, enum target target,
-                                 const struct frame *frame)
+static void take_frame(struct agent_connection *link, const struct frame *frame)
 {
-    if (!link->publishers[target])
-        return;
-    link->unanswered_since_ms = 0;
-    enum channel_event event = channel_take(&link->publisher_channels[target], frame);
-    publisher_take(link->publishers[target], event, frame);
+    if (command_consumers_take(link->consumers, frame)) {
+        link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
+    } else if (frame->channel >= FIRST_PROBE_CHANNEL) {
+        key_screen_take(&link->screen, frame);
+        patience_reset(&link->patience);
+    } else {
+        for (enum target target = 0; target < TARGET_COUNT; target++)
+            if (target_link_take(&link->targets[target], frame))
+                patience_reset(&link->patience);
+    }
 }
 
 void agent_connection_read(struct agent_connection *link)
 {
     struct frame frame;
-    while (connection_read(&link->connection, &frame)) {
-        if (frame.channel == TELEMETRY_CHANNEL)
-            take_publisher_frame(link, TARGET_TELEMETRY, &frame);
-        else if (frame.channel == COMMAND_CHANNEL)
-            take_publisher_frame(link, TARGET_COMMANDS, &frame);
-        else if (command_consumers_take(link->consumers, &frame))
-            link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
-    }
-}
-
-static void pump_publisher(struct agent_connection *link, enum target target, enum reach reach,
-                           bool is_stopping)
-{
-    /* Most devices never send a command, and their logins may not. */
-    if (!link->publishers[target] &&
-        (target == TARGET_TELEMETRY || spool_count(link->spool, target)))
-        open_publisher(link, target);
-    if (!link->publishers[target])
-        return;
-    outbox_set_high_only(spool_outbox(link->spool, target), reach == REACH_HIGH);
-    publisher_pump(link->publishers[target], !is_stopping);
+    while (connection_read(&link->connection, &frame))
+        take_frame(link, &frame);
 }
 
 static unsigned urgency_of(const struct agent_connection *link, enum target target)
@@ -196,21 +184,40 @@ static unsigned urgency_of(const struct agent_connection *link, enum target targ
     return outbox_urgency(spool_outbox(link->spool, target));
 }
 
-/* The more urgent goes first, since it may take all the room, or all of the pace. */
-static void pump_publishers(struct agent_connection *link, enum reach reach, bool is_stopping)
+static void open_targets_that_are_needed(struct agent_connection *link)
 {
-    bool commands_wait = link->publishers[TARGET_TELEMETRY] && link->publishers[TARGET_COMMANDS] &&
-                         urgency_of(link, TARGET_TELEMETRY) < urgency_of(link, TARGET_COMMANDS);
-    pump_publisher(link, commands_wait ? TARGET_TELEMETRY : TARGET_COMMANDS, reach, is_stopping);
-    pump_publisher(link, commands_wait ? TARGET_COMMANDS : TARGET_TELEMETRY, reach, is_stopping);
+    if (!target_link_is_open(&link->targets[TARGET_TELEMETRY]))
+        open_target(link, TARGET_TELEMETRY);
+    /* Most devices never send a command, and their logins may not. A consumer's channel goes first,
+     * so that the ladder is not declared twice. */
+    if (!target_link_is_open(&link->targets[TARGET_COMMANDS]) &&
+        spool_count(link->spool, TARGET_COMMANDS) &&
+        command_consumers_have_started(link->consumers))
+        open_target(link, TARGET_COMMANDS);
+}
+
+/* The more urgent goes first, since it may take all the room, or all of the pace. */
+static void pump_channels(struct agent_connection *link, bool may_start)
+{
+    struct target_link *telemetry = &link->targets[TARGET_TELEMETRY];
+    struct target_link *commands = &link->targets[TARGET_COMMANDS];
+    target_link_pump_express(telemetry, may_start);
+    target_link_pump_express(commands, may_start);
+    /* On a link that keeps dropping, one whole ladder is worth more than two halves. */
+    if (!channel_is_ready(&telemetry->channel))
+        target_link_pump(telemetry, may_start);
+    command_consumers_pump(link->consumers, may_start);
+
+    bool commands_wait = urgency_of(link, TARGET_TELEMETRY) < urgency_of(link, TARGET_COMMANDS);
+    target_link_pump(commands_wait ? telemetry : commands, may_start);
+    target_link_pump(commands_wait ? commands : telemetry, may_start);
 }
 
 /* It warns only of what the last connection did not know. */
 static void warn_of_topology(const struct agent_connection *link)
 {
     const struct channel_memory *known = &link->known.publishers[TARGET_TELEMETRY];
-    const struct channel_memory *learnt =
-        channel_memory(&link->publisher_channels[TARGET_TELEMETRY]);
+    const struct channel_memory *learnt = channel_memory(&link->targets[TARGET_TELEMETRY].channel);
     const struct destination *destination = &link->config->destinations[TARGET_TELEMETRY];
     if (learnt->differs && !known->differs)
         report("warning: the exchange %s exists with other settings, so it parks nothing without "
@@ -228,8 +235,8 @@ static bool has_ended_first_try(const struct channel *channel)
 
 static void report_if_up(struct agent_connection *link)
 {
-    const struct channel *telemetry = &link->publisher_channels[TARGET_TELEMETRY];
-    if (link->is_up || !link->publishers[TARGET_TELEMETRY] || !has_ended_first_try(telemetry))
+    const struct channel *telemetry = &link->targets[TARGET_TELEMETRY].channel;
+    if (link->is_up || !has_ended_first_try(telemetry))
         return;
     if (!command_consumers_have_started(link->consumers))
         return;
@@ -249,37 +256,22 @@ static void report_alarm_change(struct agent_connection *link)
     link->is_blocked = reason != NULL;
 }
 
-static bool has_flights(const struct agent_connection *link, enum target target)
-{
-    return outbox_has_flights(spool_outbox(link->spool, target));
-}
-
 static bool broker_owes_answers(const struct agent_connection *link)
 {
     for (enum target target = 0; target < TARGET_COUNT; target++)
-        if (link->publishers[target] &&
-            (has_flights(link, target) || channel_is_preparing(&link->publisher_channels[target])))
+        if (target_link_awaits_answers(&link->targets[target]))
             return true;
-    return false;
+    return key_screen_is_busy(&link->screen);
 }
 
-/* A node that is cut off from its cluster can go on sending heartbeats, and confirm nothing. */
 static void give_up_if_unanswered(struct agent_connection *link)
 {
     struct connection *connection = &link->connection;
     if (link->is_blocked || !broker_owes_answers(link)) {
-        link->unanswered_since_ms = 0;
-        return;
-    }
-    int64_t now_ms = connection_now_ms(connection);
-    int64_t patience_ms = 20 * SECOND_MS + 5 * broker_heartbeat_ms(&link->config->broker);
-    if (!link->unanswered_since_ms) {
-        link->unanswered_since_ms = now_ms;
-    } else if (connection_is_congested(connection) &&
-               connection_last_sent_ms(connection) > link->unanswered_since_ms) {
-        /* A large message on a slow link is no silence of the broker's. */
-        link->unanswered_since_ms = connection_last_sent_ms(connection);
-    } else if (now_ms - link->unanswered_since_ms > patience_ms) {
+        patience_reset(&link->patience);
+    } else if (patience_has_run_out(&link->patience, connection_carried_bytes(connection),
+                                    broker_heartbeat_ms(&link->config->broker),
+                                    connection_now_ms(connection))) {
         struct error error;
         error_set(&error, ERROR_UNAVAILABLE, "the broker sends heartbeats, but confirms nothing");
         connection_fail(connection, &error);
@@ -289,11 +281,15 @@ static void give_up_if_unanswered(struct agent_connection *link)
 void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping)
 {
     if (connection_is_open(&link->connection)) {
-        command_consumers_pump(link->consumers, !is_stopping);
-        pump_publishers(link, reach, is_stopping);
+        open_targets_that_are_needed(link);
+        for (enum target target = 0; target < TARGET_COUNT; target++)
+            outbox_set_high_only(spool_outbox(link->spool, target), reach == REACH_HIGH);
+        pump_channels(link, !is_stopping);
         report_if_up(link);
         report_alarm_change(link);
         give_up_if_unanswered(link);
+        if (!broker_owes_answers(link))
+            connection_rest_gauge(&link->connection);
     }
     connection_flush(&link->connection);
     if (link->lingers_until_ms && connection_now_ms(&link->connection) >= link->lingers_until_ms)
@@ -310,8 +306,7 @@ void agent_connection_watch(const struct agent_connection *link, enum reach reac
         return;
     command_consumers_watch(link->consumers, !is_stopping, poller);
     for (enum target target = 0; target < TARGET_COUNT; target++)
-        if (link->publishers[target])
-            publisher_watch(link->publishers[target], !is_stopping, poller);
+        target_link_watch(&link->targets[target], !is_stopping, poller);
 }
 
 struct traffic agent_connection_traffic(const struct agent_connection *link)
@@ -324,10 +319,11 @@ struct traffic agent_connection_traffic(const struct agent_connection *link)
         .is_quiet = !link->lingers_until_ms,
     };
     for (enum target target = 0; target < TARGET_COUNT; target++) {
-        const struct channel *channel = &link->publisher_channels[target];
-        if (has_flights(link, target))
+        const struct channel *channel = &link->targets[target].channel;
+        if (outbox_has_any_flights(spool_outbox(link->spool, target)))
             traffic.is_quiet = false;
-        if (!link->publishers[target] || channel_keeps_failing(channel, MENDING_MS))
+        if (!target_link_is_open(&link->targets[target]) ||
+            channel_keeps_failing(channel, MENDING_MS))
             continue;
         if (!channel_is_ready(channel))
             traffic.is_set_back = true;

@@ -1,5 +1,5 @@
-/* All that the agent has for as long as one connection lasts: a publisher for each target, each on
- * a channel of its own. The consumers of its commands use the connection too. */
+/* All that the agent has for as long as one connection lasts: the channels that publish to each
+ * target. The consumers of its commands use the connection too. */
 #ifndef TARRY_UPLINK_AGENT_CONNECTION_H
 #define TARRY_UPLINK_AGENT_CONNECTION_H
 
@@ -11,6 +11,7 @@
 /* What the channels have learnt about the broker. It is handed from one connection to the next. */
 struct broker_memory {
     struct channel_memory publishers[TARGET_COUNT];
+    uint16_t last_channel; /* 0 unless the broker has refused to open so many as the agent wanted */
 };
 
 struct agent_connection;

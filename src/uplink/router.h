@@ -19,6 +19,12 @@ void router_open(struct router *router, struct channel *channel,
                  struct wait_queues *wait_queues);
 /* Call it when the channel has been closed, so that each queue is checked anew. */
 void router_forget_checks(struct router *router);
+/* Call it when all that it has sent has been confirmed. */
+void router_note_checks_passed(struct router *router);
+
+/* Returns the exchange that the message would be published to. */
+struct name router_exchange(const struct router *router, const struct message *message,
+                            struct instant now);
 /* Sends all but the body. Returns the place of its queue in `wait_queues` plus one, or 0 if it has
  * none there. */
 unsigned router_send(struct router *router, const struct message *message, struct instant now);

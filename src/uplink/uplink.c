@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "runtime/report.h"
-#include "spool/outbox.h"
 #include "uplink/agent_connection.h"
 
 #include <stdlib.h>
@@ -229,7 +228,7 @@ void uplink_watch(const struct uplink *uplink, struct poller *poller)
 bool uplink_awaits_confirms(const struct uplink *uplink)
 {
     for (enum target target = 0; target < TARGET_COUNT; target++)
-        if (outbox_has_flights(spool_outbox(uplink->services.spool, target)))
+        if (outbox_has_any_flights(spool_outbox(uplink->services.spool, target)))
             return true;
     return false;
 }
@@ -245,6 +244,10 @@ struct uplink_status uplink_status(const struct uplink *uplink)
     };
     if (uplink->connection)
         status.blocked = connection_blocked_reason(agent_connection_amqp(uplink->connection));
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        status.stuck_message_count +=
+            outbox_list_stuck(spool_outbox(uplink->services.spool, target),
+                              status.stuck_messages + status.stuck_message_count);
     if (uplink->reach == REACH_NONE)
         status.upload_in_ms =
             uploads_remaining_ms(&uplink->uploads, timekeeper_now(uplink->services.timekeeper));

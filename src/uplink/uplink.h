@@ -4,6 +4,7 @@
 #ifndef TARRY_UPLINK_UPLINK_H
 #define TARRY_UPLINK_UPLINK_H
 
+#include "spool/outbox.h"
 #include "spool/spool.h"
 #include "uplink/broker_access.h"
 #include "uplink/consumer_callbacks.h"
@@ -52,6 +53,8 @@ struct uplink_status {
     const char *blocked;            /* why the broker takes no messages for now, or NULL */
     const struct error *last_error; /* or NULL */
     const struct stuck_commands *stuck_commands;
+    size_t stuck_message_count;
+    struct outbox_stuck stuck_messages[TARGET_COUNT * OUTBOX_MAX_STUCK];
     int64_t upload_in_ms; /* -1 unless the link is closed until then */
 };
 

@@ -31,7 +31,7 @@ static void cancel_command(void)
 
 static void close_a_channel(void)
 {
-    broker_close_channel(1 + chance(BROKER_CHANNELS - 1), 406, "PRECONDITION_FAILED");
+    broker_close_channel(1 + chance(CONSUMER_CHANNEL), 406, "PRECONDITION_FAILED");
 }
 
 static void change_alarm(void)

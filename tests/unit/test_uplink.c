@@ -12,6 +12,8 @@ static void start(void)
     rig.is_uniform = true;
     uplink_rig_run_for(SECOND_MS);
     assert_true(uplink_status(agent.uplink).is_connected);
+    /* That is how the agent has found out that the broker was empty. */
+    broker.close_count = 0;
 }
 
 static void send_and_run(unsigned count)
@@ -187,7 +189,7 @@ static void keep_anything(const struct publication *publication)
     (void)publication;
 }
 
-TEST(a_message_in_flight_does_not_expire)
+TEST(a_message_that_is_confirmed_after_its_expiry_counts_as_confirmed)
 {
     start();
     broker.keep = keep_anything;
@@ -198,6 +200,89 @@ TEST(a_message_in_flight_does_not_expire)
     assert_int_equal(rig_total(COUNT_CONFIRMED), 1);
     assert_int_equal(rig_total(COUNT_EXPIRED), 0);
     assert_null(rig.violation);
+}
+
+static uint64_t accept_readings(unsigned count)
+{
+    uint64_t accepted_count = 0;
+    spool_begin(rig.spool);
+    for (unsigned i = 0; i < count; i++) {
+        struct message reading = {.id = span_of("reading"),
+                                  .expire_ms = 2 * SECOND_MS,
+                                  .accepted = timekeeper_now(&rig.timekeeper)};
+        accepted_count += spool_accept(rig.spool, &reading, &rig.error);
+    }
+    assert_true(spool_commit(rig.spool, &rig.error));
+    return accepted_count;
+}
+
+TEST(readings_expire_in_an_alarm_as_they_do_with_the_link_down)
+{
+    start();
+    rig.config.spool.max_size_bytes = 64 * KIB;
+    spool_configure(rig.spool, &rig.config.spool);
+    broker_set_alarm(true);
+    /* These are on their way before the agent hears of the alarm. */
+    assert_int_equal(accept_readings(5), 5);
+    uplink_write(agent.uplink);
+    assert_true(uplink_awaits_confirms(agent.uplink));
+    for (int second = 0; second < 60; second++) {
+        assert_int_equal(accept_readings(100), 100);
+        uplink_rig_run_for(SECOND_MS);
+    }
+    uplink_rig_run_for(5 * SECOND_MS);
+    assert_int_equal(pending(), 0);
+    assert_int_equal(rig_total(COUNT_EXPIRED), 6005);
+
+    broker.keep = keep_anything;
+    broker_set_alarm(false);
+    assert_all_arrives();
+    assert_int_equal(rig_total(COUNT_EXPIRED) + rig_total(COUNT_CONFIRMED), 6005);
+}
+
+TEST(a_message_that_expires_in_flight_frees_its_room_and_is_counted_once)
+{
+    start();
+    broker.keep = keep_anything;
+    broker.holds_confirms = true;
+    assert_int_equal(accept_readings(3), 3);
+    uplink_rig_run_for(5 * SECOND_MS);
+    assert_int_equal(pending(), 0);
+
+    broker.channels[TELEMETRY_CHANNEL].unconfirmed[1].verdict = VERDICT_NACK;
+    answer(1, false);
+    answer(2, false);
+    broker_cut_connection();
+    assert_all_arrives();
+    assert_int_equal(broker.publish_count, 3);
+    assert_int_equal(rig_total(COUNT_CONFIRMED), 1);
+    assert_int_equal(rig_total(COUNT_EXPIRED), 2);
+}
+
+TEST(with_the_link_down_only_the_refused_messages_of_a_skipped_range_count_as_expired)
+{
+    start();
+    broker.keep = keep_anything;
+    broker.holds_confirms = true;
+    assert_int_equal(accept_readings(6), 6);
+    send_and_run(4);
+    disk.is_read_only = true;
+    struct publication *unconfirmed = broker.channels[TELEMETRY_CHANNEL].unconfirmed;
+    unconfirmed[0].verdict = unconfirmed[3].verdict = VERDICT_NACK;
+    for (uint64_t tag = 1; tag <= 10; tag++)
+        answer(tag, false);
+    broker.nodes[0] = broker.nodes[1] = NODE_DOWN;
+    broker_cut_connection();
+    uplink_rig_run_for(10 * SECOND_MS);
+    assert_int_equal(pending(), 0);
+
+    disk.is_read_only = false;
+    broker.holds_confirms = false;
+    broker.nodes[0] = broker.nodes[1] = NODE_UP;
+    uplink_rig_run_for(15 * MINUTE_MS);
+    assert_int_equal(broker.publish_count, 10);
+    assert_int_equal(rig_total(COUNT_CONFIRMED), 8);
+    assert_int_equal(rig_total(COUNT_EXPIRED), 2);
 }
 
 TEST(a_refused_message_that_expires_where_it_has_to_stay_strands_no_other)
@@ -380,9 +465,9 @@ TEST(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once)
 TEST(a_method_that_the_build_leaves_out_fails_in_both_directions)
 {
     start();
-    wire_add_method(&broker.to_agent, TELEMETRY_CHANNEL, WIRE_TX_SELECT_OK, "");
+    wire_add_method(&broker.to_agent, TELEMETRY_CHANNEL, WIRE_TX_COMMIT_OK, "");
     uplink_rig_run_for(1);
-    assert_contains(last_error(), "leaves out the AMQP method 90.11");
+    assert_contains(last_error(), "leaves out the AMQP method 90.21");
 
     struct output output;
     struct error error;
@@ -413,7 +498,10 @@ SUITE(test_uplink)
         CASE(a_connection_that_falls_silent_ends_after_two_heartbeats),
         CASE(an_alarm_stops_publishing_and_keeps_the_connection),
         CASE(a_message_expires_while_the_broker_is_connected_and_takes_nothing),
-        CASE(a_message_in_flight_does_not_expire),
+        CASE(a_message_that_is_confirmed_after_its_expiry_counts_as_confirmed),
+        CASE(readings_expire_in_an_alarm_as_they_do_with_the_link_down),
+        CASE(a_message_that_expires_in_flight_frees_its_room_and_is_counted_once),
+        CASE(with_the_link_down_only_the_refused_messages_of_a_skipped_range_count_as_expired),
         CASE(a_refused_message_that_expires_where_it_has_to_stay_strands_no_other),
         CASE(a_message_in_flight_cannot_be_cancelled_until_its_connection_ends),
         CASE(a_wait_queue_that_was_deleted_is_declared_before_a_message_needs_it),

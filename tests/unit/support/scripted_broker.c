@@ -38,11 +38,13 @@ static void end_channel(struct broker_channel *channel)
 {
     while (channel->unconfirmed_count)
         forget_publication(&channel->unconfirmed[--channel->unconfirmed_count]);
+    free(channel->unconfirmed);
+    channel->unconfirmed = NULL;
     forget_publication(&channel->incoming);
     if (channel->delivery_count)
         command_rig_take_back();
     channel->is_open = channel->awaits_close_ok = channel->confirms = false;
-    channel->is_in_content = channel->is_consuming = false;
+    channel->is_in_content = channel->is_consuming = channel->is_in_transaction = false;
     channel->last_publish_tag = 0;
     channel->delivery_count = channel->unacked_count = 0;
 }
@@ -52,6 +54,7 @@ static void hang_up(void)
 {
     broker.is_connected = broker.is_logged_in = broker.has_protocol_header = false;
     buffer_free(&broker.from_agent);
+    slow_wire_clear(&broker.up);
     for (unsigned number = 0; number < BROKER_CHANNELS; number++)
         end_channel(&broker.channels[number]);
 }
@@ -60,6 +63,8 @@ void broker_cut_connection(void)
 {
     hang_up();
     buffer_free(&broker.to_agent);
+    slow_wire_clear(&broker.down);
+    buffer_free(&broker.at_agent);
 }
 
 void broker_reset(void)
@@ -129,6 +134,11 @@ void broker_delete(const char *name)
         *found = broker.names[--broker.name_count];
 }
 
+bool broker_has(const char *name)
+{
+    return find_name(span_of(name)) != NULL;
+}
+
 static bool require_name(unsigned channel, struct span name, enum wire_method method)
 {
     if (!find_name(name))
@@ -163,6 +173,7 @@ static void take_declare(unsigned channel, enum wire_method method, struct span 
     }
     if (is_passive && !require_name(channel, name, method))
         return;
+    broker.queue_declare_count += method == WIRE_QUEUE_DECLARE && !is_passive;
     if (!find_name(name))
         broker.names[broker.name_count++] = binary_crc32(0, name);
     if (method == WIRE_QUEUE_DECLARE && is_answered)
@@ -204,18 +215,27 @@ static void end_content_if_whole(unsigned number)
     if (incoming->body.size < properties.body_size)
         return;
     rig_require(incoming->body.size == properties.body_size, "a body is longer than it says");
-    rig_require(channel->confirms && properties.is_persistent, "a publish could be lost unnoticed");
     channel->is_in_content = false;
-    broker.publish_count++;
+    broker.publish_count += !channel->is_in_transaction;
     if (!require_name(number, span_of(incoming->exchange), WIRE_BASIC_PUBLISH))
         return;
+    if (broker.forbidden_keys && span_starts_with(span_of(incoming->key), broker.forbidden_keys)) {
+        close_channel(number, 403, "ACCESS_REFUSED - access to topic refused", WIRE_BASIC_PUBLISH);
+        return;
+    }
+    /* This broker has no tx.commit. */
+    if (channel->is_in_transaction) {
+        forget_publication(incoming);
+        return;
+    }
+    rig_require(channel->confirms && properties.is_persistent, "a publish could be lost unnoticed");
 
     incoming->tag = ++channel->last_publish_tag;
     incoming->delivery_ms =
         machine.wall_ms + ladder_wait_ms(incoming->exchange, properties.headers);
     incoming->verdict = broker.judge(incoming);
     if (incoming->verdict == VERDICT_CLOSE) {
-        close_channel(number, 403, "ACCESS_REFUSED - access to topic refused", WIRE_BASIC_PUBLISH);
+        close_channel(number, 406, "PRECONDITION_FAILED - message size", WIRE_BASIC_PUBLISH);
         return;
     }
     if (channel->unconfirmed_count == BROKER_MAX_UNCONFIRMED)
@@ -232,7 +252,8 @@ static void take_publish(struct broker_channel *channel, struct span fields)
     struct span key = wire_take_text(&fields, 1);
     snprintf(incoming->exchange, sizeof incoming->exchange, "%.*s", SPAN_ARGS(exchange));
     snprintf(incoming->key, sizeof incoming->key, "%.*s", SPAN_ARGS(key));
-    rig_require(wire_take_number(&fields, 1) & 1, "a publish is not mandatory");
+    rig_require(wire_take_number(&fields, 1) & 1 || channel->is_in_transaction,
+                "a publish is not mandatory");
     channel->is_in_content = true;
 }
 
@@ -394,6 +415,11 @@ static void take_channel_method(unsigned number, enum wire_method method, struct
         break;
     case WIRE_CONFIRM_SELECT:
         channel->confirms = true;
+        channel->unconfirmed = malloc(BROKER_MAX_UNCONFIRMED * sizeof *channel->unconfirmed);
+        break;
+    case WIRE_TX_SELECT:
+        channel->is_in_transaction = true;
+        wire_add_method(out, number, WIRE_TX_SELECT_OK, "");
         break;
     case WIRE_EXCHANGE_DECLARE:
     case WIRE_QUEUE_DECLARE:
@@ -444,6 +470,22 @@ static enum wire_method method_of(struct wire_frame *frame)
     return frame->type == WIRE_METHOD ? (enum wire_method)wire_take_number(&frame->payload, 4) : 0;
 }
 
+static void open_channel(unsigned number)
+{
+    unsigned open_count = 0;
+    for (unsigned other = 0; other < BROKER_CHANNELS; other++)
+        open_count += broker.channels[other].is_open;
+    if (broker.most_channels && open_count == broker.most_channels) {
+        wire_add_method(&broker.to_agent, 0, WIRE_CONNECTION_CLOSE, "2s4", N(530),
+                        "NOT_ALLOWED - number of channels opened for user has reached the maximum",
+                        N(WIRE_CHANNEL_OPEN));
+        hang_up();
+        return;
+    }
+    broker.channels[number].is_open = true;
+    wire_add_method(&broker.to_agent, number, WIRE_CHANNEL_OPEN_OK, "S", "");
+}
+
 static void take_frame(struct wire_frame frame)
 {
     rig_require(frame.payload.size + 8 <= FRAME_MAX, "a frame is larger than frame_max");
@@ -460,8 +502,7 @@ static void take_frame(struct wire_frame frame)
         channel->awaits_close_ok = method != WIRE_CHANNEL_CLOSE_OK;
     } else if (!channel->is_open) {
         rig_require(method == WIRE_CHANNEL_OPEN, "a frame comes on a closed channel");
-        channel->is_open = true;
-        wire_add_method(&broker.to_agent, frame.channel, WIRE_CHANNEL_OPEN_OK, "S", "");
+        open_channel(frame.channel);
     } else if (frame.type == WIRE_METHOD) {
         take_channel_method(frame.channel, method, frame.payload);
     } else {
@@ -504,10 +545,8 @@ static bool is_working(void)
     return broker.is_connected && broker.nodes[broker.node] != NODE_SILENT;
 }
 
-void broker_work(void)
+static void work(void)
 {
-    if (!is_working())
-        return;
     read_some();
     for (unsigned number = 1; number < BROKER_CHANNELS; number++) {
         answer_some(number);
@@ -521,7 +560,26 @@ void broker_work(void)
     }
 }
 
-int64_t broker_due_ms(void)
+static bool is_slow(void)
+{
+    return broker.speed.round_trip_ms > 0;
+}
+
+void broker_work(void)
+{
+    if (broker.is_connected && machine.uptime_ms >= broker.drop_ms)
+        broker_cut_connection();
+    slow_wire_take(&broker.up, &broker.from_agent);
+    if (is_working())
+        work();
+    if (!is_slow())
+        return;
+    slow_wire_put(&broker.down, broker.speed, buffer_span(&broker.to_agent));
+    buffer_clear(&broker.to_agent);
+    slow_wire_take(&broker.down, &broker.at_agent);
+}
+
+static int64_t work_due_ms(void)
 {
     if (!is_working())
         return INT64_MAX;
@@ -535,12 +593,33 @@ int64_t broker_due_ms(void)
     return broker.is_logged_in ? broker.heartbeat_due_ms : INT64_MAX;
 }
 
+int64_t broker_due_ms(void)
+{
+    const int64_t dues_ms[] = {work_due_ms(), slow_wire_due_ms(&broker.up),
+                               slow_wire_due_ms(&broker.down),
+                               broker.is_connected ? broker.drop_ms : INT64_MAX};
+    int64_t due_ms = INT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(dues_ms); i++)
+        due_ms = dues_ms[i] < due_ms ? dues_ms[i] : due_ms;
+    return due_ms;
+}
+
 /* The transport */
+
+static struct buffer *readable_bytes(void)
+{
+    return is_slow() ? &broker.at_agent : &broker.to_agent;
+}
+
+static bool has_stream_ended(void)
+{
+    return !broker.is_connected && !broker.to_agent.size && !broker.down.bytes.size;
+}
 
 static bool is_readable(const struct transport *transport)
 {
     (void)transport;
-    return broker.to_agent.size || !broker.is_connected;
+    return readable_bytes()->size || has_stream_ended();
 }
 
 bool broker_wakes_agent(void)
@@ -559,6 +638,9 @@ static enum progress open_transport(struct transport *transport, struct error *e
     }
     broker.is_connected = true;
     broker.heartbeat_due_ms = 0;
+    broker.read_bytes = 0;
+    broker.drop_ms =
+        broker.connection_lasts_ms ? machine.uptime_ms + broker.connection_lasts_ms : INT64_MAX;
     return PROGRESS_DONE;
 }
 
@@ -584,16 +666,23 @@ static ssize_t read_transport(struct transport *transport, void *bytes, size_t s
                               struct error *error)
 {
     (void)transport;
-    struct span part = span_at_most(buffer_span(&broker.to_agent), some_of(size));
+    struct span part = span_at_most(buffer_span(readable_bytes()), some_of(size));
     part.size = some_of(part.size);
     if (part.size) {
         memcpy(bytes, part.data, part.size);
-        buffer_drop_front(&broker.to_agent, part.size);
-    } else if (!broker.is_connected) {
+        buffer_drop_front(readable_bytes(), part.size);
+        broker.read_bytes += part.size;
+    } else if (has_stream_ended()) {
         error_set(error, ERROR_UNAVAILABLE, "the broker has hung up");
         return -1;
     }
     return (ssize_t)part.size;
+}
+
+static uint64_t received_bytes(const struct transport *transport)
+{
+    (void)transport;
+    return broker.read_bytes;
 }
 
 static ssize_t write_transport(struct transport *transport, struct span bytes, struct error *error)
@@ -602,6 +691,11 @@ static ssize_t write_transport(struct transport *transport, struct span bytes, s
     /* Nothing leaves a board that has lost its power. */
     if (!broker.is_connected || disk.is_off)
         return (ssize_t)bytes.size;
+    if (is_slow()) {
+        slow_wire_put(&broker.up, broker.speed, bytes);
+        broker.written_bytes += bytes.size;
+        return (ssize_t)bytes.size;
+    }
     struct span part = span_at_most(bytes, some_of(SOCKET_BYTES - broker.from_agent.size));
     buffer_add(&broker.from_agent, part);
     broker.written_bytes += part.size;
@@ -629,6 +723,7 @@ struct transport *broker_connect(const struct broker_settings *settings,
         .try_next_address = try_next_address,
         .read = read_transport,
         .write = write_transport,
+        .received_bytes = received_bytes,
         .is_readable = is_readable,
         .watch = watch,
         .free = free_transport,

@@ -9,11 +9,12 @@
 
 #include "net/credentials.h"
 #include "net/transport.h"
+#include "support/slow_wire.h"
 #include "support/wire.h"
 
 enum {
     BROKER_NODES = 2, /* a URL's port is its node's number */
-    BROKER_CHANNELS = 4,
+    BROKER_CHANNELS = 56,
     BROKER_MAX_UNCONFIRMED = 600,
     BROKER_MAX_NAMES = 400,
     BROKER_MAX_DELIVERIES = 4096,
@@ -30,7 +31,7 @@ enum verdict {
     VERDICT_CONFIRM,
     VERDICT_NACK,
     VERDICT_RETURN,
-    VERDICT_CLOSE,
+    VERDICT_CLOSE, /* for a reason other than its key */
 };
 
 struct publication {
@@ -47,11 +48,12 @@ struct broker_channel {
     bool is_open;
     bool awaits_close_ok;
     bool confirms;
+    bool is_in_transaction;
     uint64_t last_publish_tag;
     bool is_in_content;
     struct publication incoming;
     size_t unconfirmed_count;
-    struct publication unconfirmed[BROKER_MAX_UNCONFIRMED];
+    struct publication *unconfirmed; /* room for BROKER_MAX_UNCONFIRMED, once it confirms */
 
     bool is_consuming;
     unsigned prefetch;
@@ -67,6 +69,10 @@ struct scripted_broker {
     bool refuses_checks;            /* as RabbitMQ 4.3.0 does for a login that may not configure */
     const char *has_other_settings; /* the name of an exchange, or NULL */
     unsigned idle_percent;          /* how often it puts off each piece of work */
+    const char *forbidden_keys;     /* what they start with, or NULL */
+    unsigned most_channels;         /* that a connection may have open, or 0 */
+    struct link_speed speed;
+    int64_t connection_lasts_ms; /* before the link drops, or 0 */
     enum verdict (*judge)(const struct publication *publication);
     void (*keep)(const struct publication *publication);
 
@@ -74,8 +80,9 @@ struct scripted_broker {
     unsigned connect_count;
     unsigned subscribe_count;
     unsigned publish_count;
-    uint64_t written_bytes; /* by the agent */
-    unsigned close_count;   /* of channels, by the broker */
+    unsigned queue_declare_count; /* that were not passive */
+    uint64_t written_bytes;       /* by the agent */
+    unsigned close_count;         /* of channels, by the broker */
 
     bool has_alarm;
     size_t name_count;
@@ -92,6 +99,11 @@ struct scripted_broker {
     int64_t heartbeat_due_ms;
     struct buffer from_agent;
     struct buffer to_agent;
+    uint64_t read_bytes; /* by the agent */
+    int64_t drop_ms;
+    struct slow_wire up;
+    struct slow_wire down;
+    struct buffer at_agent; /* what has come down a slow link */
     struct broker_channel channels[BROKER_CHANNELS];
 };
 
@@ -117,5 +129,6 @@ void broker_cut_connection(void);
 void broker_set_alarm(bool is_on);
 void broker_cancel_consumer(void);
 void broker_delete(const char *name);
+bool broker_has(const char *name);
 
 #endif

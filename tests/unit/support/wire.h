@@ -50,7 +50,9 @@ enum wire_method {
     WIRE_BASIC_ACK = WIRE_ID(60, 80),
     WIRE_BASIC_NACK = WIRE_ID(60, 120),
     WIRE_CONFIRM_SELECT = WIRE_ID(85, 10),
+    WIRE_TX_SELECT = WIRE_ID(90, 10),
     WIRE_TX_SELECT_OK = WIRE_ID(90, 11),
+    WIRE_TX_COMMIT_OK = WIRE_ID(90, 21),
 };
 
 struct wire_frame {

@@ -103,6 +103,7 @@ static struct channel_plan plan_for(const struct config *config, const char *que
                      .queue = queue,
                      .keys = config->commands.keys},
         .may_declare = config->broker.declare,
+        .surveys_first = true,
         .prefetch = prefetch,
         .configured_declare = config->broker.declare,
     };

@@ -29,9 +29,9 @@ TEST(the_waits_of_a_route_add_up_to_its_delay)
         struct ladder_checks checks = {0};
         int64_t total_ms = 0;
         /* The second time, the connection has checked them all. */
-        ladder_check_route(&destination, &route, false, &checks,
+        ladder_check_route(&destination, &route, NULL, &checks,
                            (struct declarer){add_wait, &total_ms});
-        ladder_check_route(&destination, &route, false, &checks,
+        ladder_check_route(&destination, &route, NULL, &checks,
                            (struct declarer){add_wait, &total_ms});
         assert_int_equal(total_ms, delay_ms);
     }

@@ -56,6 +56,7 @@ int amqp_decode_method(amqp_method_number_t methodNumber, amqp_pool_t *pool, amq
         DECODES(AMQP_BASIC_RETURN_METHOD);
         DECODES(AMQP_BASIC_ACK_METHOD);
         DECODES(AMQP_BASIC_NACK_METHOD);
+        DECODES(AMQP_TX_SELECT_OK_METHOD);
     default:
         return AMQP_STATUS_UNKNOWN_METHOD;
     }
@@ -85,6 +86,7 @@ int amqp_encode_method(amqp_method_number_t methodNumber, void *decoded, amqp_by
         ENCODES(AMQP_BASIC_GET_METHOD);
         ENCODES(AMQP_BASIC_PUBLISH_METHOD);
         ENCODES(AMQP_BASIC_ACK_METHOD);
+        ENCODES(AMQP_TX_SELECT_METHOD);
     default:
         return AMQP_STATUS_UNKNOWN_METHOD;
     }

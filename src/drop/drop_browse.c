@@ -97,7 +97,10 @@ static bool cancel_if_wanted(struct walk *walk, struct found_record *found, stru
 {
     if (found->search->is_tombstone || !span_equals(found->message.id, walk->id))
         return true;
-    if (!segment_tombstone(walk->folder, found->file_name->text, found->search))
+    int file = disk_open(walk->folder, found->file_name->text, DISK_AMEND);
+    bool is_written = file >= 0 && segment_tombstone(file, found->search) && disk_sync(file);
+    disk_close(&file);
+    if (!is_written)
         return FAIL_ERRNO(error, ERROR_IO, "cannot write to the drop folder");
     walk->count++;
     return true;

@@ -45,6 +45,9 @@ enum browse_result browse_next(struct browser *browser, struct message *message,
         browser->effort += RECORD_EFFORT;
         if (result == LOG_RECORD || result == LOG_TOMBSTONE)
             browser->effort += browser->record.size;
+        /* Finding the end of damage may have taken all of a segment. */
+        if (result == LOG_GAP)
+            browser->effort = EFFORT_IN_A_TURN;
         if (result == LOG_END) {
             browser->lanes_done++;
             log_reader_rest(&browser->reader);
@@ -57,6 +60,12 @@ enum browse_result browse_next(struct browser *browser, struct message *message,
         }
     }
     return BROWSE_STOPPED;
+}
+
+void browse_step_back(struct browser *browser)
+{
+    log_reader_rest(&browser->reader);
+    browser->reader = log_reader_at(browser->place);
 }
 
 struct spool_bookmark browse_end(struct browser *browser)

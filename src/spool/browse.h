@@ -36,6 +36,8 @@ struct browser browse_start(struct lanes *lanes, const struct spool_bookmark *bo
 /* The message is valid until the next call. */
 enum browse_result browse_next(struct browser *browser, struct message *message,
                                struct error *error);
+/* Makes the message that was found last the next one again. */
+void browse_step_back(struct browser *browser);
 /* Frees the browser, and returns where the next one goes on. */
 struct spool_bookmark browse_end(struct browser *browser);
 bool browse_is_at_end(const struct spool_bookmark *bookmark);

@@ -5,6 +5,11 @@
 #include "spool/size_limits.h"
 #include "store/log_reader.h"
 
+enum {
+    /* A spool that is over its cap by more than this many segments shrinks by this many a turn. */
+    SHRINK_SEGMENTS = 8,
+};
+
 /* What one message may do to find room. */
 struct allowance {
     uint64_t limit_bytes;
@@ -26,6 +31,7 @@ void cap_configure(struct cap *cap, const struct spool_settings *settings)
 {
     cap->max_size_bytes = (uint64_t)settings->max_size_bytes;
     cap->drops_oldest = settings->when_full == WHEN_FULL_DROP_OLDEST;
+    cap->is_shrinking = false;
 }
 
 void cap_set_drop_folder_bytes(struct cap *cap, uint64_t size_bytes)
@@ -112,44 +118,95 @@ static uint64_t count_tombstones_to_drop(struct log *lane)
     return result != LOG_FAILED && count < lane->tombstone_count ? count : lane->tombstone_count;
 }
 
-/* Drops one segment of messages, and returns whether there was one. */
-static bool drop_oldest(struct cap *cap, enum priority priority)
+/* Drops one segment of messages, and returns its size, or 0 if there was none. */
+static uint64_t drop_segment(struct cap *cap, enum priority priority)
 {
     struct log *lane = find_lane_to_drop_from(cap, priority);
     if (!lane)
-        return false;
+        return 0;
+    uint64_t size_bytes = log_oldest_segment_bytes(lane);
     uint64_t tombstone_count = count_tombstones_to_drop(lane);
     uint64_t count = log_drop_oldest(lane, tombstone_count);
     if (!count)
-        return false;
+        return 0;
     if (count > tombstone_count)
         counters_add(cap->counters, COUNT_OVERFLOW, count - tombstone_count);
 
     struct error notice;
     error_set(&notice, ERROR_SPOOL_FULL, "the spool is full: dropping the oldest messages");
     trouble_log_add(&cap->overflow, &notice);
+    /* A file that somebody has emptied or removed is progress too. */
+    return size_bytes ? size_bytes : 1;
+}
+
+/* Drops segments of at least that size in all, with one set of syncs. Returns whether that has
+ * freed any room. */
+static bool drop_oldest(struct cap *cap, enum priority priority, uint64_t wanted_bytes)
+{
+    uint64_t before_bytes = lanes_size_bytes(cap->lanes);
+    uint64_t dropped_bytes = 0;
+    while (dropped_bytes < wanted_bytes) {
+        uint64_t size_bytes = drop_segment(cap, priority);
+        if (!size_bytes)
+            break;
+        dropped_bytes += size_bytes;
+    }
+    lanes_free_space(cap->lanes);
+    return lanes_size_bytes(cap->lanes) < before_bytes;
+}
+
+static uint64_t excess_bytes(const struct cap *cap, uint64_t other_bytes, uint64_t limit_bytes)
+{
+    uint64_t total_bytes = other_bytes + lanes_size_bytes(cap->lanes);
+    return total_bytes > limit_bytes ? total_bytes - limit_bytes : 0;
+}
+
+static uint64_t shrink_step_bytes(const struct cap *cap)
+{
+    return (uint64_t)SHRINK_SEGMENTS * cap->lanes->segment_bytes;
+}
+
+/* Returns whether there is anything that a message of this priority may drop. */
+static bool start_shrinking(struct cap *cap, enum priority priority)
+{
+    bool is_on_its_way = cap->is_shrinking && cap->shrink_priority == priority;
+    if (!is_on_its_way && !find_lane_to_drop_from(cap, priority))
+        return false;
+    cap->is_shrinking = true;
+    cap->shrink_priority = priority;
     return true;
+}
+
+void cap_step(struct cap *cap)
+{
+    if (!cap->is_shrinking)
+        return;
+    uint64_t size_bytes = excess_bytes(cap, 0, spool_intake_limit(cap->max_size_bytes));
+    if (size_bytes > shrink_step_bytes(cap))
+        size_bytes = shrink_step_bytes(cap);
+    cap->is_shrinking = size_bytes && drop_oldest(cap, cap->shrink_priority, size_bytes);
 }
 
 static bool make_room(struct cap *cap, uint64_t size_bytes, enum priority priority,
                       struct allowance allowance)
 {
     uint64_t other_bytes = size_bytes + (allowance.counts_drop_folder ? cap->drop_folder_bytes : 0);
-    if (other_bytes + lanes_size_bytes(cap->lanes) <= allowance.limit_bytes)
+    if (!excess_bytes(cap, other_bytes, allowance.limit_bytes))
         return true;
-    lanes_free_space(cap->lanes);
-
     bool may_drop = allowance.may_drop && cap->drops_oldest && other_bytes <= allowance.limit_bytes;
-    while (other_bytes + lanes_size_bytes(cap->lanes) > allowance.limit_bytes) {
-        if (!may_drop || !drop_oldest(cap, priority))
-            return false;
-        uint64_t before_bytes = lanes_size_bytes(cap->lanes);
-        lanes_free_space(cap->lanes);
-        /* On a disk that frees nothing, dropping more would only lose more. */
-        if (lanes_size_bytes(cap->lanes) >= before_bytes)
+    /* max_size has been lowered, and getting down to it is too much for one turn. */
+    if (may_drop && excess_bytes(cap, 0, cap->max_size_bytes) > shrink_step_bytes(cap))
+        return start_shrinking(cap, priority);
+
+    lanes_free_space(cap->lanes);
+    /* One segment goes first. On a disk that frees nothing, dropping more would only lose more. */
+    for (bool is_first = true;; is_first = false) {
+        uint64_t missing_bytes = excess_bytes(cap, other_bytes, allowance.limit_bytes);
+        if (!missing_bytes)
+            return true;
+        if (!may_drop || !drop_oldest(cap, priority, is_first ? 1 : missing_bytes))
             return false;
     }
-    return true;
 }
 
 /* Encodes all but the body into `cap->head`, and returns the record's size on flash. */

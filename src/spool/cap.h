@@ -12,6 +12,8 @@ struct cap {
     uint64_t max_size_bytes;
     uint64_t drop_folder_bytes;
     bool drops_oldest;
+    bool is_shrinking;             /* to a max_size that has been lowered */
+    enum priority shrink_priority; /* the highest that may be dropped for that */
     struct buffer head;
     struct trouble_log overflow;
 };
@@ -20,6 +22,8 @@ void cap_open(struct cap *cap, struct lanes *lanes, struct counters *counters);
 void cap_close(struct cap *cap);
 void cap_configure(struct cap *cap, const struct spool_settings *settings);
 void cap_set_drop_folder_bytes(struct cap *cap, uint64_t size_bytes);
+/* While `is_shrinking`, this drops some of the oldest messages. */
+void cap_step(struct cap *cap);
 
 /* Returns the size of the lanes and the drop folder together. */
 uint64_t cap_used_bytes(const struct cap *cap);

@@ -137,8 +137,8 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
     uint64_t size_bytes = max_size_bytes / 128;
     if (size_bytes < KIB)
         size_bytes = KIB;
-    if (size_bytes > 512 * KIB)
-        size_bytes = 512 * KIB;
+    if (size_bytes > LOG_MAX_SEGMENT_BYTES)
+        size_bytes = LOG_MAX_SEGMENT_BYTES;
     lanes->segment_bytes = (uint32_t)size_bytes;
 }
 

@@ -10,6 +10,10 @@
 
 #include <stdlib.h>
 
+enum {
+    CANCELS_IN_A_BATCH = 256,
+};
+
 struct spool {
     struct counters *counters;
     const struct timekeeper *timekeeper;
@@ -113,12 +117,13 @@ void spool_step(struct spool *spool)
 {
     for (enum target target = 0; target < TARGET_COUNT; target++)
         expiry_step(&spool->expiries[target], spool->outboxes[target]);
+    cap_step(&spool->cap);
     lanes_save_if_due(&spool->lanes, clock_uptime_ms());
 }
 
 int64_t spool_due_ms(const struct spool *spool)
 {
-    int64_t due_ms = lanes_save_due_ms(&spool->lanes);
+    int64_t due_ms = spool->cap.is_shrinking ? 0 : lanes_save_due_ms(&spool->lanes);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         if (spool->expiries[target].due_ms < due_ms)
             due_ms = spool->expiries[target].due_ms;
@@ -149,13 +154,54 @@ bool spool_list(struct spool *spool, struct spool_bookmark *bookmark, spool_list
     return result != BROWSE_FAILED;
 }
 
-static bool cancel_found(struct spool *spool, const struct browser *browser, struct error *error)
+/* Messages in one segment, which are cancelled with one set of syncs. */
+struct cancel_batch {
+    enum target target;
+    unsigned lane;
+    size_t count;
+    struct log_position places[CANCELS_IN_A_BATCH];
+};
+
+static bool belongs_in(const struct cancel_batch *batch, const struct browser *found)
 {
-    if (!log_tombstone(lanes_log(&spool->lanes, browser->target, browser->lane), browser->place,
-                       error))
+    return !batch->count || (batch->target == found->target && batch->lane == found->lane &&
+                             batch->places[0].segment == found->place.segment);
+}
+
+/* Gathers the next batch. It stops before a message that belongs in another. */
+static bool find_batch(struct spool *spool, struct span id, struct spool_bookmark *bookmark,
+                       struct cancel_batch *batch, size_t *taken_count, struct error *error)
+{
+    /* Going backwards, it cannot miss a message that moves to a retry lane between two turns. */
+    struct browser browser = browse_start(&spool->lanes, bookmark, BROWSE_BACKWARDS);
+    enum browse_result result = BROWSE_STOPPED;
+    struct message message;
+    while (batch->count < CANCELS_IN_A_BATCH &&
+           (result = browse_next(&browser, &message, error)) == BROWSE_FOUND) {
+        if (!span_equals(message.id, id))
+            continue;
+        if (outbox_has_taken(spool->outboxes[browser.target], browser.lane, browser.place.index)) {
+            ++*taken_count;
+        } else if (belongs_in(batch, &browser)) {
+            batch->target = browser.target;
+            batch->lane = browser.lane;
+            batch->places[batch->count++] = browser.place;
+        } else {
+            browse_step_back(&browser);
+            break;
+        }
+    }
+    *bookmark = browse_end(&browser);
+    return result != BROWSE_FAILED;
+}
+
+static bool cancel_batch(struct spool *spool, const struct cancel_batch *batch, struct error *error)
+{
+    struct log *log = lanes_log(&spool->lanes, batch->target, batch->lane);
+    if (!log_tombstone_all(log, batch->places, batch->count, error))
         return false;
-    counters_add(spool->counters, COUNT_CANCELLED, 1);
-    expiry_look_again(&spool->expiries[browser->target]);
+    counters_add(spool->counters, COUNT_CANCELLED, batch->count);
+    expiry_look_again(&spool->expiries[batch->target]);
     spool_save(spool);
     return true;
 }
@@ -163,23 +209,15 @@ static bool cancel_found(struct spool *spool, const struct browser *browser, str
 bool spool_cancel(struct spool *spool, struct span id, struct spool_bookmark *bookmark,
                   spool_cancel_visitor *visit, void *context, struct error *error)
 {
-    /* Going backwards, it cannot miss a message that moves to a retry lane between two turns. */
-    struct browser browser = browse_start(&spool->lanes, bookmark, BROWSE_BACKWARDS);
-    enum browse_result result;
-    struct message message;
-    while ((result = browse_next(&browser, &message, error)) == BROWSE_FOUND) {
-        if (!span_equals(message.id, id))
-            continue;
-        bool has_left =
-            outbox_has_taken(spool->outboxes[browser.target], browser.lane, browser.place.index);
-        if (!has_left && !cancel_found(spool, &browser, error)) {
-            result = BROWSE_FAILED;
-            break;
-        }
-        visit(context, !has_left);
-    }
-    *bookmark = browse_end(&browser);
-    return result != BROWSE_FAILED;
+    struct cancel_batch batch = {.count = 0};
+    size_t taken_count = 0;
+    if (!find_batch(spool, id, bookmark, &batch, &taken_count, error))
+        return false;
+    if (batch.count && !cancel_batch(spool, &batch, error))
+        return false;
+    for (size_t i = 0; i < batch.count + taken_count; i++)
+        visit(context, i < batch.count);
+    return true;
 }
 
 uint64_t spool_count(const struct spool *spool, enum target target)

@@ -65,7 +65,8 @@ bool spool_list(struct spool *spool, struct spool_bookmark *bookmark, spool_list
 
 /* `is_cancelled` is false for a message that may already be on its way to the broker. */
 typedef void spool_cancel_visitor(void *context, bool is_cancelled);
-/* Searches as far as spool_list() would, and durably cancels each message that has the id. */
+/* Durably cancels the messages that have the id, as far as one turn should search and write, and
+ * moves the bookmark past them. */
 bool spool_cancel(struct spool *spool, struct span id, struct spool_bookmark *bookmark,
                   spool_cancel_visitor *visit, void *context, struct error *error);
 

@@ -119,6 +119,7 @@ static bool find_end(int file, const struct segment *segment, struct log_end *en
         .segment = *segment,
         .index = segment->first_index,
         .index_limit = UINT64_MAX,
+        .offset_limit = LOG_MAX_SEGMENT_BYTES,
     };
     end->position = start_of(segment);
     struct buffer payload = {0};
@@ -355,7 +356,8 @@ static bool start_segment(struct log *log)
 
 static bool open_last(struct log *log, uint32_t segment_bytes)
 {
-    if (!log->last.number || log->written.position.offset >= segment_bytes)
+    uint32_t offset = log->written.position.offset;
+    if (!log->last.number || offset >= segment_bytes || offset >= LOG_MAX_SEGMENT_BYTES)
         return start_segment(log);
     if (log->last_file < 0) {
         struct segment_name name = segment_name(&log->last);
@@ -411,55 +413,77 @@ void log_release(struct log *log, struct log_position position, bool may_have_to
         log->tombstone_count = log->synced.position.index - position.index;
 }
 
-bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
-               struct buffer *payload)
+/* Prepares a search of the segment that has this number. The caller closes its file. */
+static bool open_search(const struct log *log, uint32_t number, struct segment_search *search)
 {
     struct segment segments[2];
-    if (!segment_find(log->folder, place.segment, segments))
+    *search = (struct segment_search){.file = -1, .index_limit = UINT64_MAX};
+    if (!segment_find(log->folder, number, segments))
         return false;
-    struct segment_name name = segment_name(segments);
-    *found = (struct segment_search){
-        .file = disk_open(log->folder, name.text, DISK_READ),
-        .segment = segments[0],
-        .offset = place.offset,
-        .index_limit = UINT64_MAX,
-    };
-    if (found->file < 0)
-        return false;
-    enum segment_result result = segment_read(found, payload);
-    disk_close(&found->file);
+    search->segment = segments[0];
+    search->file = disk_open(log->folder, segment_name(segments).text, DISK_READ);
+    return search->file >= 0;
+}
+
+static bool read_exactly_at(struct segment_search *search, struct log_position place,
+                            struct buffer *payload)
+{
+    search->index = 0;
+    search->offset = place.offset;
+    search->offset_limit = place.offset + 1;
+    enum segment_result result = segment_read(search, payload);
     if (result == SEGMENT_FAILED)
         return false;
-    if (result != SEGMENT_FOUND || found->segment.number != place.segment ||
-        found->offset != place.offset) {
+    if (result != SEGMENT_FOUND || search->segment.number != place.segment) {
         errno = EBADMSG;
         return false;
     }
     return true;
 }
 
-static bool write_tombstone(struct log *log, struct log_position place)
+bool log_fetch(const struct log *log, struct log_position place, struct segment_search *found,
+               struct buffer *payload)
 {
-    /* The checkpoint comes first, so that the record's index stays taken if a power cut garbles the
+    bool is_found =
+        open_search(log, place.segment, found) && read_exactly_at(found, place, payload);
+    disk_close(&found->file);
+    return is_found;
+}
+
+static bool write_tombstones(struct log *log, const struct log_position *places, size_t count)
+{
+    /* The checkpoint comes first, so that a record's index stays taken if a power cut garbles the
      * record. */
-    if (!store_checkpoint(log, log->cursor))
+    struct segment_search search;
+    if (!store_checkpoint(log, log->cursor) || !open_search(log, places->segment, &search))
         return false;
+    int file = disk_open(log->folder, segment_name(&search.segment).text, DISK_AMEND);
     struct buffer payload = {0};
-    struct segment_search found;
-    bool is_found = log_fetch(log, place, &found, &payload);
+    bool is_written = file >= 0;
+    for (size_t i = 0; is_written && i < count; i++)
+        is_written =
+            read_exactly_at(&search, places[i], &payload) && segment_tombstone(file, &search);
+    if (is_written)
+        is_written = disk_sync(file);
     buffer_free(&payload);
-    if (!is_found)
-        return false;
-    return segment_tombstone(log->folder, segment_name(&found.segment).text, &found);
+    disk_close(&file);
+    disk_close(&search.file);
+    return is_written;
+}
+
+bool log_tombstone_all(struct log *log, const struct log_position *places, size_t count,
+                       struct error *error)
+{
+    if (!write_tombstones(log, places, count))
+        return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
+    log->tombstone_count += count;
+    log->unsaved = true;
+    return true;
 }
 
 bool log_tombstone(struct log *log, struct log_position place, struct error *error)
 {
-    if (!write_tombstone(log, place))
-        return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
-    log->tombstone_count++;
-    log->unsaved = true;
-    return true;
+    return log_tombstone_all(log, &place, 1, error);
 }
 
 /* Finds the oldest segment that has records, and the one after it. */
@@ -480,6 +504,15 @@ uint32_t log_oldest_segment(const struct log *log)
     if (log->folder < 0 || !find_oldest(log, found))
         return 0;
     return found[0].number;
+}
+
+uint64_t log_oldest_segment_bytes(const struct log *log)
+{
+    struct segment found[2];
+    if (log->folder < 0 || !find_oldest(log, found))
+        return 0;
+    int64_t size_bytes = disk_size(log->folder, segment_name(found).text);
+    return size_bytes > 0 ? (uint64_t)size_bytes : 0;
 }
 
 uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
@@ -504,6 +537,23 @@ static void truncate_segment(const struct log *log, const char *name, uint32_t s
     disk_close(&file);
 }
 
+struct cut {
+    const struct log *log;
+    struct log_position position;
+};
+
+static void cut_file(void *context, const char *name)
+{
+    const struct cut *cut = context;
+    struct segment segment;
+    if (!segment_parse_name(name, &segment))
+        return;
+    if (segment.number == cut->position.segment)
+        truncate_segment(cut->log, name, cut->position.offset);
+    else if (segment.number > cut->position.segment)
+        disk_remove(cut->log->folder, name);
+}
+
 bool log_cut(struct log *log, struct log_position position)
 {
     uint64_t known_count = log->tombstone_count;
@@ -513,16 +563,7 @@ bool log_cut(struct log *log, struct log_position position)
         return false;
     }
     close_last_segment(log);
-    struct segment found[2];
-    uint32_t number = position.segment;
-    while (segment_find(log->folder, number, found) && found[0].number) {
-        struct segment_name name = segment_name(&found[0]);
-        if (found[0].number == position.segment)
-            truncate_segment(log, name.text, position.offset);
-        else
-            disk_remove(log->folder, name.text);
-        number = found[0].number + 1;
-    }
+    disk_list(log->folder, cut_file, &(struct cut){.log = log, .position = position});
     survey_folder(log, 0, NULL);
     return true;
 }

@@ -15,6 +15,12 @@
 #include "store/read_fault.h"
 #include "store/segment.h"
 
+enum {
+    /* No record starts at or after this offset, so a search after damage ends here, however large
+     * the segment's last record is. */
+    LOG_MAX_SEGMENT_BYTES = 512 * 1024,
+};
+
 /* The place before the record that has `index`. */
 struct log_position {
     uint64_t index;
@@ -80,7 +86,8 @@ void log_note_read_failure(struct log *log, uint32_t segment);
 bool log_segment_is_damaged(const struct log *log, uint32_t segment);
 
 /* Writes one record, which is `head` followed by `body` and must not be empty. The record counts
- * only after a commit. A new segment is started once the last has `segment_bytes`. */
+ * only after a commit. A new segment is started once the last has `segment_bytes`, or
+ * LOG_MAX_SEGMENT_BYTES. */
 bool log_append(struct log *log, uint64_t serial, struct span head, struct span body,
                 uint32_t segment_bytes, struct error *error);
 /* Makes everything durable that was appended since the last commit. If it fails, some of those
@@ -95,8 +102,12 @@ bool log_fetch(const struct log *log, struct log_position place, struct segment_
                struct buffer *payload);
 /* Durably turns the record at a place into a tombstone. */
 bool log_tombstone(struct log *log, struct log_position place, struct error *error);
+/* The same for one or more places in one segment, which share the syncs. */
+bool log_tombstone_all(struct log *log, const struct log_position *places, size_t count,
+                       struct error *error);
 /* Returns the number of the oldest segment that has records, or 0. */
 uint32_t log_oldest_segment(const struct log *log);
+uint64_t log_oldest_segment_bytes(const struct log *log);
 /* Releases the oldest segment, in which the caller has counted `tombstone_count` tombstones.
  * Returns how many records it had, including those. */
 uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count);

@@ -72,6 +72,7 @@ static enum log_result read_next(struct log_reader *reader, const struct log *lo
             .offset = position->offset,
             .index = position->index,
             .index_limit = next->number ? next->first_index : log->synced.position.index,
+            .offset_limit = LOG_MAX_SEGMENT_BYTES,
             .skip_unreadable = log_segment_is_damaged(log, position->segment),
         };
         enum segment_result result = SEGMENT_EXHAUSTED;

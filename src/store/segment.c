@@ -3,6 +3,8 @@
 #include "base/binary.h"
 #include "platform/disk.h"
 #include "store/read_fault.h"
+#include "store/record_head.h"
+#include "store/resync.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,10 +13,6 @@
 #include <string.h>
 
 enum {
-    CRC_AT = 0,
-    SIZE_AT = 4,
-    ORDINAL_AT = 8,
-    SERIAL_AT = 12,
     HEAD_BYTES = SEGMENT_RECORD_HEAD_BYTES,
     /* One read gets most records whole. */
     WINDOW_BYTES = 512,
@@ -69,7 +67,8 @@ bool segment_find(int folder, uint32_t number, struct segment found[2])
 
 static uint32_t checksum(const struct segment *segment, const char *head, struct span payload)
 {
-    uint32_t crc = binary_crc32(segment->salt, (struct span){head + SIZE_AT, HEAD_BYTES - SIZE_AT});
+    uint32_t crc =
+        binary_crc32(segment->salt, (struct span){head + HEAD_SIZE_AT, HEAD_BYTES - HEAD_SIZE_AT});
     return binary_crc32(crc, payload);
 }
 
@@ -77,36 +76,40 @@ bool segment_write(int file, const struct segment *segment, uint32_t offset, uin
                    uint64_t serial, struct span head, struct span body)
 {
     char frame[HEAD_BYTES];
-    binary_put(frame + SIZE_AT, 4, head.size + body.size);
-    binary_put(frame + ORDINAL_AT, 4, index - segment->first_index);
-    binary_put(frame + SERIAL_AT, 8, serial);
-    binary_put(frame + CRC_AT, 4, binary_crc32(checksum(segment, frame, head), body));
+    binary_put(frame + HEAD_SIZE_AT, 4, head.size + body.size);
+    binary_put(frame + HEAD_ORDINAL_AT, 4, index - segment->first_index);
+    binary_put(frame + HEAD_SERIAL_AT, 8, serial);
+    binary_put(frame + HEAD_CRC_AT, 4, binary_crc32(checksum(segment, frame, head), body));
     const struct span parts[] = {{frame, sizeof frame}, head, body};
     return disk_write(file, offset, parts, COUNT_OF(parts));
 }
 
-static bool is_damage(const struct segment_search *search)
+bool segment_error_is_damage(const struct segment_search *search)
 {
     return search->skip_unreadable && !read_fault_is_elsewhere();
 }
 
-/* Tells whether a record starts at `search->offset`, given the first bytes from there. */
-static enum segment_result try_record(struct segment_search *search, struct span window,
-                                      struct buffer *payload)
+static enum segment_result after_read_error(const struct segment_search *search)
 {
-    const char *head = window.data;
-    size_t size = (size_t)binary_get(head + SIZE_AT, 4);
-    uint64_t ordinal = binary_get(head + ORDINAL_AT, 4);
-    uint64_t index = search->segment.first_index + ordinal;
-    if (!size || (search->size_limit && size >= search->size_limit))
-        return SEGMENT_EXHAUSTED;
-    if (index < search->index || index >= search->index_limit)
-        return SEGMENT_EXHAUSTED;
-    /* The file has to have room for all the records that would come before this one. */
-    if (ordinal > search->offset / HEAD_BYTES)
+    return segment_error_is_damage(search) ? SEGMENT_EXHAUSTED : SEGMENT_FAILED;
+}
+
+/* Reads the record that starts at `search->offset`, if there is an intact one. */
+static enum segment_result read_record(struct segment_search *search, struct buffer *payload)
+{
+    char head[WINDOW_BYTES];
+    ssize_t got = disk_read(search->file, search->offset, head, sizeof head);
+    /* The bad sector may lie after the record. */
+    if (got < 0 && segment_error_is_damage(search))
+        got = disk_read(search->file, search->offset, head, HEAD_BYTES);
+    if (got < 0)
+        return after_read_error(search);
+    size_t size = got < HEAD_BYTES ? 0 : record_head_payload_bytes(head, search);
+    if (!size)
         return SEGMENT_EXHAUSTED;
 
     buffer_clear(payload);
+    const struct span window = {head, (size_t)got};
     buffer_add(payload, span_at_most(span_after(window, HEAD_BYTES), size));
     if (payload->size < size) {
         /* A damaged size must not decide how much memory is taken. */
@@ -116,9 +119,9 @@ static enum segment_result try_record(struct segment_search *search, struct span
         size_t missing = size - payload->size;
         char *room = buffer_room(payload, missing);
         if (room) {
-            ssize_t got = disk_read(search->file, start + payload->size, room, missing);
+            got = disk_read(search->file, start + payload->size, room, missing);
             if (got < 0)
-                return is_damage(search) ? SEGMENT_EXHAUSTED : SEGMENT_FAILED;
+                return after_read_error(search);
             buffer_use_room(payload, (size_t)got);
         }
     }
@@ -126,38 +129,28 @@ static enum segment_result try_record(struct segment_search *search, struct span
         errno = ENOMEM;
         return SEGMENT_FAILED;
     }
-    uint32_t stored = (uint32_t)binary_get(head + CRC_AT, 4);
     search->crc = checksum(&search->segment, head, buffer_span(payload));
-    search->is_tombstone = stored == ~search->crc;
-    if (stored != search->crc && !search->is_tombstone)
+    if (!record_head_has_checksum(head, search->crc))
         return SEGMENT_EXHAUSTED;
-    search->index = index;
-    search->serial = binary_get(head + SERIAL_AT, 8);
+    search->is_tombstone = binary_get(head + HEAD_CRC_AT, 4) != search->crc;
+    search->index = search->segment.first_index + binary_get(head + HEAD_ORDINAL_AT, 4);
+    search->serial = binary_get(head + HEAD_SERIAL_AT, 8);
     return SEGMENT_FOUND;
 }
 
 enum segment_result segment_read(struct segment_search *search, struct buffer *payload)
 {
-    char bytes[WINDOW_BYTES];
+    if (search->index >= search->index_limit)
+        return SEGMENT_EXHAUSTED;
     for (;;) {
-        ssize_t got = disk_read(search->file, search->offset, bytes, sizeof bytes);
-        if (got < 0 && !is_damage(search))
-            return SEGMENT_FAILED;
-        if (got < 0 && search->offset < disk_size(search->file, "")) {
-            search->offset += WINDOW_BYTES - search->offset % WINDOW_BYTES;
-            continue;
-        }
-        if (got <= HEAD_BYTES)
-            return SEGMENT_EXHAUSTED;
-
-        struct span window = {bytes, (size_t)got};
-        while (window.size > HEAD_BYTES) {
-            enum segment_result result = try_record(search, window, payload);
-            if (result != SEGMENT_EXHAUSTED)
-                return result;
-            window = span_after(window, 1);
-            search->offset++;
-        }
+        enum segment_result result = read_record(search, payload);
+        if (result != SEGMENT_EXHAUSTED)
+            return result;
+        /* A large payload would otherwise be in memory twice. */
+        buffer_clear(payload);
+        result = resync(search);
+        if (result != SEGMENT_FOUND)
+            return result;
     }
 }
 
@@ -167,17 +160,10 @@ void segment_pass_record(struct segment_search *search, size_t payload_bytes)
     search->index++;
 }
 
-bool segment_tombstone(int folder, const char *name, const struct segment_search *found)
+bool segment_tombstone(int file, const struct segment_search *found)
 {
     char inverted[4];
     binary_put(inverted, sizeof inverted, ~found->crc);
     const struct span part = {inverted, sizeof inverted};
-    int file = disk_open(folder, name, DISK_AMEND);
-    if (file < 0)
-        return false;
-    bool is_written = disk_write(file, found->offset + CRC_AT, &part, 1);
-    if (is_written)
-        is_written = disk_sync(file);
-    disk_close(&file);
-    return is_written;
+    return disk_write(file, found->offset + HEAD_CRC_AT, &part, 1);
 }

@@ -34,9 +34,10 @@ struct segment_search {
     /* The caller says where to search, and for what. */
     int file;
     struct segment segment;
-    uint64_t index_limit; /* the record's index must be below this */
-    uint64_t size_limit;  /* its payload must be smaller than this, unless this is 0 */
-    bool skip_unreadable; /* treat a read error as damage, and search on */
+    uint64_t index_limit;  /* the record's index must be below this */
+    uint64_t size_limit;   /* its payload must be smaller than this, unless this is 0 */
+    uint32_t offset_limit; /* after damage, the search ends at this offset, unless this is 0 */
+    bool skip_unreadable;  /* treat a read error as damage, and search on */
 
     /* The caller sets the lowest values to accept. The search sets those of the record found. */
     uint32_t offset;
@@ -58,8 +59,10 @@ enum segment_result {
 enum segment_result segment_read(struct segment_search *search, struct buffer *payload);
 /* Moves the search past the record that it has found, whose payload has that size. */
 void segment_pass_record(struct segment_search *search, size_t payload_bytes);
-/* Durably turns the record that was found into a tombstone, by inverting its checksum. That needs
- * no extra space on the disk. */
-bool segment_tombstone(int folder, const char *name, const struct segment_search *found);
+/* Turns the record that was found into a tombstone, by inverting its checksum. That needs no extra
+ * space on the disk. `file` is the segment, opened for writing, and the caller syncs it. */
+bool segment_tombstone(int file, const struct segment_search *found);
+/* Whether the search passes over the read that has just failed. */
+bool segment_error_is_damage(const struct segment_search *search);
 
 #endif

@@ -37,6 +37,18 @@ uint32_t binary_crc32(uint32_t crc, struct span bytes)
     return ~crc;
 }
 
+uint32_t binary_crc32_undo(uint32_t crc, struct span bytes)
+{
+    crc = ~crc;
+    for (size_t i = bytes.size; i > 0; i--) {
+        /* The highest bit tells whether the step forwards has added the polynomial. */
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 31 ? (crc ^ BINARY_CRC32_POLYNOMIAL) << 1 | 1 : crc << 1;
+        crc ^= (uint8_t)bytes.data[i - 1];
+    }
+    return ~crc;
+}
+
 int64_t binary_share(uint32_t crc, int64_t whole)
 {
     /* Fibonacci hashing: the factor is 2^32 divided by the golden ratio. */

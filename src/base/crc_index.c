@@ -3,7 +3,6 @@
 #include "base/binary.h"
 
 /* A CRC-32 is a polynomial whose highest bit stands for x^0, and whose lowest for x^31. */
-#define POLYNOMIAL UINT32_C(0xEDB88320)
 #define X_TO_THE(power) (UINT32_C(0x80000000) >> (power))
 
 enum {
@@ -16,7 +15,7 @@ static uint32_t multiply(uint32_t left, uint32_t right)
     for (; left; left <<= 1) {
         /* These multiply by a bit, since a branch on it would be mispredicted half of the time. */
         product ^= right * (left >> 31);
-        right = right >> 1 ^ POLYNOMIAL * (right & 1);
+        right = right >> 1 ^ BINARY_CRC32_POLYNOMIAL * (right & 1);
     }
     return product;
 }

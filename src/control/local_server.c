@@ -7,6 +7,9 @@
 #include "platform/local_socket.h"
 
 #include <errno.h>
+#include <string.h>
+
+#define FIRST_BOOKMARK "0.0.0.0"
 
 enum {
     READ_BYTES = 8192,
@@ -158,11 +161,38 @@ static bool accept_message(struct local_server *server, struct client *client,
     return accepted;
 }
 
+/* A message that is being imported is not yet in the spool, where a cancel looks for it. An empty
+ * first part makes the client ask again, however long the import takes. */
+static bool tell_to_ask_again(const struct local_server *server, const struct request *request,
+                              struct answer *answer)
+{
+    bool is_at_start = !request->bookmark.data || span_is(request->bookmark, FIRST_BOOKMARK);
+    if (request->kind != REQUEST_CANCEL || !is_at_start ||
+        !importer_is_busy(server->services.importer))
+        return false;
+    memcpy(answer->bookmark, FIRST_BOOKMARK, sizeof FIRST_BOOKMARK);
+    return true;
+}
+
+/* Returns whether the query may be answered in this turn. Of those that read the spool, one is. */
+static bool claim_turn(struct local_server *server, const struct client *client,
+                       const struct request *request)
+{
+    if (request->kind != REQUEST_LIST && request->kind != REQUEST_CANCEL)
+        return true;
+    if (server->has_searched)
+        return false;
+    server->has_searched = true;
+    server->first_place = (size_t)(client - server->clients) + 1;
+    return true;
+}
+
 static bool answer_query(struct local_server *server, struct client *client,
                          const struct request *request, struct error *error)
 {
     struct answer answer = {0};
-    bool answered = query_answer(server->services.sources, request, &answer, error);
+    bool answered = tell_to_ask_again(server, request, &answer) ||
+                    query_answer(server->services.sources, request, &answer, error);
     if (answered) {
         buffer_printf(&client->answers, "ok %zu%s%s\n", answer.text.size,
                       *answer.bookmark ? " " : "", answer.bookmark);
@@ -190,12 +220,15 @@ static bool take_request(struct local_server *server, struct client *client, str
             return false;
         if (request.size_bytes > input->size)
             return true;
+        client->has_more = importer_is_surveying(server->services.importer);
+        if (client->has_more)
+            return true;
         if (!accept_message(server, client, message, error))
             return false;
     } else {
         /* A query has a turn to itself: it is costly, and has to see what was sent before it. */
         client->has_more = true;
-        if (client->has_accepted)
+        if (client->has_accepted || !claim_turn(server, client, &request))
             return true;
         if (!answer_query(server, client, &request, error))
             return false;
@@ -276,9 +309,12 @@ static bool enqueue_diverted(struct local_server *server, struct error *error)
 {
     if (server->diverted.failed)
         return FAIL_MEMORY(error);
-    return importer_enqueue(server->services.importer, buffer_span(&server->diverted),
-                            server->diverted_count, timekeeper_now(server->services.timekeeper),
-                            error);
+    const struct drop_batch batch = {
+        .requests = buffer_span(&server->diverted),
+        .count = server->diverted_count,
+        .accepted = timekeeper_now(server->services.timekeeper),
+    };
+    return importer_enqueue(server->services.importer, &batch, error);
 }
 
 static void store_diverted(struct local_server *server, struct client *client)
@@ -293,8 +329,10 @@ static void store_diverted(struct local_server *server, struct client *client)
 void local_server_step(struct local_server *server, const struct poller *poller)
 {
     spool_begin(server->services.spool);
+    server->has_searched = false;
+    size_t first_place = server->first_place;
     for (size_t i = 0; i < server->client_count; i++) {
-        struct client *client = &server->clients[i];
+        struct client *client = &server->clients[(first_place + i) % server->client_count];
         client->has_accepted = false;
         if (!client->answers.size && client->has_more)
             take_requests(server, client);

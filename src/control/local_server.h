@@ -40,6 +40,8 @@ struct local_server {
     /* One client's messages, which have to go behind those that wait in the drop folder. */
     struct buffer diverted;
     size_t diverted_count;
+    bool has_searched;  /* the spool, in this turn */
+    size_t first_place; /* in the next turn, so that clients take turns at searching */
     size_t client_count;
     struct client clients[LOCAL_SERVER_MAX_CLIENTS];
 };

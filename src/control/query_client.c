@@ -15,13 +15,10 @@ static bool open_state(struct query_client *client, enum state_use use, struct e
     struct state_dir *state = &client->state;
     if (!state_dir_open(state, config, use, error))
         return false;
-    struct drop_survey drop;
-    uint64_t cancelled_count;
-    if (!drop_survey(state->drop, "", &drop, error))
+    struct drop_counts drop;
+    if (!drop_count(state->drop, &config->spool, &drop, error))
         return false;
-    if (!drop_count_cancelled(state->drop, &config->spool, &cancelled_count, error))
-        return false;
-    client->drop_folder_count = drop.message_count - cancelled_count;
+    client->drop_folder_count = drop.waiting_count;
 
     counters_load(&client->counters, state->spool);
     client->timekeeper = timekeeper_start(&client->counters);
@@ -29,12 +26,12 @@ static bool open_state(struct query_client *client, enum state_use use, struct e
     if (!spool_open(&client->spool, state->spool, &config->spool, &client->counters,
                     &client->timekeeper, error))
         return false;
-    spool_set_drop_folder_bytes(client->spool, drop.finished_bytes);
+    spool_set_drop_folder_bytes(client->spool, drop.size_bytes);
     if (use != STATE_FOR_READING)
         return true;
 
     /* The agent will count these when it imports them, so only a client that saves nothing may. */
-    counters_add(&client->counters, COUNT_CANCELLED, cancelled_count);
+    counters_add(&client->counters, COUNT_CANCELLED, drop.cancelled_count);
     return inbox_open(&client->inbox, state->root, &config->commands, &client->counters,
                       &client->timekeeper, error);
 }

@@ -1,7 +1,7 @@
 #include "control/sender.h"
 
 #include "control/control_client.h"
-#include "drop/drop_folder.h"
+#include "drop/drop_writer.h"
 #include "message/request.h"
 #include "platform/file.h"
 #include "platform/local_socket.h"
@@ -104,11 +104,15 @@ static bool offer_to_agent(struct sender *sender, struct error *error)
 static bool leave_in_drop_folder(struct sender *sender, struct error *error)
 {
     const struct config *config = sender->config;
+    const struct drop_batch batch = {
+        .requests = buffer_span(&sender->requests),
+        .count = sender->request_count,
+        .accepted = timekeeper_now_stateless(&config->clock),
+    };
     struct state_dir state;
     bool left = state_dir_open(&state, config, STATE_FOR_SENDER, error);
     if (left)
-        left = drop_put(&state, config, buffer_span(&sender->requests), sender->request_count,
-                        timekeeper_now_stateless(&config->clock), error);
+        left = drop_put(&state, config, &batch, NULL, error);
     state_dir_close(&state);
     if (left)
         mark_accepted(sender, sender->request_count);

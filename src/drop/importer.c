@@ -2,34 +2,32 @@
 
 #include "platform/change_watch.h"
 #include "platform/clock.h"
-#include "platform/disk.h"
 #include "runtime/report.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 enum {
-    TURN_MS = 100,
     LONGEST_PAUSE_MS = 4000,
+    SURVEY_TRIES = 3,
 };
 
 void importer_open(struct importer *importer, const struct config *config,
                    const struct state_dir *state, struct spool *spool, struct counters *counters)
 {
     *importer = (struct importer){
-        .config = config,
+        .services = {.config = config, .folder = state->drop, .spool = spool, .counters = counters},
         .state = state,
-        .spool = spool,
-        .counters = counters,
         .watch = -1,
         .has_work = true,
+        .needs_survey = true,
+        .survey = {.removes_stale = true},
     };
 }
 
 bool importer_start_watching(struct importer *importer, struct error *error)
 {
-    const char *state_dir = importer->config->state_dir;
+    const char *state_dir = importer->services.config->state_dir;
     struct buffer path = {0};
     buffer_printf(&path, "%s/drop", state_dir);
     importer->watch = change_watch_open();
@@ -44,11 +42,14 @@ bool importer_start_watching(struct importer *importer, struct error *error)
 void importer_close(struct importer *importer)
 {
     disk_close(&importer->watch);
+    drop_survey_free(&importer->survey);
+    import_queue_free(&importer->queue);
 }
 
 void importer_notice_files(struct importer *importer)
 {
     importer->has_work = true;
+    importer->has_arrivals = true;
 }
 
 void importer_watch(const struct importer *importer, struct poller *poller)
@@ -60,156 +61,174 @@ void importer_watch(const struct importer *importer, struct poller *poller)
 
 uint64_t importer_waiting_count(const struct importer *importer)
 {
-    return importer->waiting_count;
+    return importer->tally.message_count;
 }
 
-static void set_waiting_bytes(struct importer *importer, uint64_t size_bytes)
+bool importer_is_surveying(const struct importer *importer)
 {
-    importer->waiting_bytes = size_bytes;
-    spool_set_drop_folder_bytes(importer->spool, size_bytes);
+    return drop_survey_is_under_way(&importer->survey);
 }
 
-static bool import_message(struct importer *importer, struct message *message, struct error *error)
+bool importer_is_busy(const struct importer *importer)
 {
-    config_default_key(importer->config, message);
-    if (spool_import(importer->spool, message, error))
-        return true;
-    if (error->kind != ERROR_BAD_DATA)
-        return false;
-    report("drop folder: %s, and is dropped", error->text);
-    counters_add(importer->counters, COUNT_OVERFLOW, 1);
-    return true;
+    return importer_is_surveying(importer) ||
+           (importer_waiting_count(importer) && clock_uptime_ms() >= importer->pause.due_ms);
 }
 
-/* Leaves `search` after the last record that is dealt with, and adds those imported to `*count`. */
-static bool import_records(struct importer *importer, struct segment_search *search,
-                           uint64_t *count, struct error *error)
+static void notice_arrival(void *context, const struct change *change)
 {
-    struct buffer record = {0};
-    bool going = true;
-    while (going) {
-        struct segment_search next = *search;
-        enum segment_result result = segment_read(&next, &record);
-        if (result == SEGMENT_EXHAUSTED)
-            break;
-        struct message message;
-        if (result == SEGMENT_FAILED) {
-            read_fault_note(&importer->read_fault, search->segment.salt, importer->state->drop);
-            going = FAIL_ERRNO(error, ERROR_IO, "cannot read a file");
-        } else if (next.is_tombstone) {
-            counters_add(importer->counters, COUNT_CANCELLED, 1);
-            ++*count;
-        } else if (drop_decode(buffer_span(&record), next.serial, &message) && message.id.size) {
-            going = import_message(importer, &message, error);
-            if (going)
-                ++*count;
-        }
-        if (going) {
-            segment_pass_record(&next, record.size);
-            *search = next;
-        }
-    }
-    buffer_free(&record);
-    return going;
+    struct importer *importer = context;
+    struct drop_file file;
+    importer_notice_files(importer);
+    if (drop_file_parse(change->name, &file) && file.turn + file.turn_span > importer->arrived_turn)
+        importer->arrived_turn = file.turn + file.turn_span;
 }
 
-/* Returns whether the file is done with. */
-static bool import_file(struct importer *importer, const struct drop_name *name,
-                        struct error *error)
+static bool read_arrivals(struct importer *importer)
 {
-    struct import_mark *mark = &importer->mark;
-    if (strcmp(mark->name.text, name->text) != 0)
-        *mark = (struct import_mark){.name = *name};
-    struct segment_search search = drop_search(name, -1);
-    search.offset = mark->offset;
-    search.index = mark->index;
-    /* Whoever may send can write any file here, but must not decide how much memory is taken. */
-    search.size_limit = (uint64_t)importer->config->spool.max_size_bytes;
-    search.skip_unreadable = read_fault_is_damage(&importer->read_fault, search.segment.salt);
-    search.file = disk_open(importer->state->drop, name->text, DISK_READ_FOREIGN);
-    /* A link, or a file that is kept from the agent, holds no message. */
-    if (search.file < 0 && errno != ELOOP && errno != EACCES && errno != ENXIO &&
-        (!search.skip_unreadable || read_fault_is_elsewhere())) {
-        read_fault_note(&importer->read_fault, search.segment.salt, importer->state->drop);
-        if (errno == ENOENT)
+    return importer->watch >= 0 && change_watch_read(importer->watch, notice_arrival, importer);
+}
+
+static bool is_small(const struct drop_tally *tally)
+{
+    return tally->entry_count < DROP_ENTRIES_IN_A_STEP;
+}
+
+static void prepare_survey(struct importer *importer)
+{
+    struct drop_file *irremovable = &importer->irremovable;
+    /* Once it is gone, turns may start from the beginning. */
+    if (*irremovable->name &&
+        (drop_file_remove(importer->services.folder, irremovable) || errno == ENOENT))
+        *irremovable->name = '\0';
+    importer->survey.after = *irremovable->name ? irremovable : NULL;
+    importer->has_arrivals = false;
+    importer->arrived_turn = 0;
+}
+
+static bool take_survey_step(struct importer *importer, struct error *error)
+{
+    struct drop_survey *survey = &importer->survey;
+    for (int tries = 1;; tries++) {
+        if (!drop_survey_is_under_way(survey))
+            prepare_survey(importer);
+        if (!drop_survey_step(survey, importer->services.folder, error))
+            return false;
+        if (drop_survey_is_under_way(survey))
             return true;
-        return FAIL_ERRNO(error, ERROR_IO, "cannot open %s", name->text);
+        /* A listing can miss both names of a file that a sender renames meanwhile. */
+        if (!read_arrivals(importer) || !is_small(&survey->tally) || tries == SURVEY_TRIES)
+            break;
     }
-
-    uint64_t count = 0;
-    bool whole = true;
-    spool_begin(importer->spool);
-    if (search.file >= 0)
-        whole = import_records(importer, &search, &count, error);
-    disk_close(&search.file);
-    if (!spool_commit(importer->spool, error))
+    bool is_filled =
+        import_queue_fill(&importer->queue, survey, &survey->tally.message_count, error);
+    drop_survey_free(survey);
+    if (!is_filled)
         return false;
-
-    uint64_t reached = whole ? search.index_limit : search.index;
-    uint64_t lost = reached - mark->index - count;
-    if (lost)
-        report("drop folder: %" PRIu64 " messages in %s are lost to damage", lost, name->text);
-    counters_add(importer->counters, COUNT_DAMAGED, lost);
-    importer->waiting_count -= reached - mark->index;
-    *mark = (struct import_mark){.name = *name, .offset = search.offset, .index = reached};
-    if (!whole)
-        return false;
-
-    int64_t size_bytes = disk_size(importer->state->drop, name->text);
-    if (!drop_remove(importer->state->drop, name)) {
-        importer->irremovable = *name;
-        return FAIL_ERRNO(error, ERROR_IO, "cannot remove %s", name->text);
-    }
-    if (size_bytes > 0 && (uint64_t)size_bytes <= importer->waiting_bytes)
-        set_waiting_bytes(importer, importer->waiting_bytes - (uint64_t)size_bytes);
+    importer->tally = survey->tally;
+    importer->needs_survey = false;
     return true;
+}
+
+static void count_progress(struct importer *importer, struct import_entry *entry)
+{
+    uint32_t passed_count = entry->reached.index - entry->file.imported_count;
+    uint32_t lost_count = passed_count - entry->taken_count;
+    if (lost_count)
+        report("drop folder: %" PRIu32 " messages in %s are lost to damage", lost_count,
+               entry->file.name);
+    counters_add(importer->services.counters, COUNT_DAMAGED, lost_count);
+    importer->tally.message_count -= passed_count;
+    entry->file.imported_count = entry->reached.index;
+    entry->taken_count = 0;
+}
+
+static void remove_file(struct importer *importer, struct import_entry *entry)
+{
+    int folder = importer->services.folder;
+    uint64_t size_bytes = disk_examine(folder, entry->file.name).size_bytes;
+    if (drop_file_remove(folder, &entry->file)) {
+        drop_tally_subtract(&importer->tally, size_bytes);
+        entry->is_removed = true;
+    } else if (errno == ENOENT) {
+        importer->needs_survey = true;
+    } else {
+        struct error error;
+        error_set_errno(&error, ERROR_IO, "cannot remove %s", entry->file.name);
+        trouble_log_add_first(&importer->troubles, "drop folder", &error);
+        /* Surveys pass over all up to this file, so it has to wait until it is the first. */
+        entry->is_removed = entry == &importer->queue.entries[importer->queue.first];
+        if (entry->is_removed)
+            importer->irremovable = entry->file;
+    }
+    import_queue_advance(&importer->queue);
+}
+
+/* Makes the drop folder say what the spool now has. */
+static void record_progress(struct importer *importer)
+{
+    struct import_queue *queue = &importer->queue;
+    bool has_changed = false;
+    for (size_t i = queue->first; i < queue->count; i++) {
+        struct import_entry *entry = &queue->entries[i];
+        bool has_moved = entry->reached.index > entry->file.imported_count;
+        bool is_finished = entry->reached.index == entry->file.count;
+        if (entry->is_removed || (!has_moved && !is_finished))
+            continue;
+        count_progress(importer, entry);
+        if (is_finished)
+            remove_file(importer, entry);
+        /* If this fails, the queue still knows, and only a restart repeats the messages. */
+        else if (!drop_file_rename(importer->services.folder, entry->file.name, &entry->file))
+            importer->needs_survey = true;
+        has_changed = true;
+    }
+    /* So that a power cut does not bring the messages back. */
+    if (has_changed)
+        disk_sync_folder(importer->services.folder);
+}
+
+static void report_size(const struct importer *importer)
+{
+    spool_set_drop_folder_bytes(importer->services.spool, importer->tally.finished_bytes);
 }
 
 static bool import_some(struct importer *importer, struct error *error)
 {
-    struct drop_survey survey;
-    if (!importer->waiting_count)
-        drop_remove_stale(importer->state->drop);
-    struct drop_name *irremovable = &importer->irremovable;
-    if (*irremovable->text) {
-        /* Once it is gone, turns may start from the beginning. */
-        if (drop_remove(importer->state->drop, irremovable) || errno == ENOENT)
-            *irremovable->text = '\0';
-    }
-    if (!drop_survey(importer->state->drop, irremovable->text, &survey, error))
-        return false;
-    set_waiting_bytes(importer, survey.finished_bytes);
-    importer->waiting_count = survey.message_count;
-    importer->has_work = survey.name_count > 0;
-    if (importer->has_work && strcmp(importer->mark.name.text, survey.names[0].text) == 0)
-        importer->waiting_count -= importer->mark.index;
-
-    int64_t end_ms = clock_uptime_ms() + TURN_MS;
-    for (size_t i = 0; i < survey.name_count && clock_uptime_ms() < end_ms; i++)
-        if (!import_file(importer, &survey.names[i], error))
+    /* What arrives comes last, so a large folder need not be surveyed again for that. */
+    if (importer->has_arrivals && is_small(&importer->tally))
+        importer->needs_survey = true;
+    if (importer->needs_survey) {
+        if (!take_survey_step(importer, error))
             return false;
-    /* So that a power cut does not bring the files back. */
-    if (importer->has_work)
-        disk_sync_folder(importer->state->drop);
-    return true;
-}
+        if (importer->needs_survey)
+            return true;
+        report_size(importer);
+    }
+    if (!importer->queue.count) {
+        importer->has_work = importer->has_arrivals;
+        importer->needs_survey = true;
+        return true;
+    }
 
-static void notice_arrival(void *importer, const struct change *change)
-{
-    (void)change;
-    importer_notice_files(importer);
+    enum import_result result =
+        import_batch_run(&importer->services, &importer->queue, &importer->read_fault, error);
+    importer->needs_survey = result == IMPORT_NEEDS_SURVEY;
+    record_progress(importer);
+    report_size(importer);
+    return result != IMPORT_FAILED;
 }
 
 bool importer_step(struct importer *importer, const struct poller *poller)
 {
     if (poller_is_ready(poller, importer->watch))
-        change_watch_read(importer->watch, notice_arrival, importer);
+        read_arrivals(importer);
     if (!importer->has_work || clock_uptime_ms() < importer->pause.due_ms)
         return false;
     struct error error;
     if (import_some(importer, &error)) {
         backoff_reset(&importer->pause);
-        if (!importer->has_work)
+        if (!importer->has_work && !*importer->irremovable.name)
             trouble_log_end(&importer->troubles);
         return importer->has_work;
     }
@@ -219,12 +238,14 @@ bool importer_step(struct importer *importer, const struct poller *poller)
     return false;
 }
 
-bool importer_enqueue(struct importer *importer, struct span requests, size_t message_count,
-                      struct instant now, struct error *error)
+bool importer_enqueue(struct importer *importer, const struct drop_batch *batch,
+                      struct error *error)
 {
-    if (!drop_put(importer->state, importer->config, requests, message_count, now, error))
-        return false;
-    importer->waiting_count += message_count;
-    importer->has_work = true;
-    return true;
+    if (importer->arrived_turn > importer->tally.last_turn)
+        importer->tally.last_turn = importer->arrived_turn;
+    bool is_put =
+        drop_put(importer->state, importer->services.config, batch, &importer->tally, error);
+    report_size(importer);
+    importer_notice_files(importer);
+    return is_put;
 }

@@ -1,37 +1,32 @@
 /* Moves what senders have left in the drop folder into the spool, in the order in which they left
- * it. A file is removed only after its messages are durable in the spool, so a crash between the
- * two repeats them, with the same ids. */
+ * it, and in bounded steps. A file is removed, or renamed to say how much of it is imported, only
+ * after those messages are durable in the spool. A crash between the two repeats the messages of
+ * one step, with the same ids. */
 #ifndef TARRY_DROP_IMPORTER_H
 #define TARRY_DROP_IMPORTER_H
 
-#include "drop/drop_folder.h"
+#include "drop/drop_writer.h"
+#include "drop/import_batch.h"
 #include "platform/poller.h"
 #include "runtime/backoff.h"
 #include "runtime/trouble_log.h"
-#include "spool/spool.h"
-#include "store/read_fault.h"
-
-/* How far into a file the import has durably come. */
-struct import_mark {
-    struct drop_name name;
-    uint32_t offset;
-    uint64_t index;
-};
 
 struct importer {
-    const struct config *config;
+    struct import_services services;
     const struct state_dir *state;
-    struct spool *spool;
-    struct counters *counters;
 
     int watch;
     bool has_work;
-    struct backoff pause; /* while the spool is full, or the disk fails */
-    struct import_mark mark;
-    struct drop_name irremovable; /* the last file that is imported, and could not be removed */
+    bool needs_survey;     /* before the import can go on */
+    bool has_arrivals;     /* since the last survey began */
+    uint64_t arrived_turn; /* the highest among them */
+    struct drop_survey survey;
+    struct drop_tally tally; /* of the last survey, and of what this module has done since */
+    struct import_queue queue;
+
+    struct backoff pause;         /* while the spool is full, or the disk fails */
+    struct drop_file irremovable; /* the last file that is imported, and could not be removed */
     struct read_fault read_fault;
-    uint64_t waiting_count;
-    uint64_t waiting_bytes;
     struct trouble_log troubles;
 };
 
@@ -48,9 +43,14 @@ void importer_watch(const struct importer *importer, struct poller *poller);
 bool importer_step(struct importer *importer, const struct poller *poller);
 /* Returns how many messages wait in the drop folder. */
 uint64_t importer_waiting_count(const struct importer *importer);
+/* Whether it is still finding out what waits. That takes a few turns of the loop at most, in which
+ * no new message can be given its place in the order. */
+bool importer_is_surveying(const struct importer *importer);
+/* Whether messages wait that are about to reach the spool, with no pause in their way. */
+bool importer_is_busy(const struct importer *importer);
 
-/* Durably puts requests of the local protocol behind those that wait, to keep their order. */
-bool importer_enqueue(struct importer *importer, struct span requests, size_t message_count,
-                      struct instant now, struct error *error);
+/* Durably puts a batch behind the messages that wait, to keep their order. */
+bool importer_enqueue(struct importer *importer, const struct drop_batch *batch,
+                      struct error *error);
 
 #endif

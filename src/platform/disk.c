@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 bool disk_make_folder(int parent, const char *name)
@@ -23,29 +25,72 @@ int disk_open_folder(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool disk_list(int folder, void (*visit)(void *context, const char *name), void *context)
+struct disk_listing *disk_listing_open(int folder)
 {
     int fd = disk_open_folder(folder, ".");
     if (fd < 0)
-        return false;
+        return NULL;
     DIR *listing = fdopendir(fd);
-    if (!listing) {
+    if (!listing)
         file_close(&fd);
-        return false;
-    }
+    return (struct disk_listing *)listing;
+}
+
+const char *disk_listing_next(struct disk_listing *listing)
+{
     for (;;) {
         /* Only errno tells a failure of readdir() from the end of the folder. */
         errno = 0;
-        const struct dirent *entry = readdir(listing);
+        const struct dirent *entry = readdir((DIR *)listing);
         if (!entry)
-            break;
+            return NULL;
         if (entry->d_name[0] != '.')
-            visit(context, entry->d_name);
+            return entry->d_name;
     }
+}
+
+void disk_listing_close(struct disk_listing **listing)
+{
     int cause = errno;
-    closedir(listing);
+    if (*listing)
+        closedir((DIR *)*listing);
+    *listing = NULL;
     errno = cause;
-    return cause == 0;
+}
+
+bool disk_list(int folder, void (*visit)(void *context, const char *name), void *context)
+{
+    struct disk_listing *listing = disk_listing_open(folder);
+    if (!listing)
+        return false;
+    const char *name;
+    while ((name = disk_listing_next(listing)) != NULL)
+        visit(context, name);
+    disk_listing_close(&listing);
+    return errno == 0;
+}
+
+bool disk_lock(int folder, int patience_ms)
+{
+    const int pause_ms = 2;
+    const struct timespec pause = {.tv_nsec = pause_ms * 1000000L};
+    for (int waited_ms = 0;; waited_ms += pause_ms) {
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK || waited_ms >= patience_ms)
+            return false;
+        nanosleep(&pause, NULL);
+    }
+}
+
+void disk_unlock(int folder)
+{
+    flock(folder, LOCK_UN);
+}
+
+uid_t disk_owner_of_new_files(int folder)
+{
+    return geteuid() == 0 ? disk_examine(folder, "").owner : geteuid();
 }
 
 bool disk_sync_folder(int folder)
@@ -99,6 +144,18 @@ int64_t disk_size(int fd, const char *name)
     if (fstatat(fd, name, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0)
         return -1;
     return status.st_size;
+}
+
+struct disk_facts disk_examine(int fd, const char *name)
+{
+    struct stat status;
+    if (fstatat(fd, name, &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0)
+        return (struct disk_facts){.owner = DISK_NO_OWNER};
+    return (struct disk_facts){
+        .size_bytes = (uint64_t)status.st_size,
+        .used_bytes = (uint64_t)status.st_blocks * 512,
+        .owner = status.st_uid,
+    };
 }
 
 ssize_t disk_read(int file, uint64_t offset, void *bytes, size_t size)

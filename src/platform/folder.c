@@ -8,7 +8,6 @@
 #include <grp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <time.h>
@@ -110,19 +109,6 @@ bool folder_entry_is_stale(int folder, const char *name)
     struct stat status;
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
            llabs(status.st_mtime - time(NULL)) > 60;
-}
-
-bool folder_lock(int folder)
-{
-    const int max_retries = 40;
-    const struct timespec pause = {.tv_nsec = 50000000};
-    for (int retries = 0;; retries++) {
-        if (flock(folder, LOCK_EX | LOCK_NB) == 0)
-            return true;
-        if (errno != EWOULDBLOCK || retries == max_retries)
-            return false;
-        nanosleep(&pause, NULL);
-    }
 }
 
 bool folder_is_not_roots(int folder)

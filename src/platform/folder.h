@@ -1,4 +1,4 @@
-/* Creates and locks folders, and sets who may use them. A call that fails returns -1 or
+/* Creates folders, and sets who may use them. A call that fails returns -1 or
  * false, and sets errno. */
 #ifndef TARRY_PLATFORM_FOLDER_H
 #define TARRY_PLATFORM_FOLDER_H
@@ -24,9 +24,6 @@ void folder_hand_over(int folder, const char *name);
  * if the clock has been stepped back. */
 bool folder_entry_is_stale(int folder, const char *name);
 
-/* Locks the folder until the process ends. It fails with EWOULDBLOCK if another process holds the
- * lock for 2 s. */
-bool folder_lock(int folder);
 /* Whether this process runs as root, and another user owns the folder. */
 bool folder_is_not_roots(int folder);
 bool folder_is_in_ram(int folder);

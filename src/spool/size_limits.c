@@ -12,9 +12,14 @@ uint64_t spool_hard_limit(uint64_t max_size_bytes)
     return max_size_bytes - BOOKKEEPING_BYTES;
 }
 
+uint64_t spool_reserve_bytes(uint64_t max_size_bytes)
+{
+    return max_size_bytes / 16;
+}
+
 uint64_t spool_intake_limit(uint64_t max_size_bytes)
 {
-    return spool_hard_limit(max_size_bytes) - max_size_bytes / 16;
+    return spool_hard_limit(max_size_bytes) - spool_reserve_bytes(max_size_bytes);
 }
 
 bool spool_refuse_as_full(uint64_t max_size_bytes, struct error *error)

@@ -13,6 +13,8 @@
 
 enum {
     FORMAT_VERSION = 1,
+    /* An agent that is stopping lets go of the folder within this time. */
+    LOCK_PATIENCE_MS = 2000,
     GROUP_MAY_LOOK = 0750,
     /* New files get the group, and a member can remove only its own. */
     GROUP_MAY_ADD = 03770,
@@ -74,7 +76,7 @@ static bool open_root(struct state_dir *state, const char *path, enum state_use 
 
 static bool lock_root(const struct state_dir *state, const char *path, struct error *error)
 {
-    if (folder_lock(state->root))
+    if (disk_lock(state->root, LOCK_PATIENCE_MS))
         return true;
     if (errno == EWOULDBLOCK)
         return FAIL(error, ERROR_TRY_LATER, "another agent is running on the state folder %s",

@@ -100,7 +100,7 @@ def test_a_disk_that_something_else_has_filled(device, telemetry, small_disk):
     device.send("makes the folders")
     filler = device.state / "filler"
     small_disk.run("dd", "if=/dev/zero", f"of={filler}", "status=none", check=False)
-    assert "No space left" in device.fail(74, "send", "to the drop folder")
+    assert "No space left" in device.fail(74, "send", "needs a new block " * 300)
     device.start()
     assert "No space left" in device.fail(74, "send", "to the agent")
     small_disk.run("rm", filler)

@@ -118,6 +118,17 @@ def test_a_member_can_neither_read_nor_change_what_is_stored(backend, shared):
         assert b"Permission denied" in result.stderr or b"not permitted" in result.stderr, script
 
 
+def test_users_that_take_turns_keep_their_order_in_a_file_each(shared, telemetry):
+    shared.stop()
+    users = [as_user(MEMBER, GROUP), as_user(STRANGER, GROUP), {}]
+    sent = [shared.send("x", **users[turn % 3]) for turn in range(12)]
+    files = [path.stat() for path in (shared.state / "drop").iterdir()]
+    assert sorted((each.st_uid, each.st_mode & 0o777) for each in files) == [
+        (AGENT, 0o640), (MEMBER, 0o640), (STRANGER, 0o640)]
+    shared.start(**as_user(AGENT, GROUP))
+    assert [arrival.id for arrival in telemetry.wait(12)] == sent
+
+
 def drop_name(turn):
     return f"{turn:012}-000001-{'x' * 20}.msg"
 

@@ -77,7 +77,7 @@ def test_a_backlog_in_every_kind_of_lane(bare_backend, pioneer, versions, make_p
     for flags in [[], ["--command"]]:
         sent[device.send(*flags, "-k", "mine", "dropped")] = b"dropped"
     assert len([path for path in (device.state / "spool").iterdir() if path.is_dir()]) == 48
-    assert len(list((device.state / "drop").iterdir())) == 2
+    assert sum(int(path.name[13:19]) for path in (device.state / "drop").iterdir()) == 2
     before = listing(device), totals(device)
     assert {row["id"] for row in before[0]} == set(sent)
 
@@ -102,6 +102,27 @@ def test_a_backlog_in_every_kind_of_lane(bare_backend, pioneer, versions, make_p
     for entry in entries:
         numbers = [each.headers["tarry-seq"] for each in entry.arrivals]
         assert len(set(numbers)) == len(numbers)
+
+
+def test_a_drop_folder_that_both_versions_have_added_to(bare_backend, pioneer, versions):
+    device = pioneer
+    device.configure("spool", max_size="1M")
+    device.tarry = versions[1]
+    device.succeed("setup")
+    subscription = bare_backend.subscribe(f"{device.id}.#")
+    sent = []
+    for version in [*versions, versions[0]]:
+        device.tarry = version
+        sent += [device.send("x" * 500) for _ in range(10)] + device.send_lines(range(50))
+        device.succeed("cancel", sent.pop(-55))
+
+    device.tarry = versions[1]
+    assert [row["id"] for row in device.list()] == sent
+    assert device.status()["pending"] == len(sent)
+    device.start()
+    assert device.wait_for(pending=0)["dropped"] == {
+        "expired": 0, "overflow": 0, "damaged": 0, "cancelled": 3}
+    assert [arrival.id for arrival in subscription.wait(len(sent))] == sent
 
 
 def test_holds_retries_remembered_ids_and_cancels(bare_backend, pioneer, versions):

@@ -276,6 +276,45 @@ TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)
         assert_int_equal(rig.fates[number].confirms, number >= lost);
 }
 
+static void fill_to_drop_oldest(int64_t max_size_bytes, unsigned count)
+{
+    rig_reset(1, max_size_bytes);
+    rig.is_uniform = true;
+    rig.config.spool.when_full = WHEN_FULL_DROP_OLDEST;
+    rig_restart();
+    fill(count);
+}
+
+TEST(the_segments_that_a_large_message_drops_share_their_syncs)
+{
+    fill_to_drop_oldest(64 * KIB, 600);
+    uint64_t dropped_count = rig_total(COUNT_OVERFLOW);
+    rig.has_large_bodies = true;
+    disk.sync_count = 0;
+    assert_int_equal(rig_send(2), 2);
+    assert_in_range(rig_total(COUNT_OVERFLOW) - dropped_count, 100, 400);
+    assert_in_range(disk.sync_count, 1, 20);
+}
+
+TEST(a_spool_shrinks_to_a_lowered_max_size_over_several_turns)
+{
+    fill_to_drop_oldest(128 * KIB, 900);
+    rig.config.spool.max_size_bytes = 32 * KIB;
+    spool_configure(rig.spool, &rig.config.spool);
+    uint64_t size_bytes = sim_used_bytes();
+    assert_int_equal(rig_send(1), 1);
+    while (spool_due_ms(rig.spool) <= machine.uptime_ms) {
+        assert_true(sim_used_bytes() + 12 * KIB > size_bytes);
+        size_bytes = sim_used_bytes();
+        spool_step(rig.spool);
+    }
+    assert_true(sim_used_bytes() + 12 * KIB > size_bytes);
+    assert_in_range(sim_used_bytes(), 16 * KIB, 32 * KIB);
+    unsigned lost = rig_drain();
+    assert_int_equal(lost, rig_total(COUNT_OVERFLOW));
+    assert_int_equal(rig.fates[900].confirms, 1);
+}
+
 TEST(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining)
 {
     for (uint64_t seed = 0; seed < rounds(100); seed++) {
@@ -331,6 +370,8 @@ SUITE(test_flash)
         cmocka_unit_test(max_size_is_a_hard_cap_under_both_policies),
         cmocka_unit_test(a_full_spool_refuses_and_takes_more_as_it_drains),
         cmocka_unit_test(drop_oldest_keeps_the_newest_and_counts_the_rest),
+        cmocka_unit_test(the_segments_that_a_large_message_drops_share_their_syncs),
+        cmocka_unit_test(a_spool_shrinks_to_a_lowered_max_size_over_several_turns),
         cmocka_unit_test(a_full_disk_accepts_nothing_falsely_and_recovers_by_draining),
         cmocka_unit_test(a_read_only_disk_still_drains_and_recovers_with_no_restart),
         cmocka_unit_test(opening_reads_one_segment_however_long_the_backlog),

@@ -32,6 +32,42 @@ static const struct subject long_delays = {.reset = rig_reset_with_max_delay,
                                            .drain = rig_drain,
                                            .actions_in_a_run = 90,
                                            .usual_cuts = 4000};
+
+static void reset_with_large_bodies(uint64_t seed, int64_t max_size_bytes)
+{
+    rig_reset(seed, 256 * max_size_bytes);
+    rig.has_large_bodies = true;
+}
+
+static void send_or_drop_or_publish(void)
+{
+    uint32_t choice = chance(4);
+    if (choice == 0)
+        rig_drop(1 + chance(2));
+    else if (choice == 1)
+        rig_publish(TARGET_TELEMETRY, 2, 0);
+    else
+        rig_send(1);
+}
+
+/* A torn record is read once as a record, and once more in the search for what follows it. */
+static void reboot_within_bound(void)
+{
+    rig_stop();
+    sim_lose_power();
+    machine_reboot();
+    disk.read_bytes = 0;
+    rig_start();
+    rig_require(disk.read_bytes <= 3 * sim_used_bytes() + 8 * KIB, "recovery reads too much");
+}
+
+static const struct subject large_bodies = {.reset = reset_with_large_bodies,
+                                            .do_anything = send_or_drop_or_publish,
+                                            .restart = rig_restart,
+                                            .reboot = reboot_within_bound,
+                                            .drain = rig_drain,
+                                            .actions_in_a_run = 8,
+                                            .usual_cuts = 300};
 /* Only the inbox's folder is made in the root. */
 static const struct subject inbox = {command_rig_reset,
                                      command_rig_do_anything,
@@ -149,6 +185,7 @@ SUITE(test_power)
         ON(spool, no_cut_breaks_a_promise),
         ON(spool, the_test_fails_without_any_one_kind_of_sync),
         ON(spool, a_failure_of_any_step_and_then_a_cut_lose_nothing),
+        ON(large_bodies, no_cut_breaks_a_promise),
         ON(long_delays, no_cut_breaks_a_promise),
         ON(long_delays, a_failure_of_any_step_and_then_a_cut_lose_nothing),
         ON(inbox, no_cut_breaks_a_promise),

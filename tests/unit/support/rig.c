@@ -1,5 +1,6 @@
 #include "support/rig.h"
 
+#include "base/binary.h"
 #include "control/query.h"
 #include "delay/timing.h"
 #include "message/request.h"
@@ -17,6 +18,16 @@ struct numbered {
     char body[700];
 };
 
+/* Most places in such a body look like the head of a record. */
+static struct span small_integers(uint32_t mixed)
+{
+    static char pool[32 * 1024];
+    if (!binary_get(pool + 4, 4))
+        for (uint32_t at = 0; at < sizeof pool; at += 4)
+            binary_put(pool + at, 4, (at * 2654435761U >> 8) % 1500);
+    return span_after((struct span){pool, sizeof pool}, mixed % 4096 * 4);
+}
+
 static void make(struct numbered *made, unsigned number)
 {
     static const int64_t delays_ms[] = {0, 0, 0, 5000, 7200000};
@@ -29,6 +40,8 @@ static void make(struct numbered *made, unsigned number)
     };
     for (size_t i = 0; i < made->message.body.size; i++)
         made->body[i] = (char)(mixed + i * number);
+    if (rig.has_large_bodies && number % 2)
+        made->message.body = small_integers(mixed);
     if (rig.longest_delay_ms)
         made->message.delay_ms = number ? 1 + mixed % 20000 : 59000;
     if (rig.is_uniform || rig.longest_delay_ms)
@@ -77,6 +90,7 @@ void rig_stop(void)
 {
     if (!rig.spool)
         return;
+    importer_close(&rig.importer);
     spool_close(rig.spool);
     rig.spool = NULL;
     state_dir_close(&rig.state);
@@ -143,23 +157,40 @@ unsigned rig_send(unsigned count)
     return taken;
 }
 
-unsigned rig_drop(unsigned count)
+unsigned rig_leave(unsigned count, unsigned user)
 {
+    unsigned first = rig.sent_count;
     struct buffer requests = {0};
     for (unsigned i = 0; i < count; i++) {
         struct numbered made;
         make(&made, rig.sent_count++);
         request_add_send(&requests, &made.message);
     }
-    bool accepted = drop_put(&rig.state, &rig.config, buffer_span(&requests), count,
-                             timekeeper_now(&rig.timekeeper), &rig.error) &&
-                    !disk.is_off;
+    const struct drop_batch batch = {
+        .requests = buffer_span(&requests),
+        .count = count,
+        .accepted = timekeeper_now(&rig.timekeeper),
+    };
+    uid_t caller = disk.user;
+    disk.user = user;
+    bool accepted = user == RIG_AGENT ? importer_enqueue(&rig.importer, &batch, &rig.error)
+                                      : drop_put(&rig.state, &rig.config, &batch, NULL, &rig.error);
+    disk.user = caller;
+    accepted = accepted && !disk.is_off;
     buffer_free(&requests);
-    for (unsigned i = 1; i <= count; i++)
-        rig.fates[rig.sent_count - i] = (struct fate){.is_accepted = accepted, .is_dropped = true};
+    for (unsigned i = 0; i < count; i++)
+        rig.fates[first + i] = (struct fate){.is_accepted = accepted, .is_dropped = true};
     importer_notice_files(&rig.importer);
-    rig_import();
     return accepted ? count : 0;
+}
+
+unsigned rig_drop(unsigned count)
+{
+    unsigned accepted = 0;
+    for (unsigned i = 0; i < count; i++)
+        accepted += rig_leave(1 + (i == 2), 1 + (chance(4) == 0));
+    rig_import();
+    return accepted;
 }
 
 void rig_import(void)

@@ -8,6 +8,7 @@
 
 enum {
     RIG_MAX_MESSAGES = 8192,
+    RIG_AGENT = 0, /* the user */
 };
 
 struct fate {
@@ -24,6 +25,7 @@ struct fate {
 struct rig {
     struct config config;
     bool is_uniform;          /* every message goes to one lane */
+    bool has_large_bodies;    /* every other message has 16 to 32 KiB of small integers */
     int64_t longest_delay_ms; /* that the broker can do. If it is set, delays are up to 20 s */
     struct state_dir state;
     struct counters counters;
@@ -54,8 +56,11 @@ void rig_reboot(void);
 void rig_stop(void);
 void rig_start(void);
 
-/* Both return how many were accepted. */
+/* These three return how many were accepted. */
 unsigned rig_send(unsigned count);
+/* Leaves one batch in the drop folder, as that user. */
+unsigned rig_leave(unsigned count, unsigned user);
+/* Leaves that many small batches as two users, and imports them. */
 unsigned rig_drop(unsigned count);
 void rig_import(void);
 /* Returns NULL for a message that nobody sent. It compares the id, key, body, target and `seq`. */

@@ -17,7 +17,7 @@ struct sim_disk disk;
 static struct sim_node *make_node(const char *name, bool is_folder)
 {
     struct sim_node *node = calloc(1, sizeof *node);
-    *node = (struct sim_node){.next = disk.nodes, .is_folder = is_folder};
+    *node = (struct sim_node){.next = disk.nodes, .is_folder = is_folder, .owner = disk.user};
     snprintf(node->name, sizeof node->name, "%s", name);
     return disk.nodes = node;
 }
@@ -138,20 +138,69 @@ int disk_open_folder(int parent, const char *name)
     return !node || node->is_folder ? open_node(node) : -1;
 }
 
+/* A copy of the entries, since the caller may remove what it is shown. */
+struct disk_listing {
+    struct buffer entries;
+    size_t offset;
+};
+
+struct disk_listing *disk_listing_open(int folder)
+{
+    struct disk_listing *listing = calloc(1, sizeof *listing);
+    buffer_add(&listing->entries, buffer_span(&node_of(folder)->visible));
+    return listing;
+}
+
+const char *disk_listing_next(struct disk_listing *listing)
+{
+    errno = 0;
+    if (listing->offset == listing->entries.size)
+        return NULL;
+    const struct sim_entry *entry = (const void *)(listing->entries.data + listing->offset);
+    listing->offset += sizeof *entry;
+    disk.listed_count++;
+    return entry->name;
+}
+
+void disk_listing_close(struct disk_listing **listing)
+{
+    if (*listing)
+        buffer_free(&(*listing)->entries);
+    free(*listing);
+    *listing = NULL;
+}
+
 bool disk_list(int folder, void (*visit)(void *context, const char *name), void *context)
 {
-    /* A copy, since the visitor may remove what it is shown. */
-    struct buffer copy = {0};
-    buffer_add(&copy, buffer_span(&node_of(folder)->visible));
-    for (size_t at = 0; at < copy.size; at += sizeof(struct sim_entry))
-        visit(context, ((const struct sim_entry *)(copy.data + at))->name);
-    buffer_free(&copy);
+    struct disk_listing *listing = disk_listing_open(folder);
+    for (const char *name; (name = disk_listing_next(listing)) != NULL;)
+        visit(context, name);
+    disk_listing_close(&listing);
     return true;
+}
+
+bool disk_lock(int folder, int patience_ms)
+{
+    (void)folder;
+    (void)patience_ms;
+    return !disk.has_stuck_lock || refuse(EWOULDBLOCK);
+}
+
+void disk_unlock(int folder)
+{
+    (void)folder;
+}
+
+uid_t disk_owner_of_new_files(int folder)
+{
+    (void)folder;
+    return disk.user;
 }
 
 bool disk_sync(int file)
 {
     struct sim_node *node = node_of(file);
+    disk.sync_count++;
     bool was_working = !disk.is_off && !disk.is_read_only;
     if (!step()) {
         if (was_working && !node->is_folder)
@@ -183,6 +232,14 @@ int64_t disk_size(int fd, const char *name)
     return node ? (int64_t)node->visible.size : -1;
 }
 
+struct disk_facts disk_examine(int fd, const char *name)
+{
+    const struct sim_node *node = *name ? sim_node_find(node_of(fd), name) : node_of(fd);
+    if (!node)
+        return (struct disk_facts){.owner = DISK_NO_OWNER};
+    return (struct disk_facts){.size_bytes = node->visible.size, .owner = node->owner};
+}
+
 ssize_t disk_read(int file, uint64_t offset, void *bytes, size_t size)
 {
     struct span contents = buffer_span(&node_of(file)->visible);
@@ -202,6 +259,7 @@ bool disk_write(int file, uint64_t offset, const struct span *parts, size_t coun
     if (!step())
         return false;
     struct sim_node *node = node_of(file);
+    node->last_writer = disk.user;
     struct buffer bytes = {0};
     for (size_t i = 0; i < count; i++)
         buffer_add(&bytes, parts[i]);
@@ -227,8 +285,17 @@ bool disk_truncate(int file, uint64_t size)
     return true;
 }
 
+static void run_intruder(void)
+{
+    void (*intruder)(void) = disk.intruder;
+    disk.intruder = NULL;
+    if (intruder)
+        intruder();
+}
+
 bool disk_rename(int folder, const char *from, const char *to)
 {
+    run_intruder();
     struct sim_node *node = sim_node_find(node_of(folder), from);
     if (!node || !step())
         return node ? false : refuse(ENOENT);
@@ -238,6 +305,7 @@ bool disk_rename(int folder, const char *from, const char *to)
 
 bool disk_remove(int folder, const char *name)
 {
+    run_intruder();
     struct sim_node *node = sim_node_find(node_of(folder), name);
     if (!node || !step())
         return node ? false : refuse(ENOENT);

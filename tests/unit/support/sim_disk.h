@@ -17,9 +17,15 @@ struct sim_disk {
     const struct sim_node *unreadable;
     const struct sim_node *corrupt; /* cannot be opened */
     bool fails_all_reads;
+    bool has_stuck_lock;
+    uid_t user; /* who is calling */
+    /* Another process, which runs once, just before the next rename or removal. */
+    void (*intruder)(void);
 
     uint64_t peak_bytes;
     uint64_t read_bytes;
+    uint64_t listed_count; /* of names */
+    uint64_t sync_count;
     struct sim_node *nodes;
     struct sim_node *root;
     struct sim_node *open[256];

@@ -26,6 +26,8 @@ struct sim_node {
     char name[48];
     bool is_folder;
     bool is_removed;
+    unsigned owner;
+    unsigned last_writer;
     struct buffer visible;
     struct buffer durable;
     struct sim_change *changes;

@@ -110,7 +110,9 @@ static void take_refusal(struct publisher *publisher, const amqp_channel_close_t
 {
     blame_culprit(publisher);
     suspicion_take_close(&publisher->suspicion, true);
-    (void)close;
+    if (close_reason_is_forbidden_key(close) &&
+        connection_has_channel(publisher->services.connection, FIRST_PROBE_CHANNEL))
+        suspicion_take_forbidden_key(&publisher->suspicion);
     /* If the fault is one message's, the others need not wait. But it may be every message's. */
     if (suspicion_wants_pause(&publisher->suspicion))
         channel_pause_briefly(publisher->services.channel);

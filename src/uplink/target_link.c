@@ -94,9 +94,17 @@ void target_link_pump_express(struct target_link *link, bool may_start)
         publisher_pump(link->express->publisher, may_start && express_has_its_turn(link));
 }
 
+/* More of the body would only stand in the way of the message that waits for the express channel.
+ */
+static bool body_has_to_wait(const struct target_link *link)
+{
+    return link->express && channel_is_preparing(&link->express->channel) &&
+           publisher_is_in_large_body(link->publisher) && outbox_has_high(main_outbox(link));
+}
+
 void target_link_pump(struct target_link *link, bool may_start)
 {
-    if (!target_link_is_open(link))
+    if (!target_link_is_open(link) || body_has_to_wait(link))
         return;
     publisher_pump(link->publisher, may_start);
     if (link->express || !publisher_is_in_large_body(link->publisher))
@@ -111,7 +119,7 @@ void target_link_pump(struct target_link *link, bool may_start)
 
 void target_link_watch(const struct target_link *link, bool may_start, struct poller *poller)
 {
-    if (target_link_is_open(link))
+    if (target_link_is_open(link) && !body_has_to_wait(link))
         publisher_watch(link->publisher, may_start, poller);
     if (link->express)
         publisher_watch(link->express->publisher, may_start && express_has_its_turn(link), poller);

@@ -19,6 +19,21 @@ def own_backend(make_broker):
     backend.unsubscribe()
 
 
+@pytest.mark.slow
+@pytest.mark.once
+def test_readings_expire_in_a_memory_alarm(own_backend, make_device):
+    device = own_backend.adopt(make_device())
+    device.configure("spool", max_size="64K")
+    device.connect()
+    own_backend.broker.control("set_vm_memory_high_watermark", "absolute", "1MB")
+    wait_until(lambda: device.send("--expire", "2s", "x") and device.status()["blocked"], "alarm")
+    before = device.wait_for(pending=0)["dropped"]["expired"]
+    accepted = device.run("send", "--lines", "--expire", "2s", stdin=b"reading\n" * 5000)
+    assert accepted.returncode == 75
+    status = device.wait_for(pending=0, blocked="low on memory")
+    assert status["dropped"]["expired"] - before == len(accepted.stdout.split())
+
+
 def test_a_memory_alarm(own_backend, make_device):
     device = own_backend.adopt(make_device())
     device.configure("broker", heartbeat="2s")
@@ -210,6 +225,26 @@ def test_a_message_with_no_permission(bare_backend, pioneer):
     bad = assert_blocks_nobody(pioneer, subscription, ["-k", "bad", "x"], "ACCESS_REFUSED")
     allow(".*")
     subscription.wait_for_ids([bad])
+
+
+def test_many_forbidden_keys_are_found_by_probes_that_no_queue_gets(bare_backend, pioneer):
+    pioneer.succeed("setup")
+    bare_backend.add_user(pioneer.id)
+    bare_backend.broker.api("PUT", "topic-permissions", bare_backend.vhost, pioneer.id,
+                            exchange="telemetry.delay.in", write="^good", read="^$")
+    bare_backend.adopt(pioneer, login=f"{pioneer.id}:secret@").configure("broker", declare="no")
+    subscription = bare_backend.subscribe("#")
+    good = []
+    for number in range(100):
+        pioneer.send("-k", f"bad.{number}", "x")
+        good.append(pioneer.send("-k", f"good.{number}", "x"))
+    pioneer.start()
+    subscription.wait_for_ids(good)
+    pioneer.wait_for(pending=100, retrying=100)
+    assert subscription.ids == good
+    # Each key that has closed the publisher's own channel is in the log.
+    assert "topic 'bad.0'" in pioneer.log and "topic 'bad.99'" not in pioneer.log
+    assert "lost the connection" not in pioneer.log
 
 
 @pytest.mark.slow

@@ -176,6 +176,21 @@ def test_declare_no_needs_setup_and_then_only_write_on_the_entry(bare_backend, p
     assert bare_backend.consume("telemetry.delay.parked").wait(1)[0].id == sent
 
 
+def test_a_wait_queue_with_other_settings_makes_nothing_early(bare_backend, pioneer):
+    pioneer.succeed("setup")
+    subscription = bare_backend.subscribe("#")
+    with bare_backend.channel() as channel:
+        channel.queue_delete("telemetry.delay.wait-3000000")
+        channel.queue_declare("telemetry.delay.wait-3000000", durable=True, arguments={
+            "x-queue-type": "quorum", "x-message-ttl": 1,
+            "x-dead-letter-exchange": "telemetry.delay.out"})
+    pioneer.connect()
+    pioneer.send("-d", "1h", "would be early")
+    other = pioneer.send("needs no wait queue")
+    assert "inequivalent arg" in pioneer.wait_for(pending=1, retrying=1)["last_error"]
+    assert [arrival.id for arrival in subscription.wait(1)] == [other]
+
+
 def test_a_login_that_may_not_declare_is_told_what_to_set(backend, device):
     backend.add_user(device.id, configure="^$")
     backend.adopt(device, login=f"{device.id}:secret@")

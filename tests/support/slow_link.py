@@ -16,8 +16,11 @@ def in_background(action, *arguments):
 
 
 class SlowLink:
-    def __init__(self, target_port, round_trip_s=0, bytes_per_s=None):
+    def __init__(self, target_port, round_trip_s=0, bytes_per_s=None, drops_after_bytes=None):
+        """A connection drops once it has carried `drops_after_bytes` towards the target."""
         self.bytes_per_s = bytes_per_s
+        self.drops_after_bytes = drops_after_bytes
+        self.bytes_up = 0
         self.target_port, self.one_way_s = target_port, round_trip_s / 2
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1460)
@@ -36,14 +39,20 @@ class SlowLink:
             for source, sink in [(client, server), (server, client)]:
                 sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 under_way = queue.SimpleQueue()
-                in_background(self.take, source, under_way)
+                in_background(self.take, source, under_way, source is client)
                 in_background(self.give, sink, under_way)
 
-    def take(self, source, under_way):
+    def take(self, source, under_way, is_up):
+        carried_bytes = 0
         with contextlib.suppress(OSError):
             while data := source.recv(512 if self.bytes_per_s else 65536):
+                carried_bytes += len(data)
+                if is_up and self.drops_after_bytes and carried_bytes > self.drops_after_bytes:
+                    source.shutdown(socket.SHUT_RDWR)
+                    break
                 if self.bytes_per_s:
                     time.sleep(len(data) / self.bytes_per_s)
+                self.bytes_up += len(data) * is_up
                 under_way.put((time.monotonic() + self.one_way_s, data))
         under_way.put((0, b""))
 

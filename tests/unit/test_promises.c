@@ -64,6 +64,7 @@ static void change_the_pace(void)
     broker.idle_percent = chance(2) ? chance(20) : 0;
     broker.holds_confirms = chance(5) == 0;
     agent.refusal_percent = chance(2) ? chance(20) : 0;
+    broker.forbidden_keys = chance(4) ? NULL : "1";
 }
 
 static void cut_power_soon(void)
@@ -110,6 +111,7 @@ static void end_all_faults(void)
     disk.cut_at_step = 0;
     broker.idle_percent = agent.refusal_percent = 0;
     broker.holds_confirms = false;
+    broker.forbidden_keys = NULL;
     broker.nodes[0] = broker.nodes[1] = NODE_UP;
     broker_set_alarm(false);
 }
@@ -117,6 +119,8 @@ static void end_all_faults(void)
 static void run(uint64_t seed)
 {
     uplink_rig_reset(seed);
+    if (seed % 4 == 0)
+        broker.speed = (struct link_speed){.round_trip_ms = 600, .bytes_per_s = 8000};
     for (unsigned i = 0; i < EVENTS_IN_A_RUN && !rig.violation; i++)
         do_anything();
     end_all_faults();

@@ -12,7 +12,7 @@ LAYERS = ["base", "platform", "runtime", "message", "delay", "config", "store", 
 # Other folders may include only these headers of an opaque module.
 PUBLIC_HEADERS = {
     "spool": {"spool/spool.h", "spool/outbox.h", "spool/size_limits.h"},
-    "inbox": {"inbox/inbox.h", "inbox/command.h"},
+    "inbox": {"inbox/inbox.h", "inbox/entry.h", "inbox/command.h"},
 }
 
 # These folders may include less than all that is below them. Each entry starts a header's path.

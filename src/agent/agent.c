@@ -271,6 +271,7 @@ static bool open_uplink(struct agent *agent, struct error *error)
         .counters = &agent->counters,
         .timekeeper = &agent->timekeeper,
         .commands = command_service_callbacks(&agent->commands),
+        .cancels = command_service_cancel_callbacks(&agent->commands),
         .make_transport = socket_transport_new,
         .clock = &system_clock,
     };

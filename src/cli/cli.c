@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "agent/agent.h"
+#include "base/units.h"
 #include "control/local_commands.h"
 #include "office/check.h"
 #include "office/setup.h"
@@ -56,6 +57,17 @@ bool cli_list(const struct options *options, struct error *error)
     return run_query(options, &request, error);
 }
 
+static bool read_remember(const char *text, struct message *notice, struct error *error)
+{
+    if (!text)
+        return true;
+    if (!units_parse_duration(text, &notice->remember_ms, error))
+        return FAIL_WITHIN(error, "--remember");
+    if (!notice->remember_ms)
+        return FAIL(error, ERROR_USAGE, "--remember: with 0 the cancel would be forgotten at once");
+    return true;
+}
+
 bool cli_cancel(const struct options *options, struct error *error)
 {
     const char *const *values = options->values;
@@ -69,12 +81,12 @@ bool cli_cancel(const struct options *options, struct error *error)
     };
     if (!options->operand)
         return FAIL(error, ERROR_USAGE, "tarry cancel needs the id that send has printed");
-    if (!message_check(&notice, error))
+    if (!read_remember(values[OPTION_REMEMBER], &notice, error) || !message_check(&notice, error))
         return false;
     if (values[OPTION_REMOTE])
         return cli_send_message(options, &notice, error);
-    if (values[OPTION_KEY] || values[OPTION_COMMAND])
-        return FAIL(error, ERROR_USAGE, "--key and --command go with --remote");
+    if (values[OPTION_KEY] || values[OPTION_COMMAND] || values[OPTION_REMEMBER])
+        return FAIL(error, ERROR_USAGE, "--key, --command and --remember go with --remote");
     const struct request request = {.kind = REQUEST_CANCEL, .message.id = notice.cancels};
     return run_query(options, &request, error);
 }

@@ -34,9 +34,10 @@ const char help_listen[] =
 const char help_cancel[] =
     "tarry cancel ID\n"
     "  Removes a message that has not left this device yet.\n"
-    "tarry cancel --remote [--command] [--key KEY] ID\n"
+    "tarry cancel --remote [--command] [--key KEY] [--remember DURATION] ID\n"
     "  Tells the receiving agent to drop a command. Give the same --command and --key\n"
-    "  that the command was sent with.\n"
+    "  that the command was sent with. The agent keeps the cancel until the command\n"
+    "  comes, or with --remember for that long.\n"
     "  Example: tarry cancel --remote --command -k pump-7 valve-1\n";
 
 const char help_list[] =

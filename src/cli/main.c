@@ -34,7 +34,8 @@ static const struct command {
     {.name = "cancel",
      .run = cli_cancel,
      .help = help_cancel,
-     .options = OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COMMAND),
+     .options = OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_REMEMBER) | OPTION_BIT(OPTION_KEY) |
+                OPTION_BIT(OPTION_COMMAND),
      .takes_operand = true},
     {.name = "list",
      .run = cli_list,

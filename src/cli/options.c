@@ -27,6 +27,7 @@ static const struct {
     [OPTION_COUNT] = {.name = "count", .takes_value = true},
     [OPTION_JSON] = {.name = "json"},
     [OPTION_REMOTE] = {.name = "remote"},
+    [OPTION_REMEMBER] = {.name = "remember", .takes_value = true},
     [OPTION_DEVICES] = {.name = "devices", .takes_value = true},
     [OPTION_PRINT] = {.name = "print"},
     [OPTION_PRUNE] = {.name = "prune"},

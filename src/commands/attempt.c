@@ -38,7 +38,9 @@ static bool supersede(const struct command_context *context, unsigned group,
     struct inbox *inbox = context->inbox;
     uint64_t serial = command->serial;
     bool has_ended_any = false;
-    struct inbox_walk walk = {0};
+    struct inbox_walk walk = {.sets = SET_BIT(SET_RETRYING)};
+    if (!context->timekeeper->trusted)
+        walk.sets |= SET_BIT(SET_DUE_WITH_DEADLINE);
     struct inbox_entry entry;
     while (group && inbox_next(inbox, &walk, &entry)) {
         if (entry.group != group || !is_overtaken(&entry, serial, context->timekeeper->trusted))

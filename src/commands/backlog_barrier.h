@@ -1,5 +1,6 @@
 /* Keeps commands from starting while their cancels may still be waiting on the broker. The barrier
- * lifts once the backlog of the queue has been read, or when nothing has come for 10 s. */
+ * comes down for the backlog that a new subscription finds. It lifts once the notices in that
+ * backlog have been seen, or when nothing has come for 10 s. */
 #ifndef TARRY_COMMANDS_BACKLOG_BARRIER_H
 #define TARRY_COMMANDS_BACKLOG_BARRIER_H
 
@@ -11,25 +12,30 @@ struct barrier_limits {
     int64_t overdue_ms; /* holds due before this were missed while the agent could not run them */
 };
 
-/* A zeroed barrier is lifted. */
+/* A zeroed barrier is lifted, and armed. */
 struct backlog_barrier {
     struct barrier_limits limits;
-    bool is_subscribed;
-    uint32_t backlog_count; /* of the deliveries that were waiting, and are yet to come */
-    int64_t lifts_ms;
+    bool has_seen_notices; /* since it was last armed */
+    int64_t down_since_ms;
     bool has_had_clock;
 };
 
-/* The consumer has subscribed, and the broker says that so many deliveries are waiting. */
-void backlog_barrier_subscribe(struct backlog_barrier *barrier, uint32_t waiting_count);
-/* The subscription has ended, and the broker has taken back so many deliveries. */
-void backlog_barrier_unsubscribe(struct backlog_barrier *barrier, uint32_t returned_count);
-/* Call it for each part of a delivery. `serial` is the one that the command would get. */
-void backlog_barrier_take_part(struct backlog_barrier *barrier, uint64_t serial, int64_t now_ms);
-void backlog_barrier_end_delivery(struct backlog_barrier *barrier);
-/* Returns the uptime at which it next has to be called. */
-int64_t backlog_barrier_update(struct backlog_barrier *barrier, struct instant now);
+/* What has been read of the agent's queues. */
+enum notices_seen {
+    NOTICES_UNSEEN,
+    /* The cancel queue is read. A binding may be missing, so the rest of the backlog gets 10 s. */
+    NOTICES_SEEN_AS_COPIES,
+    NOTICES_SEEN,
+};
 
-bool barrier_limits_stop(const struct barrier_limits *limits, const struct inbox_entry *entry);
+/* It comes down again for the next delivery of a backlog. */
+void backlog_barrier_arm(struct backlog_barrier *barrier);
+/* Call it for each delivery of a backlog. `serial` is the one that the command would get. */
+void backlog_barrier_take_delivery(struct backlog_barrier *barrier, uint64_t serial,
+                                   int64_t now_ms);
+/* `progress_ms` is when something last came. Returns the uptime at which it next has to be called.
+ */
+int64_t backlog_barrier_update(struct backlog_barrier *barrier, enum notices_seen seen,
+                               int64_t progress_ms, struct instant now);
 
 #endif

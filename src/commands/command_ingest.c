@@ -6,22 +6,20 @@
 
 static enum ingest_result taken_if(bool is_stored)
 {
-    return is_stored ? INGEST_TAKEN : INGEST_LEFT;
+    return is_stored ? INGEST_TAKEN : INGEST_FAILED;
 }
 
-static enum ingest_result end_at_once(struct inbox *inbox, struct command *command,
-                                      enum outcome outcome)
+static bool end_at_once(struct inbox *inbox, const struct command *command, enum outcome outcome)
 {
     struct command ended = *command;
     ended.body.size = 0;
     ended.owes_receipt = false;
-    return taken_if(inbox_end(inbox, &ended, outcome));
+    return inbox_end(inbox, &ended, outcome);
 }
 
 enum ingest_result ingest_refusal(const struct command_context *context, struct command *command)
 {
-    struct inbox *inbox = context->inbox;
-    return end_at_once(inbox, command, OUTCOME_REFUSED);
+    return taken_if(end_at_once(context->inbox, command, OUTCOME_REFUSED));
 }
 
 /* Loads the command that has the id, if the inbox knows it. */
@@ -33,19 +31,53 @@ static bool load_known(struct inbox *inbox, struct span id, struct command *know
     return false;
 }
 
-static bool was_cancelled(const struct command_context *context, const struct command *command)
+/* Commands */
+
+/* Whether the sender would otherwise wait for an answer that does not come. */
+static bool needs_answer(const struct command *command, const struct command *known,
+                         bool is_redelivered)
 {
-    struct inbox *inbox = context->inbox;
-    for (struct command notice = {.serial = UINT64_MAX};
-         inbox_load_earlier(inbox, command->id, &notice);)
-        if (notice.stage == STAGE_NOTICE &&
-            !command_policy_sender_refusal(context->settings, command->type, notice.sender))
+    if (is_redelivered && known->may_come_again)
+        return false;
+    if (stage_is_memory(known->stage) ||
+        !span_equals(known->correlation_id, command->correlation_id))
+        return true;
+    return known->hold_ms && !known->owes_receipt;
+}
+
+/* The answer repeats the status, so that a program that knows nothing of duplicates can read it. */
+static bool answer_duplicate(struct inbox *inbox, const struct command *command,
+                             const struct command *known)
+{
+    bool is_over = stage_is_over(known->stage);
+    struct command answer = {
+        .stage = STAGE_ENDED,
+        .is_duplicate = true,
+        .outcome = is_over ? known->outcome : OUTCOME_HELD,
+        .exit = is_over && known->outcome == OUTCOME_DONE ? 0 : known->exit,
+        .attempts = known->attempts,
+        .id = command->id,
+        .type = command->type,
+        .correlation_id = command->correlation_id,
+        .reason = span_of(is_over ? "a command with this id has already ended"
+                                  : "a command with this id is already on the device"),
+    };
+    return inbox_put(inbox, &answer);
+}
+
+/* Loads a notice for the command, from a sender that may cancel it. */
+static bool load_notice(const struct command_context *context, const struct command *command,
+                        struct command *notice)
+{
+    for (notice->serial = UINT64_MAX; inbox_load_earlier(context->inbox, command->id, notice);)
+        if (notice->stage == STAGE_NOTICE &&
+            !command_policy_sender_refusal(context->settings, command->type, notice->sender))
             return true;
     return false;
 }
 
 enum ingest_result ingest_command(const struct command_context *context, struct command *command,
-                                  bool may_store)
+                                  struct ingest_terms terms)
 {
     struct inbox *inbox = context->inbox;
     struct command known;
@@ -57,49 +89,118 @@ enum ingest_result ingest_command(const struct command_context *context, struct 
         if (known.outcome != OUTCOME_RETURNED) {
             report("command %.*s has come again, and does not run twice", SPAN_ARGS(command->id));
             command->serial = stage_is_over(known.stage) ? 0 : known.serial;
-            return INGEST_TAKEN;
+            if (!needs_answer(command, &known, terms.is_redelivered))
+                return INGEST_TAKEN;
+            return taken_if(answer_duplicate(inbox, command, &known));
         }
         /* Its attempts still count, so that a command that reboots the board cannot loop. */
         command->attempts = known.attempts;
     }
-    if (was_cancelled(context, command))
-        return end_at_once(inbox, command, OUTCOME_CANCELLED);
-    if (!may_store || !inbox_has_room(inbox, inbox_size_of(inbox, command)))
+    if (!terms.is_in_turn)
+        return INGEST_LEFT;
+    struct command notice;
+    if (load_notice(context, command, &notice)) {
+        command->awaits_notice = notice.awaits_notice;
+        return taken_if(end_at_once(inbox, command, OUTCOME_CANCELLED));
+    }
+    if (!inbox_works(inbox))
+        return INGEST_FAILED;
+    if (!inbox_room_for(inbox, inbox_size_of(inbox, command)))
         return INGEST_LEFT;
     return taken_if(inbox_put(inbox, command));
 }
 
-static enum ingest_result remember(struct inbox *inbox, struct command *notice)
+/* Cancel notices */
+
+/* Loads an earlier notice for the same id, from the same sender. */
+static bool load_same_notice(struct inbox *inbox, const struct command *notice,
+                             struct command *same)
 {
-    notice->stage = STAGE_NOTICE;
+    for (same->serial = UINT64_MAX; inbox_load_earlier(inbox, notice->id, same);)
+        if (same->stage == STAGE_NOTICE && span_equals(same->sender, notice->sender))
+            return true;
+    return false;
+}
+
+static enum ingest_result remember(struct inbox *inbox, struct command *notice, bool is_in_turn)
+{
+    struct command same;
+    if (load_same_notice(inbox, notice, &same) && (same.awaits_notice || !same.owes_receipt)) {
+        notice->serial = same.serial;
+        /* If its copy has been answered, this receipt gets the same id. */
+        notice->mark = same.awaits_notice ? same.mark : 0;
+    } else if (!is_in_turn && !inbox_has_room_for_notice(inbox, notice)) {
+        return INGEST_LEFT;
+    }
     notice->owes_receipt = true;
     return taken_if(inbox_put(inbox, notice));
 }
 
+static bool may_cancel(const struct command_context *context, const struct command *notice,
+                       const struct command *known)
+{
+    const struct handler *handler = handlers_find(context->settings, known->type);
+    return !handler || handler_allows(handler, notice->sender);
+}
+
+/* Ends a command that waits, and keeps one that runs from being tried again. */
+static bool cancel(struct inbox *inbox, struct command *known)
+{
+    if (known->stage == STAGE_WAITING) {
+        known->body.size = 0;
+        return inbox_end(inbox, known, OUTCOME_CANCELLED);
+    }
+    if (known->stage != STAGE_RUNNING)
+        return true;
+    known->stage = STAGE_RUNNING_CANCELLED;
+    return inbox_note(inbox, known);
+}
+
 enum ingest_result ingest_cancel(const struct command_context *context, struct command *notice,
-                                 bool is_redelivered, bool may_forget)
+                                 struct ingest_terms terms)
 {
     struct inbox *inbox = context->inbox;
     struct command known;
     if (!load_known(inbox, notice->id, &known))
-        return may_forget || inbox_can_remember(inbox, notice) ? remember(inbox, notice)
-                                                               : INGEST_POSTPONED;
+        return remember(inbox, notice, terms.is_in_turn);
+
     notice->type = known.type;
-    const struct handler *handler = handlers_find(context->settings, known.type);
-    if (handler && !handler_allows(handler, notice->sender)) {
+    if (!may_cancel(context, notice, &known)) {
         notice->reason = span_of("the cancel's user_id is not in allow");
         return ingest_refusal(context, notice);
     }
-    if (known.stage == STAGE_WAITING) {
-        known.body.size = 0;
-        return taken_if(inbox_end(inbox, &known, OUTCOME_CANCELLED));
+    /* Its copy has done the work, and the result `cancelled` is its answer. */
+    if (known.awaits_notice) {
+        known.awaits_notice = false;
+        return taken_if(inbox_put(inbox, &known));
     }
-    if (known.outcome == OUTCOME_CANCELLED && is_redelivered)
+    if (known.outcome == OUTCOME_CANCELLED && terms.is_redelivered)
         return INGEST_TAKEN;
-    if (known.stage == STAGE_RUNNING) {
-        known.stage = STAGE_RUNNING_CANCELLED;
-        if (!inbox_note(inbox, &known))
-            return INGEST_LEFT;
+    bool is_in_time = known.stage == STAGE_WAITING;
+    if (!cancel(inbox, &known))
+        return INGEST_FAILED;
+    return is_in_time ? INGEST_TAKEN : taken_if(end_at_once(inbox, notice, OUTCOME_TOO_LATE));
+}
+
+enum ingest_result ingest_cancel_copy(const struct command_context *context, struct command *notice,
+                                      bool answers)
+{
+    struct inbox *inbox = context->inbox;
+    struct command known;
+    if (load_known(inbox, notice->id, &known)) {
+        if (!may_cancel(context, notice, &known))
+            return INGEST_TAKEN;
+        known.awaits_notice = known.stage == STAGE_WAITING;
+        return taken_if(cancel(inbox, &known));
     }
-    return end_at_once(inbox, notice, OUTCOME_TOO_LATE);
+    if (load_same_notice(inbox, notice, &known))
+        return INGEST_TAKEN;
+    notice->awaits_notice = true;
+    notice->owes_receipt = answers;
+    if (!answers)
+        *notice = command_as_memory(notice);
+    bool may_store = inbox_has_room_for_notice(inbox, notice) || inbox_has_old_notice(inbox);
+    if (may_store && inbox_put(inbox, notice))
+        return INGEST_TAKEN;
+    return inbox_works(inbox) ? INGEST_LEFT : INGEST_FAILED;
 }

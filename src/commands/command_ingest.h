@@ -7,17 +7,27 @@
 
 enum ingest_result {
     INGEST_TAKEN,
-    INGEST_LEFT,      /* there is no room or no disk, so it has to come again */
-    INGEST_POSTPONED, /* it is to come again together with the commands that were left */
+    INGEST_LEFT,   /* it has to come again once the inbox has room for more commands */
+    INGEST_FAILED, /* it has to come again after a pause */
+};
+
+struct ingest_terms {
+    bool is_redelivered;
+    /* No command before it was left. Otherwise a new command is left too, and so is a notice that
+     * would push another out of memory. */
+    bool is_in_turn;
 };
 
 /* Sets `command->serial` to that of the unfinished command with its id, or to 0 if there is none.
- * Unless `may_store` is set, a command that would have to be stored is left. */
+ */
 enum ingest_result ingest_command(const struct command_context *context, struct command *command,
-                                  bool may_store);
-/* Unless `may_forget` is set, a cancel that would push an older one out of memory is postponed. */
+                                  struct ingest_terms terms);
 enum ingest_result ingest_cancel(const struct command_context *context, struct command *notice,
-                                 bool is_redelivered, bool may_forget);
+                                 struct ingest_terms terms);
+/* The same for a notice's copy, from the cancel queue. It leaves the answer to the notice itself,
+ * except that with `answers` it says `remembered`. */
+enum ingest_result ingest_cancel_copy(const struct command_context *context, struct command *notice,
+                                      bool answers);
 /* Answers the command with a refusal, for its `reason`. */
 enum ingest_result ingest_refusal(const struct command_context *context, struct command *command);
 

@@ -26,6 +26,8 @@ static const char *cancel_refusal(const struct command_settings *settings,
 {
     if (!delivery->cancels.size || delivery->cancels.size > MESSAGE_MAX_NAME_BYTES)
         return "its tarry-cancel is not an id: text of 1 to 255 bytes";
+    if (delivery->remember_ms == DELIVERY_GARBLED || delivery->remember_ms == 0)
+        return "its tarry-remember is not a number of milliseconds above 0";
     /* One who may send nothing must not be able to push other cancels out of memory. */
     for (const struct handler *handler = settings->handlers; handler; handler = handler->next)
         if (handler_allows(handler, delivery->sender))

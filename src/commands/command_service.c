@@ -21,6 +21,11 @@ struct consumer_callbacks command_service_callbacks(struct command_service *serv
     return command_receiver_callbacks(&service->receiver);
 }
 
+struct consumer_callbacks command_service_cancel_callbacks(struct command_service *service)
+{
+    return command_receiver_cancel_callbacks(&service->receiver);
+}
+
 void command_service_stop(struct command_service *service)
 {
     runner_stop(&service->runner);

@@ -17,8 +17,9 @@ void command_service_open(struct command_service *service, struct command_contex
                           struct spool *spool);
 void command_service_close(struct command_service *service);
 
-/* Returns what the consumer of the command queue calls. */
+/* These return what the consumers of the command queue and of the cancel queue call. */
 struct consumer_callbacks command_service_callbacks(struct command_service *service);
+struct consumer_callbacks command_service_cancel_callbacks(struct command_service *service);
 /* Asks the running handlers to end, and starts no others. */
 void command_service_stop(struct command_service *service);
 bool command_service_has_handlers_running(const struct command_service *service);

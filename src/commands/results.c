@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     RESULTS_IN_A_TURN = 64,
@@ -27,6 +28,8 @@ static void add_json(struct buffer *out, const struct command *command, enum out
     buffer_add_text(out, ",\"output\":");
     text_add_json(out, command->body);
     json_span(out, ",\"reason\":", command->reason);
+    if (command->is_duplicate)
+        json_flag(out, ",\"duplicate\":", true);
     buffer_add_byte(out, '}');
 }
 
@@ -82,7 +85,7 @@ static bool mark_answered(struct inbox *inbox, uint64_t serial)
     struct command command;
     if (!inbox_load(inbox, serial, &command))
         return false;
-    if (command.owes_receipt) {
+    if (command.owes_receipt && command.stage != STAGE_NOTICE) {
         command.owes_receipt = false;
         return inbox_note(inbox, &command);
     }
@@ -90,21 +93,16 @@ static bool mark_answered(struct inbox *inbox, uint64_t serial)
         command.stage = STAGE_GONE;
         return inbox_note(inbox, &command);
     }
-    struct command memory = {
-        .serial = serial,
-        .stage = STAGE_HANDLED,
-        .id = command.id,
-        .type = command.type,
-        .outcome = command.outcome,
-        .attempts = command.attempts,
-        .exit = COMMAND_NO_EXIT,
-    };
-    if (command_has_failed(&command)) {
-        memory.stage = STAGE_FAILED;
-        memory.exit = command.exit;
-        memory.since = command.since;
-    }
-    return inbox_put(inbox, &memory);
+    struct command memory = command_as_memory(&command);
+    if (!inbox_put(inbox, &memory))
+        return false;
+    if (memory.outcome != OUTCOME_CANCELLED)
+        return true;
+    /* The id takes over from its notices. It is copied, because looking for those loads them. */
+    char id[MESSAGE_MAX_NAME_BYTES];
+    struct span whole_id = span_at_most(memory.id, sizeof id);
+    memcpy(id, whole_id.data, whole_id.size);
+    return inbox_drop_notices(inbox, (struct span){id, whole_id.size});
 }
 
 int64_t results_due_ms(const struct results *results)
@@ -118,11 +116,9 @@ int64_t results_due_ms(const struct results *results)
 static bool spool_answers(struct results *results, uint64_t serials[RESULTS_IN_A_TURN],
                           size_t *count)
 {
-    struct inbox_walk walk = {0};
+    struct inbox_walk walk = {.sets = SET_BIT(SET_UNANSWERED)};
     struct inbox_entry entry;
     while (*count < RESULTS_IN_A_TURN && inbox_next(results->context.inbox, &walk, &entry)) {
-        if (entry.stage != STAGE_ENDED && !entry.owes_receipt)
-            continue;
         if (!spool_next_answer(results, entry.serial))
             return false;
         serials[*count] = entry.serial;

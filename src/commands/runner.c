@@ -87,10 +87,10 @@ static bool conclude_orphans(struct runner *runner)
     struct inbox *inbox = runner->context.inbox;
     if (runner->next_start.inbox_version == inbox_version(inbox))
         return true;
-    struct inbox_walk walk = {0};
+    struct inbox_walk walk = {.sets = SET_BIT(SET_RUNNING)};
     struct inbox_entry entry;
     while (inbox_next(inbox, &walk, &entry)) {
-        if (!stage_is_running(entry.stage) || has_job(runner, entry.serial))
+        if (has_job(runner, entry.serial))
             continue;
         if (!conclude(runner, entry.serial, NULL))
             return false;
@@ -119,13 +119,19 @@ static bool knows_next_start(const struct runner *runner)
            next->limits.overdue_ms == limits.overdue_ms;
 }
 
-static bool may_start(const struct inbox_entry *entry, const struct barrier_limits *limits,
-                      uint32_t groups, struct instant now)
+/* Finds the command of that timing that is the next to start. */
+static bool find_next(const struct runner *runner, enum timing timing, struct inbox_entry *entry)
 {
-    bool is_group_busy = groups >> entry->group & 1;
-    bool awaits_clock = entry->timing != TIMED_BY_UPTIME && !now.wall_ms;
-    return entry->stage == STAGE_WAITING && !is_group_busy && !awaits_clock &&
-           !barrier_limits_stop(limits, entry);
+    const struct barrier_limits *limits = &runner->next_start.limits;
+    const struct inbox_search search = {
+        .set = (enum inbox_set)timing,
+        .skipped_groups = busy_groups(runner),
+        .below_serial = limits->first_serial,
+        .least_due_ms = timing == TIMED_BY_WALL ? limits->overdue_ms : 0,
+    };
+    if (timing != TIMED_BY_UPTIME && !runner->context.timekeeper->trusted)
+        return false;
+    return inbox_first_due(runner->context.inbox, &search, entry);
 }
 
 /* Returns the serial of the command to start now, or 0. */
@@ -149,20 +155,19 @@ static uint64_t choose(struct runner *runner)
         return 0;
     }
 
-    uint32_t groups = busy_groups(runner);
     uint64_t chosen = 0;
     int64_t least_remaining_ms = 1;
-    struct inbox_walk walk = {0};
-    struct inbox_entry entry;
-    while (inbox_next(context->inbox, &walk, &entry)) {
-        if (!may_start(&entry, &next->limits, groups, now))
+    for (enum timing timing = TIMED_BY_UPTIME; timing <= TIMED_BY_WALL; timing++) {
+        struct inbox_entry entry;
+        if (!find_next(runner, timing, &entry))
             continue;
         bool is_held = entry.timing == TIMED_BY_WALL;
         int64_t *soonest_ms = is_held ? &next->wall_ms : &next->uptime_ms;
         int64_t remaining_ms = entry.due_ms - (is_held ? now.wall_ms : now.uptime_ms);
         if (entry.due_ms < *soonest_ms)
             *soonest_ms = entry.due_ms;
-        if (remaining_ms < least_remaining_ms) {
+        if (remaining_ms < least_remaining_ms ||
+            (remaining_ms == least_remaining_ms && entry.serial < chosen)) {
             least_remaining_ms = remaining_ms;
             chosen = entry.serial;
         }

@@ -209,7 +209,9 @@ static void set_defaults(struct config *config)
                   .max_message_bytes = MIB,
                   .when_full = WHEN_FULL_REJECT},
         .commands = {.queue = "<exchange>.<id>",
+                     .uses_cancel_queue = TARRY_WITH_CANCEL_QUEUE,
                      .concurrency = 1,
+                     .remember_ms = 10 * MINUTE_MS,
                      .inbox_bytes = 4 * MIB,
                      .results_key = "<id>.result"},
     };
@@ -272,6 +274,15 @@ static bool expand_keys(struct config *config, struct error *error)
     return true;
 }
 
+static void name_cancel_queue(struct config *config)
+{
+    struct command_settings *commands = &config->commands;
+    bool has_room = strlen(commands->queue) + strlen(CANCEL_QUEUE_SUFFIX CANCEL_FILTER_SUFFIX) <=
+                    MESSAGE_MAX_NAME_BYTES;
+    if (commands->uses_cancel_queue && !commands->shared && has_room)
+        commands->cancel_queue = config_printf(config, "%s" CANCEL_QUEUE_SUFFIX, commands->queue);
+}
+
 bool config_identify(struct config *config, const char *fallback, struct error *error)
 {
     if (!config->id)
@@ -287,6 +298,7 @@ bool config_identify(struct config *config, const char *fallback, struct error *
         !expand(config, &config->commands.results_key, "[commands] results", error) ||
         !expand(config, &config->default_key, "[publish] key", error))
         return false;
+    name_cancel_queue(config);
 
     for (int target = 0; target < TARGET_COUNT; target++) {
         struct name ladder = destination_name(&config->destinations[target], ".");

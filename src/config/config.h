@@ -110,11 +110,13 @@ struct spool_settings {
 /* The [commands] section without its exchange, and all [command NAME] sections. */
 struct command_settings {
     const char *queue;
-    const char *cancel_queue; /* NULL if there is none */
+    bool uses_cancel_queue;
+    const char *cancel_queue; /* its name, or NULL if there is none */
     char **keys;
     bool shared;
     int64_t concurrency;
     int64_t inbox_bytes;
+    int64_t remember_ms;       /* the id of a command that has ended */
     int64_t max_message_bytes; /* a copy of [spool] max_message, which limits commands too */
     const char *results_key;   /* empty for no results */
     struct handler *handlers;

@@ -118,10 +118,13 @@ static const struct key keys[] = {
     {COMMANDS("max_delay", VALUE_DURATION, destinations[TARGET_COMMANDS].max_delay_ms),
      RANGE(SECOND_MS, MESSAGE_MAX_DELAY_MS), NEEDS(TARRY_WITH_SMALL_LADDERS)},
     {COMMANDS("queue", VALUE_NAME, commands.queue)},
+    {COMMANDS("cancel_queue", VALUE_FLAG, commands.uses_cancel_queue),
+     NEEDS(TARRY_WITH_CANCEL_QUEUE)},
     {COMMANDS("keys", VALUE_BINDINGS, commands.keys)},
     {COMMANDS("shared", VALUE_FLAG, commands.shared)},
     {COMMANDS("concurrency", VALUE_NUMBER, commands.concurrency), RANGE(1, CONFIG_MAX_CONCURRENCY)},
     {COMMANDS("max_size", VALUE_SIZE, commands.inbox_bytes), RANGE(64 * KIB, 64 * MIB)},
+    {COMMANDS("remember", VALUE_DURATION, commands.remember_ms), RANGE(0, MESSAGE_MAX_DELAY_MS)},
     {COMMANDS("results", VALUE_NAME_OR_NONE, commands.results_key)},
 
     {COMMAND("exec", VALUE_PROGRAM, exec)},

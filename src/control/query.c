@@ -8,6 +8,7 @@
 
 enum {
     PART_BYTES = 8192,
+    COMMANDS_IN_A_PART = 1024,
 };
 
 static bool read_bookmark(struct span text, struct spool_bookmark *bookmark, struct error *error)
@@ -47,14 +48,18 @@ static bool list_message(void *context, struct message *message, bool is_retry)
 /* Lists the commands from `*serial` on, and returns whether there are more. */
 static bool list_commands(const struct list_part *part, struct inbox *inbox, uint64_t *serial)
 {
-    struct inbox_walk walk = {.next_serial = *serial};
+    if (inbox_is_loading(inbox))
+        return true;
+    size_t count = 0;
+    struct inbox_walk walk = {.sets = SET_BIT(SET_COMMANDS), .next_serial = *serial};
     struct inbox_entry entry;
     while (inbox_next(inbox, &walk, &entry)) {
         *serial = entry.serial;
-        if (part->out->size >= PART_BYTES)
+        if (part->out->size >= PART_BYTES || count == COMMANDS_IN_A_PART)
             return true;
-        if (entry.stage == STAGE_HANDLED || entry.stage == STAGE_NOTICE)
+        if (entry.stage == STAGE_HANDLED)
             continue;
+        count++;
         struct command command;
         if (inbox_load(inbox, entry.serial, &command))
             listing_add_command(part->out, part->format, &command, part->timekeeper);
@@ -80,7 +85,7 @@ static bool list(const struct query_sources *sources, const struct request *requ
     /* The inbox comes after the spool. There the bookmark's index is a command's serial. */
     if (list_commands(&part, sources->inbox, &bookmark.index))
         write_bookmark(&bookmark, answer);
-    if (!inbox_works(sources->inbox)) {
+    if (!inbox_works(sources->inbox) && !inbox_is_loading(sources->inbox)) {
         *error = *inbox_trouble(sources->inbox);
         return false;
     }

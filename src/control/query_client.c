@@ -32,8 +32,11 @@ static bool open_state(struct query_client *client, enum state_use use, struct e
 
     /* The agent will count these when it imports them, so only a client that saves nothing may. */
     counters_add(&client->counters, COUNT_CANCELLED, drop.cancelled_count);
-    return inbox_open(&client->inbox, state->root, &config->commands, &client->counters,
-                      &client->timekeeper, error);
+    if (!inbox_open(&client->inbox, state->root, &config->commands, &client->counters,
+                    &client->timekeeper, error))
+        return false;
+    inbox_finish_loading(client->inbox);
+    return true;
 }
 
 bool query_client_open(struct query_client *client, const struct config *config, enum state_use use,

@@ -1,4 +1,5 @@
 #include "control/status.h"
+#include "runtime/report.h"
 
 static const char *text_of(const struct error *trouble)
 {
@@ -16,6 +17,40 @@ bool status_outcome_total(const struct status *status, enum outcome outcome, uin
     if (!command_outcome_counter(outcome, &counter))
         return false;
     *total = status_total(status, counter);
+    return true;
+}
+
+bool status_next_stuck(const struct status *status, size_t *place, struct stuck_item *item)
+{
+    const struct uplink_status *uplink = status->uplink;
+    if (!uplink)
+        return false;
+    if (*place < uplink->stuck_message_count) {
+        const struct outbox_stuck *message = &uplink->stuck_messages[*place];
+        *item = (struct stuck_item){
+            .kind = "message",
+            .id = message->id,
+            .size_bytes = message->size_bytes,
+            .tries = message->tries,
+            .retry_in_ms = message->retry_in_ms,
+        };
+        ++*place;
+        return true;
+    }
+
+    size_t command_place = *place - uplink->stuck_message_count;
+    const struct stuck_command *command =
+        stuck_commands_next(uplink->stuck_commands, &command_place);
+    if (!command)
+        return false;
+    *place = uplink->stuck_message_count + command_place;
+    *item = (struct stuck_item){
+        .kind = "command",
+        .id = command->id,
+        .size_bytes = command->size_bytes,
+        .tries = command->tries,
+        .retry_in_ms = stuck_commands_pause_left_ms(uplink->stuck_commands, status->now.uptime_ms),
+    };
     return true;
 }
 
@@ -39,6 +74,7 @@ static struct status status_of_storage(const struct query_sources *sources)
         .pending_count = spool.pending_count + sources->drop_folder_count,
         .spool_error = text_of(spool_trouble(sources->spool)),
         .inbox = inbox,
+        .inbox_is_loading = inbox_is_loading(sources->inbox),
         .inbox_max_bytes = sources->config->commands.inbox_bytes,
         .waiting_count = inbox.counts[STAGE_WAITING] - inbox.held_count,
         .running_count = inbox.counts[STAGE_RUNNING] + inbox.counts[STAGE_RUNNING_CANCELLED],
@@ -49,16 +85,17 @@ static struct status status_of_storage(const struct query_sources *sources)
 /* `last_error` is where the status keeps that text. */
 static void add_running_parts(struct status *status, const struct running_parts *running,
                               const struct command_settings *commands,
-                              struct error_text *last_error)
+                              const struct uplink_status *uplink, struct error_text *last_error)
 {
-    struct uplink_status uplink = uplink_status(running->uplink);
     status->is_running = true;
-    status->is_connected = uplink.is_connected;
-    status->broker = url_endpoint(uplink.url);
-    status->blocked = uplink.blocked;
-    status->upload_in_ms = uplink.upload_in_ms;
-    if (uplink.last_error) {
-        *last_error = error_describe(uplink.last_error);
+    status->dropped_log_lines = report_dropped_count();
+    status->is_connected = uplink->is_connected;
+    status->broker = url_endpoint(uplink->url);
+    status->blocked = uplink->blocked;
+    status->uplink = uplink;
+    status->upload_in_ms = uplink->upload_in_ms;
+    if (uplink->last_error) {
+        *last_error = error_describe(uplink->last_error);
         status->last_error = last_error->text;
     }
     status->pending_count += importer_waiting_count(running->importer);
@@ -71,8 +108,12 @@ void status_describe(const struct query_sources *sources, enum format format, st
 {
     struct status status = status_of_storage(sources);
     struct error_text last_error;
-    if (sources->running)
-        add_running_parts(&status, sources->running, &sources->config->commands, &last_error);
+    struct uplink_status uplink;
+    if (sources->running) {
+        uplink = uplink_status(sources->running->uplink);
+        add_running_parts(&status, sources->running, &sources->config->commands, &uplink,
+                          &last_error);
+    }
 
     if (format == FORMAT_JSON)
         status_as_json(&status, out);

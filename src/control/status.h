@@ -21,6 +21,8 @@ struct status {
     const char *blocked;
     int64_t upload_in_ms; /* -1 unless the link is closed until then */
     const char *last_error;
+    uint64_t dropped_log_lines;
+    const struct uplink_status *uplink; /* NULL unless it is running */
 
     struct spool_stats spool;
     uint64_t pending_count; /* in the spool and the drop folder */
@@ -31,6 +33,7 @@ struct status {
     size_t waiting_count;
     size_t running_count;
     bool inbox_is_full;
+    bool inbox_is_loading;
     const char *inbox_error;
     const char *command_queue;
 };
@@ -38,6 +41,17 @@ struct status {
 uint64_t status_total(const struct status *status, enum counter counter);
 /* Gives how many commands have ended so. Returns false for an outcome that is not counted. */
 bool status_outcome_total(const struct status *status, enum outcome outcome, uint64_t *total);
+/* A message or a command that never fits between two drops of the link. */
+struct stuck_item {
+    const char *kind;
+    const char *id;
+    uint64_t size_bytes;
+    unsigned tries;
+    int64_t retry_in_ms;
+};
+
+/* Walks them. Start with `*place` 0. */
+bool status_next_stuck(const struct status *status, size_t *place, struct stuck_item *item);
 /* Returns NULL unless the schedule is failing. */
 const char *status_schedule_error(const struct sampler *sampler);
 

@@ -18,9 +18,31 @@ static void add_commands(const struct status *status, struct buffer *out)
     json_count(out, "},\"inbox\":{\"bytes\":", status->inbox.size_bytes);
     json_count(out, ",\"max_bytes\":", (uint64_t)status->inbox_max_bytes);
     json_flag(out, ",\"full\":", status->inbox_is_full);
+    json_flag(out, ",\"loading\":", status->inbox_is_loading);
     json_count(out, ",\"damaged\":", status_total(status, COUNT_INBOX_DAMAGED));
+    json_count(
+        out, ",\"ids\":", status->inbox.counts[STAGE_HANDLED] + status->inbox.counts[STAGE_FAILED]);
+    json_count(out, ",\"cancels\":", status->inbox.counts[STAGE_NOTICE]);
+    json_count(out, ",\"forgotten_ids\":", status_total(status, COUNT_IDS_FORGOTTEN));
+    json_count(out, ",\"forgotten_cancels\":", status_total(status, COUNT_CANCELS_FORGOTTEN));
     json_text(out, ",\"error\":", status->inbox_error);
     buffer_add_byte(out, '}');
+}
+
+static void add_stuck(const struct status *status, struct buffer *out)
+{
+    buffer_add_text(out, ",\"stuck\":[");
+    const char *lead = "{\"kind\":";
+    struct stuck_item item;
+    for (size_t place = 0; status_next_stuck(status, &place, &item); lead = ",{\"kind\":") {
+        json_text(out, lead, item.kind);
+        json_span(out, ",\"id\":", span_of(item.id));
+        json_count(out, ",\"bytes\":", item.size_bytes);
+        json_count(out, ",\"tries\":", item.tries);
+        json_count(out, ",\"retry_in_ms\":", (uint64_t)item.retry_in_ms);
+        buffer_add_byte(out, '}');
+    }
+    buffer_add_byte(out, ']');
 }
 
 static void add_schedules(const struct status *status, struct buffer *out)
@@ -64,6 +86,9 @@ void status_as_json(const struct status *status, struct buffer *out)
     json_count(out, ",\"waiting\":", status->awaiting_clock_count);
     buffer_add_byte(out, '}');
     add_commands(status, out);
+    json_count(out, ",\"log\":{\"dropped\":", status->dropped_log_lines);
+    buffer_add_byte(out, '}');
+    add_stuck(status, out);
     add_schedules(status, out);
     json_text(out, ",\"last_error\":", status->last_error);
     buffer_add_text(out, "}\n");

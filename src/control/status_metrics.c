@@ -30,6 +30,11 @@ static void add_totals(const struct status *status, struct buffer *out)
     add_plain(out, "confirmed_total", status_total(status, COUNT_CONFIRMED));
     add_plain(out, "refusals_total", status_total(status, COUNT_REFUSALS));
     add_plain(out, "inbox_damaged_total", status_total(status, COUNT_INBOX_DAMAGED));
+    add_plain(out, "log_dropped_total", status->dropped_log_lines);
+    add_type(out, "forgotten_total");
+    add_labelled(out, "forgotten_total", "kind", "id", status_total(status, COUNT_IDS_FORGOTTEN));
+    add_labelled(out, "forgotten_total", "kind", "cancel",
+                 status_total(status, COUNT_CANCELS_FORGOTTEN));
     add_type(out, "dropped_total");
     add_labelled(out, "dropped_total", "reason", "expired", status_total(status, COUNT_EXPIRED));
     add_labelled(out, "dropped_total", "reason", "overflow", status_total(status, COUNT_OVERFLOW));
@@ -58,6 +63,15 @@ static void add_schedules(const struct status *status, struct buffer *out)
     }
 }
 
+static uint64_t count_stuck(const struct status *status)
+{
+    uint64_t count = 0;
+    struct stuck_item item;
+    for (size_t place = 0; status_next_stuck(status, &place, &item);)
+        count++;
+    return count;
+}
+
 void status_as_metrics(const struct status *status, struct buffer *out)
 {
     add_plain(out, "running", status->is_running);
@@ -65,6 +79,7 @@ void status_as_metrics(const struct status *status, struct buffer *out)
     add_plain(out, "blocked", status->blocked != NULL);
     add_plain(out, "pending_messages", status->pending_count);
     add_plain(out, "retrying_messages", status->spool.retry_count);
+    add_plain(out, "stuck_messages", count_stuck(status));
     add_plain(out, "spool_bytes", status->spool.size_bytes);
     add_plain(out, "spool_max_bytes", status->spool.max_size_bytes);
     add_plain(out, "disk_failing", status->spool_error || status->inbox_error);

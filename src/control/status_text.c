@@ -53,6 +53,12 @@ static void describe_commands(const struct status *status, struct buffer *out)
         buffer_printf(out, "; %" PRIu64 " records damaged",
                       status_total(status, COUNT_INBOX_DAMAGED));
     add_use(out, status->inbox.size_bytes, status->inbox_max_bytes);
+    if (status->inbox_is_loading)
+        buffer_add_text(out,
+                        "            still being read from flash, so these counts are too low\n");
+    if (status->inbox.counts[STAGE_NOTICE])
+        buffer_printf(out, "            %zu cancels wait for their commands\n",
+                      status->inbox.counts[STAGE_NOTICE]);
     if (status->inbox_is_full)
         buffer_add_text(out, "            full, so further commands wait on the broker\n");
     if (status->inbox.awaiting_clock_count)
@@ -60,7 +66,26 @@ static void describe_commands(const struct status *status, struct buffer *out)
                       "            %" PRIu64
                       " with a hold or a deadline cannot run until the clock is trusted\n",
                       (uint64_t)status->inbox.awaiting_clock_count);
+    if (status_total(status, COUNT_IDS_FORGOTTEN) || status_total(status, COUNT_CANCELS_FORGOTTEN))
+        buffer_printf(out,
+                      "forgotten   %" PRIu64 " ids and %" PRIu64
+                      " cancels, for want of room in the inbox\n",
+                      status_total(status, COUNT_IDS_FORGOTTEN),
+                      status_total(status, COUNT_CANCELS_FORGOTTEN));
     add_row(out, "disk        ", status->inbox_error);
+}
+
+static void describe_stuck(const struct status *status, struct buffer *out)
+{
+    struct stuck_item item;
+    for (size_t place = 0; status_next_stuck(status, &place, &item);) {
+        buffer_printf(out, "stuck       %s ", item.kind);
+        text_add_printable(out, span_of(item.id));
+        buffer_printf(
+            out, ": the link has dropped %u times within its %" PRIu64 " bytes; next try %s%s\n",
+            item.tries, item.size_bytes, item.retry_in_ms ? "in " : "now",
+            item.retry_in_ms ? units_format_roughly(item.retry_in_ms).text : "");
+    }
 }
 
 static void describe_schedule(const struct status *status, const struct sampler *sampler,
@@ -92,6 +117,7 @@ void status_as_text(const struct status *status, struct buffer *out)
         buffer_add_text(out, "agent       not running\n");
     }
     add_row(out, "blocked     the broker takes no messages for now: ", status->blocked);
+    describe_stuck(status, out);
     describe_spool(status, out);
     buffer_printf(out, "clock       %s", status->clock_is_trusted ? "trusted" : "not trusted");
     if (status->awaiting_clock_count)
@@ -101,5 +127,8 @@ void status_as_text(const struct status *status, struct buffer *out)
         describe_commands(status, out);
     for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next)
         describe_schedule(status, sampler, out);
+    if (status->dropped_log_lines)
+        buffer_printf(out, "log         %" PRIu64 " lines dropped, because nothing read them\n",
+                      status->dropped_log_lines);
     add_row(out, "last error  ", status->last_error);
 }

@@ -12,6 +12,10 @@ enum {
     DESTINATION_MAX_PREFIX_BYTES = 200,
 };
 
+/* The first follows a command queue's name, and the second the cancel queue's. */
+#define CANCEL_QUEUE_SUFFIX ":cancels"
+#define CANCEL_FILTER_SUFFIX ".in"
+
 #define PLUGIN_MAX_DELAY_MS INT64_C(4294967295)
 
 enum exchange_type {

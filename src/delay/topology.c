@@ -2,6 +2,7 @@
 
 #include "delay/ladder.h"
 #include "delay/queues.h"
+#include <stdio.h>
 
 static void walk_watcher(const struct topology *topology, struct declarer declarer)
 {
@@ -14,12 +15,18 @@ static void walk_watcher(const struct topology *topology, struct declarer declar
     }
 }
 
-/* An exchange routes either by key or by header, so this takes one more, named like the queue. */
+/* An exchange routes either by key or by header, so this takes one more. It is not named like the
+ * queue, because the permission to read that would then let a device bind to it. */
 static void walk_cancel_filter(const struct topology *topology, struct declarer declarer)
 {
-    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = topology->queue, .type = EXCHANGE_HEADERS);
-    DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue, .source = topology->queue,
+    struct name filter;
+    snprintf(filter.text, sizeof filter.text, "%s" CANCEL_FILTER_SUFFIX, topology->queue);
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = filter.text, .type = EXCHANGE_HEADERS);
+    DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue, .source = filter.text,
             .arguments = {{.name = "tarry-cancel", .is_void = true}});
+    for (char *const *key = topology->keys; *key; key++)
+        DECLARE(declarer, .kind = BIND_EXCHANGE, .name = filter.text,
+                .source = topology->destination->exchange, .key = *key);
 }
 
 static void walk_consumer(const struct topology *topology, enum thoroughness thoroughness,
@@ -40,11 +47,12 @@ static void walk_consumer(const struct topology *topology, enum thoroughness tho
         if (thoroughness == TOPOLOGY_CHECK)
             return;
     }
-    bool is_filtered = TARRY_WITH_CANCEL_QUEUE && topology->is_for_cancels;
-    if (is_filtered)
+    if (TARRY_WITH_CANCEL_QUEUE && topology->is_for_cancels) {
         walk_cancel_filter(topology, declarer);
+        return;
+    }
     for (char *const *key = topology->keys; *key; key++)
-        DECLARE(declarer, .kind = is_filtered ? BIND_EXCHANGE : BIND_QUEUE, .name = topology->queue,
+        DECLARE(declarer, .kind = BIND_QUEUE, .name = topology->queue,
                 .source = topology->destination->exchange, .key = *key);
 }
 

@@ -138,6 +138,8 @@ void definitions_add_permissions(struct definitions *definitions, const struct c
     }
     struct buffer read = {0};
     pattern_add_choice(&read, span_of(device->commands.queue), "$");
+    if (device->commands.cancel_queue)
+        pattern_add_choice(&read, span_of(device->commands.cancel_queue), "$");
 
     struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
     json_text(out, ",\"configure\":\"^$\",\"user\":", device->id);

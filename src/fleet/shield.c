@@ -28,7 +28,9 @@ static void add_command_queues(struct buffer *pattern, const struct config *shar
         }
         rest = span_after(rest, size);
     }
-    buffer_add_byte(pattern, '$');
+    /* A name that ends in any id covers the cancel queue as it is. */
+    bool ends_in_id = pattern->size >= 2 && memcmp(pattern->data + pattern->size - 2, ".+", 2) == 0;
+    buffer_add_text(pattern, ends_in_id ? "$" : SHIELD_QUEUE_TAIL);
 }
 
 void shield_add_pattern(struct buffer *pattern, const struct config *shared)

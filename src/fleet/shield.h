@@ -10,6 +10,9 @@
 /* A policy may not be empty. This key suits every type of queue, and no queue gets so long. */
 #define SHIELD_DEFINITION "{\"max-length\":2147483647}"
 
+/* Ends the pattern of a command queue's name, so that it matches the cancel queue too. */
+#define SHIELD_QUEUE_TAIL "(" CANCEL_QUEUE_SUFFIX ")?$"
+
 /* Adds a pattern that matches the queues of the delay schemes. It also matches the command queues,
  * unless each needs a shield of its own. `shared` must still have "<id>" in its names. */
 void shield_add_pattern(struct buffer *pattern, const struct config *shared);

@@ -2,7 +2,7 @@
 
 #include "message/record.h"
 
-/* These numbers are stored. Tags 10 to 12 hold `since`. */
+/* These numbers are stored. Tags 10 to 12 hold `since`, and older versions use 18. */
 enum tag {
     TAG_ID = 1,
     TAG_KEY = 2,
@@ -18,7 +18,6 @@ enum tag {
     TAG_DEADLINE = 15,
     TAG_OUTCOME = 16,
     TAG_EXIT = 17,
-    TAG_TURN = 18,
     TAG_MARK = 19,
     TAG_DUE = 20,
 };
@@ -27,7 +26,20 @@ enum {
     IS_NOTE = 1,
     OWES_RECEIPT = 2,
     IS_SHARED = 4,
+    MAY_COME_AGAIN = 8,
+    IS_DUPLICATE = 16,
+    AWAITS_NOTICE = 32,
+    IS_FORGOTTEN = 64,
 };
+
+static unsigned flags_of(const struct command *command)
+{
+    return (command->is_note ? IS_NOTE : 0U) | (command->owes_receipt ? OWES_RECEIPT : 0U) |
+           (command->is_shared ? IS_SHARED : 0U) | (command->may_come_again ? MAY_COME_AGAIN : 0U) |
+           (command->is_duplicate ? IS_DUPLICATE : 0U) |
+           (command->awaits_notice ? AWAITS_NOTICE : 0U) |
+           (command->outcome == OUTCOME_FORGOTTEN ? IS_FORGOTTEN : 0U);
+}
 
 void command_add_head(struct buffer *out, const struct command *command)
 {
@@ -38,22 +50,20 @@ void command_add_head(struct buffer *out, const struct command *command)
         fields_add_text(out, TAG_CORRELATION_ID, command->correlation_id);
         fields_add_text(out, TAG_SENDER, command->sender);
         fields_add_text(out, TAG_REASON, command->reason);
-        fields_add_number(out, TAG_OUTCOME, command->outcome);
+        fields_add_number(out, TAG_OUTCOME,
+                          command->outcome == OUTCOME_FORGOTTEN ? OUTCOME_TOO_LATE
+                                                                : command->outcome);
         fields_add_number(out, TAG_EXIT, (unsigned)(command->exit - COMMAND_NO_EXIT));
         fields_add_number(out, TAG_MARK, command->mark);
     }
     fields_add_number(out, TAG_STAGE, command->stage);
-    fields_add_number(out, TAG_FLAGS,
-                      (command->is_note ? IS_NOTE : 0U) |
-                          (command->owes_receipt ? OWES_RECEIPT : 0U) |
-                          (command->is_shared ? IS_SHARED : 0U));
+    fields_add_number(out, TAG_FLAGS, flags_of(command));
     fields_add_number(out, TAG_ATTEMPTS, command->attempts);
     record_add_instant(out, command->since);
     fields_add_number(out, TAG_PAUSE, (uint64_t)command->pause_ms);
     fields_add_number(out, TAG_HOLD, (uint64_t)command->hold_ms);
     fields_add_number(out, TAG_DEADLINE, (uint64_t)command->deadline_ms);
     fields_add_number(out, TAG_DUE, (uint64_t)command->due_ms);
-    fields_add_number(out, TAG_TURN, (uint64_t)command->turn);
     fields_add_end(out);
 }
 
@@ -68,6 +78,9 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
         .is_note = flags & IS_NOTE,
         .owes_receipt = flags & OWES_RECEIPT,
         .is_shared = flags & IS_SHARED,
+        .may_come_again = flags & MAY_COME_AGAIN,
+        .is_duplicate = flags & IS_DUPLICATE,
+        .awaits_notice = flags & AWAITS_NOTICE,
         .id = values[TAG_ID],
         .key = values[TAG_KEY],
         .type = values[TAG_TYPE],
@@ -84,8 +97,9 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
     command->deadline_ms = fields_time_ms(&fields, TAG_DEADLINE);
     command->due_ms = fields_time_ms(&fields, TAG_DUE);
     command->outcome = (enum outcome)fields_number(&fields, TAG_OUTCOME, 1);
+    if (flags & IS_FORGOTTEN)
+        command->outcome = OUTCOME_FORGOTTEN;
     command->exit = (int)fields_number(&fields, TAG_EXIT, 2) + COMMAND_NO_EXIT;
-    command->turn = fields_time_ms(&fields, TAG_TURN);
     command->mark = fields_number(&fields, TAG_MARK, 8);
     return !fields.is_broken && command->stage < STAGE_COUNT && command->outcome < OUTCOME_COUNT &&
            command->attempts <= COMMAND_MAX_ATTEMPTS;
@@ -107,13 +121,47 @@ bool command_waits_for_due(const struct command *command, struct instant arrival
     return command->due_ms > now.wall_ms || command_early_ms(command, arrival) >= 0;
 }
 
+struct command command_as_memory(const struct command *command)
+{
+    struct command memory = {
+        .serial = command->serial,
+        .stage = STAGE_HANDLED,
+        .may_come_again = command->may_come_again,
+        .awaits_notice = command->awaits_notice,
+        .since = command->since,
+        .exit = COMMAND_NO_EXIT,
+        .id = command->id,
+    };
+    if (command->stage == STAGE_NOTICE) {
+        memory.stage = STAGE_NOTICE;
+        memory.sender = command->sender;
+        memory.pause_ms = command->pause_ms;
+        if (!command->pause_ms)
+            memory.since = (struct instant){0};
+        if (command->awaits_notice)
+            memory.mark = command->mark;
+        return memory;
+    }
+    memory.type = command->type;
+    memory.outcome = command->outcome;
+    memory.attempts = command->attempts;
+    if (command_has_failed(command)) {
+        memory.stage = STAGE_FAILED;
+        memory.exit = command->exit;
+    }
+    return memory;
+}
+
 bool command_is_only_an_answer(const struct command *command)
 {
-    return command->outcome == OUTCOME_REFUSED || command->outcome == OUTCOME_TOO_LATE;
+    return command->is_duplicate || command->outcome == OUTCOME_REFUSED ||
+           command->outcome == OUTCOME_TOO_LATE || command->outcome == OUTCOME_FORGOTTEN;
 }
 
 bool command_has_failed(const struct command *command)
 {
+    if (command->is_duplicate)
+        return false;
     return command->outcome == OUTCOME_FAILED || command->outcome == OUTCOME_EXPIRED ||
            command->outcome == OUTCOME_INTERRUPTED;
 }
@@ -141,6 +189,7 @@ static const struct {
     [OUTCOME_TOO_LATE] = {.name = "too-late"},
     [OUTCOME_HELD] = {.name = "held"},
     [OUTCOME_REMEMBERED] = {.name = "remembered"},
+    [OUTCOME_FORGOTTEN] = {.name = "forgotten"},
 };
 
 const char *command_outcome_name(enum outcome outcome)

@@ -30,10 +30,11 @@ enum outcome {
     OUTCOME_SUPERSEDED = 6,
     OUTCOME_REFUSED = 7,
     OUTCOME_RETURNED = 8, /* to a shared queue, with no result */
-    /* These three are receipts, which answer a cancel or a hold. */
+    /* These four are receipts, which answer a cancel or a hold. */
     OUTCOME_TOO_LATE = 9,
     OUTCOME_HELD = 10,
     OUTCOME_REMEMBERED = 11,
+    OUTCOME_FORGOTTEN = 12, /* stored as a flag, because older versions refuse this number */
     OUTCOME_COUNT,
 };
 
@@ -50,9 +51,15 @@ struct command {
     bool is_note; /* only its progress: no text, and no body */
     bool owes_receipt;
     bool is_shared;
+    bool may_come_again; /* its acknowledgement may have been lost */
+    bool is_duplicate;   /* it only answers an id that was sent again */
+    /* A notice from the cancel queue has made or ended it. That notice is yet to come through the
+     * command queue. */
+    bool awaits_notice;
     unsigned attempts;
 
-    /* The next attempt is due `pause_ms` after `since`, and a first one not before `hold_ms`. */
+    /* The next attempt is due `pause_ms` after `since`, and a first one not before `hold_ms`. A
+     * notice is kept for `pause_ms` after `since`, and with 0 until its command comes. */
     struct instant since;
     int64_t pause_ms;
     int64_t hold_ms;     /* since 1970; 0 for none */
@@ -61,7 +68,6 @@ struct command {
 
     enum outcome outcome;
     int exit;
-    int64_t turn;  /* the order in which memories are forgotten */
     uint64_t mark; /* random; gives each result an id that stays when it is sent again */
 
     struct span id;
@@ -84,6 +90,10 @@ int64_t command_early_ms(const struct command *command, struct instant arrival);
 /* Whether it waits for its `due_ms` by the wall clock. `now` has a date if that is trusted. */
 bool command_waits_for_due(const struct command *command, struct instant arrival,
                            struct instant now);
+
+/* Returns the little that is kept of a notice, or of a command that has ended, once it is answered.
+ */
+struct command command_as_memory(const struct command *command);
 
 /* Whether it is an answer to something that was never taken as a command. */
 bool command_is_only_an_answer(const struct command *command);

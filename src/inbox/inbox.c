@@ -2,6 +2,8 @@
 
 #include "base/units.h"
 #include "inbox/journal.h"
+#include "inbox/memories.h"
+#include "inbox/room.h"
 #include "platform/clock.h"
 #include "platform/random.h"
 #include "runtime/backoff.h"
@@ -9,50 +11,28 @@
 
 #include <stdlib.h>
 
-/* Shares of `max_size`, as divisors. */
 enum {
+    /* As a divisor of `max_size`. */
     LARGEST_BODY_SHARE = 4,
-    MEMORY_SHARE = 12, /* for each of the three kinds */
-    /* Kept from new commands, for cancels and results. */
-    RESERVE_SHARE = 8,
-    /* Kept from those too, for the records that make room. */
-    LAST_RESERVE_SHARE = 32,
-};
-
-enum {
-    CHECKPOINTS_BYTES = 144,
 };
 
 struct inbox {
-    const struct command_settings *settings;
     struct counters *counters;
     const struct timekeeper *timekeeper;
     struct journal journal;
+    struct memories memories;
     struct buffer record; /* of the last load */
     struct backoff pause; /* after a failure of the disk */
     bool is_pausing;
     bool clock_was_trusted;
 };
 
-static uint64_t share_bytes(const struct inbox *inbox, unsigned divisor)
-{
-    return (uint64_t)inbox->settings->inbox_bytes / divisor;
-}
-
-static void forget(struct inbox *inbox)
-{
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
-        if (stage_is_memory(stage))
-            journal_forget(&inbox->journal, stage, INBOX_MEMORIES,
-                           share_bytes(inbox, MEMORY_SHARE));
-}
-
 static void replay(struct inbox *inbox)
 {
     inbox->clock_was_trusted = inbox->timekeeper->trusted;
     inbox->is_pausing = false;
-    if (journal_replay(&inbox->journal))
-        forget(inbox);
+    journal_start_replay(&inbox->journal);
+    journal_continue_replay(&inbox->journal);
 }
 
 bool inbox_open(struct inbox **inbox, int folder, const struct command_settings *settings,
@@ -61,17 +41,30 @@ bool inbox_open(struct inbox **inbox, int folder, const struct command_settings 
     *inbox = malloc(sizeof **inbox);
     if (!*inbox)
         return FAIL_MEMORY(error);
-    **inbox = (struct inbox){.settings = settings, .counters = counters, .timekeeper = timekeeper};
+    **inbox = (struct inbox){.counters = counters, .timekeeper = timekeeper};
+    memories_open(&(*inbox)->memories, &(*inbox)->journal);
     if (!journal_open(&(*inbox)->journal, folder, settings, counters, timekeeper, error))
         return false;
     replay(*inbox);
     return true;
 }
 
+bool inbox_is_loading(const struct inbox *inbox)
+{
+    return journal_is_replaying(&inbox->journal);
+}
+
+void inbox_finish_loading(struct inbox *inbox)
+{
+    while (inbox_is_loading(inbox))
+        journal_continue_replay(&inbox->journal);
+}
+
 void inbox_close(struct inbox *inbox)
 {
     if (!inbox)
         return;
+    memories_close(&inbox->memories);
     journal_close(&inbox->journal);
     buffer_free(&inbox->record);
     free(inbox);
@@ -98,40 +91,38 @@ const struct error *inbox_trouble(const struct inbox *inbox)
     return trouble_log_current(&inbox->journal.troubles);
 }
 
-static struct inbox_entry unpack(const struct index_entry *entry)
+/* Returns whether there is one. */
+static bool unpack(const struct index_entry *found, struct inbox_entry *entry)
 {
-    return (struct inbox_entry){
-        .serial = entry->serial,
-        .stage = entry->stage,
-        .timing = entry->timing,
-        .due_ms = (int64_t)entry->due,
-        .attempts = entry->attempts,
-        .group = entry->group,
-        .owes_receipt = entry->owes_receipt,
+    if (!found)
+        return false;
+    *entry = (struct inbox_entry){
+        .serial = found->serial,
+        .stage = found->stage,
+        .timing = found->timing,
+        .due_ms = (int64_t)found->due,
+        .attempts = found->attempts,
+        .group = found->group,
+        .owes_receipt = found->owes_receipt,
+        .may_come_again = found->may_come_again,
     };
+    return true;
 }
 
 bool inbox_next(const struct inbox *inbox, struct inbox_walk *walk, struct inbox_entry *entry)
 {
-    const struct inbox_index *index = &inbox->journal.index;
-    if (walk->version != index->version) {
-        walk->version = index->version;
-        walk->place = index_place(index, walk->next_serial);
-    }
-    if (walk->place >= index->count)
-        return false;
-    *entry = unpack(&index->entries[walk->place]);
-    walk->place++;
-    walk->next_serial = entry->serial + 1;
-    return true;
+    return unpack(index_next(&inbox->journal.index, walk), entry);
+}
+
+bool inbox_first_due(const struct inbox *inbox, const struct inbox_search *search,
+                     struct inbox_entry *entry)
+{
+    return unpack(index_first_due(&inbox->journal.index, search), entry);
 }
 
 bool inbox_find(const struct inbox *inbox, uint64_t serial, struct inbox_entry *entry)
 {
-    const struct index_entry *found = index_find(&inbox->journal.index, serial);
-    if (found)
-        *entry = unpack(found);
-    return found != NULL;
+    return unpack(index_find(&inbox->journal.index, serial), entry);
 }
 
 uint64_t inbox_version(const struct inbox *inbox)
@@ -144,9 +135,9 @@ uint64_t inbox_next_serial(const struct inbox *inbox)
     return log_last_serial(&inbox->journal.log) + 1;
 }
 
-struct inbox_stats inbox_stats(struct inbox *inbox)
+struct inbox_stats inbox_stats(const struct inbox *inbox)
 {
-    const struct index_stats *counted = index_stats(&inbox->journal.index);
+    const struct index_stats *counted = &inbox->journal.index.stats;
     struct inbox_stats stats = {
         .held_count = counted->held_count,
         .awaiting_clock_count = inbox->timekeeper->trusted ? 0 : counted->clock_count,
@@ -160,36 +151,38 @@ struct inbox_stats inbox_stats(struct inbox *inbox)
 
 bool inbox_compact(struct inbox *inbox)
 {
-    struct journal *journal = &inbox->journal;
-    uint64_t first_index = log_start(&journal->log).index;
-    if (!journal_compact(journal))
-        return false;
-    return log_start(&journal->log).index > first_index;
+    return journal_compact(&inbox->journal);
 }
 
-/* The log is kept short, so that a start reads little more than what still counts. */
-static bool needs_compaction(struct inbox *inbox)
+/* Returns whether it has done anything. */
+static bool free_space(struct inbox *inbox, int64_t now_ms)
 {
-    struct journal *journal = &inbox->journal;
-    uint64_t needed_bytes = index_stats(&journal->index)->size_bytes;
-    return log_start(&journal->log).index < journal->damaged_below ||
-           journal->log.size_bytes > 3 * (needed_bytes + journal_segment_bytes(journal));
+    if (now_ms >= memories_due_ms(&inbox->memories)) {
+        memories_forget(&inbox->memories);
+        return journal_commit(&inbox->journal);
+    }
+    return room_needs_compaction(&inbox->journal) && inbox_compact(inbox);
 }
 
 int64_t inbox_maintain(struct inbox *inbox)
 {
     int64_t now_ms = clock_uptime_ms();
     buffer_clear(&inbox->record);
-    if (inbox->is_pausing && now_ms >= inbox->pause.due_ms)
-        replay(inbox);
-    if (inbox_works(inbox) && needs_compaction(inbox)) {
-        if (inbox_compact(inbox))
-            return now_ms;
+    if (inbox_is_loading(inbox)) {
+        journal_continue_replay(&inbox->journal);
+        return now_ms;
     }
+    if (inbox->is_pausing && now_ms >= inbox->pause.due_ms) {
+        replay(inbox);
+        return now_ms;
+    }
+    if (inbox_works(inbox) && free_space(inbox, now_ms))
+        return now_ms;
+
     if (!inbox_trouble(inbox))
         backoff_reset(&inbox->pause);
     if (inbox_works(inbox))
-        return INT64_MAX;
+        return memories_due_ms(&inbox->memories);
     if (!inbox->is_pausing)
         backoff_pause(&inbox->pause, now_ms, MINUTE_MS);
     inbox->is_pausing = true;
@@ -212,50 +205,75 @@ uint64_t inbox_size_of_record(size_t record_bytes)
     return SEGMENT_RECORD_HEAD_BYTES + record_bytes;
 }
 
-/* Whether a record fits after `used_bytes`, with room left to write a segment's records again. */
-static bool fits(struct inbox *inbox, uint64_t used_bytes, uint64_t size_bytes)
+uint32_t inbox_room_for(const struct inbox *inbox, uint64_t size_bytes)
 {
-    uint64_t largest_bytes = index_stats(&inbox->journal.index)->largest_bytes;
-    /* Their notes go into them, and make them a little larger. */
-    uint64_t spare_bytes = journal_segment_bytes(&inbox->journal) * 3 / 2 +
-                           (size_bytes > largest_bytes ? size_bytes : largest_bytes);
-    return CHECKPOINTS_BYTES + used_bytes + size_bytes + spare_bytes <= share_bytes(inbox, 1);
+    int64_t left_bytes = room_left_bytes(&inbox->journal, size_bytes, ROOM_RESERVE_SHARE);
+    if (!inbox_works(inbox) || left_bytes < (int64_t)size_bytes)
+        return 0;
+    return size_bytes ? (uint32_t)left_bytes / (uint32_t)size_bytes : UINT32_MAX;
 }
 
-static bool leaves(struct inbox *inbox, uint64_t size_bytes, unsigned kept_share)
+bool inbox_make_room(struct inbox *inbox, uint64_t size_bytes)
 {
-    uint64_t needed_bytes = index_stats(&inbox->journal.index)->size_bytes;
-    return fits(inbox, needed_bytes + share_bytes(inbox, kept_share), size_bytes);
+    return inbox_works(inbox) && memories_make_room(&inbox->memories, size_bytes);
 }
 
-bool inbox_has_room(struct inbox *inbox, uint64_t size_bytes)
+static bool leaves_last_reserve(struct inbox *inbox, const struct command *command)
 {
-    return inbox_works(inbox) && leaves(inbox, size_bytes, RESERVE_SHARE);
+    uint64_t size_bytes = inbox_size_of(inbox, command);
+    return room_left_bytes(&inbox->journal, size_bytes, ROOM_LAST_RESERVE_SHARE) >=
+           (int64_t)size_bytes;
 }
 
-bool inbox_can_remember(struct inbox *inbox, const struct command *notice)
+bool inbox_has_room_for_notice(struct inbox *inbox, const struct command *notice)
 {
-    const struct index_stats *stats = index_stats(&inbox->journal.index);
-    /* Twice, for the fields that storing adds. */
-    uint64_t size_bytes = 2 * journal_size_of(&inbox->journal, notice);
-    return stats->counts[STAGE_NOTICE] < INBOX_MEMORIES &&
-           stats->sizes_bytes[STAGE_NOTICE] + size_bytes <= share_bytes(inbox, MEMORY_SHARE);
+    return memories_have_room_for_notice(&inbox->memories, inbox_size_of(inbox, notice));
 }
 
-static bool write_within_cap(struct inbox *inbox, const struct command *command)
+bool inbox_has_old_notice(struct inbox *inbox)
 {
-    struct journal *journal = &inbox->journal;
-    const struct log *log = &journal->log;
-    uint64_t size_bytes = journal_size_of(journal, command);
-    uint64_t needed_bytes = index_stats(&journal->index)->size_bytes;
-    /* With max_size lowered, what is in the inbox has to be able to end all the same. */
-    bool is_overfull = !fits(inbox, needed_bytes, 0);
-    uint64_t lap_end = log_written_end(log).index;
-    while (!is_overfull && !fits(inbox, log->size_bytes, size_bytes)) {
-        if (log_start(log).index >= lap_end || !inbox_compact(inbox))
+    return memories_have_old_notice(&inbox->memories);
+}
+
+bool inbox_drop_notices(struct inbox *inbox, struct span id)
+{
+    for (struct command notice = {.serial = UINT64_MAX}; inbox_load_earlier(inbox, id, &notice);) {
+        if (notice.stage != STAGE_NOTICE || notice.owes_receipt)
+            continue;
+        const struct command note = {.serial = notice.serial, .stage = STAGE_GONE};
+        if (!inbox_note(inbox, &note))
             return false;
     }
-    return journal_write(journal, command);
+    return inbox_works(inbox);
+}
+
+void inbox_set_queue_is_read(struct inbox *inbox, bool is_read)
+{
+    memories_set_queue_is_read(&inbox->memories, is_read);
+}
+
+bool inbox_expect_redelivery(struct inbox *inbox)
+{
+    /* A note repeats the stage, so it must not outlive the record that has set that. */
+    if (!inbox_commit(inbox))
+        return false;
+    struct inbox_walk walk = {
+        .sets = SET_BIT(SET_COMMANDS),
+        .next_serial =
+            index_serial_of_last(&inbox->journal.index, SET_COMMANDS, INBOX_MOST_UNACKNOWLEDGED),
+    };
+    struct inbox_entry entry;
+    while (inbox_next(inbox, &walk, &entry)) {
+        struct command command;
+        if (entry.may_come_again)
+            continue;
+        if (!inbox_load(inbox, entry.serial, &command))
+            return false;
+        command.may_come_again = true;
+        if (!inbox_note(inbox, &command))
+            return false;
+    }
+    return inbox_works(inbox);
 }
 
 bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command)
@@ -275,13 +293,11 @@ struct buffer inbox_keep_loaded(struct inbox *inbox)
 
 bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *command)
 {
-    const struct inbox_index *index = &inbox->journal.index;
     uint32_t hash = index_hash(id);
-    for (size_t i = index_place(index, command->serial); i-- > 0;) {
-        if (index->entries[i].id_hash != hash)
-            continue;
-        if (!inbox_load(inbox, index->entries[i].serial, command))
-            continue;
+    const struct index_entry *entry;
+    while ((entry = index_find_hash(&inbox->journal.index, hash, command->serial)) != NULL) {
+        if (!journal_read(&inbox->journal, entry, &inbox->record, command))
+            return false;
         if (span_equals(command->id, id))
             return true;
     }
@@ -290,24 +306,19 @@ bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *com
 
 bool inbox_put(struct inbox *inbox, struct command *command)
 {
-    struct journal *journal = &inbox->journal;
     struct command stored = *command;
-    if (!stored.serial) {
+    if (!stored.serial)
         stored.serial = inbox_next_serial(inbox);
+    if (!stored.mark && (!stage_is_memory(stored.stage) || stored.owes_receipt))
         random_fill(&stored.mark, sizeof stored.mark);
-    }
-    if (stage_is_memory(stored.stage))
-        stored.turn = (int64_t)log_written_end(&journal->log).index;
     /* An end is never refused for its output. */
-    if (stored.stage == STAGE_ENDED &&
-        !leaves(inbox, journal_size_of(journal, &stored), LAST_RESERVE_SHARE))
+    if (stored.stage == STAGE_ENDED && !leaves_last_reserve(inbox, &stored))
         stored.body.size = 0;
-    if (!command->serial && !leaves(inbox, journal_size_of(journal, &stored), LAST_RESERVE_SHARE))
+    if (!command->serial && !leaves_last_reserve(inbox, &stored))
         return false;
-    if (!write_within_cap(inbox, &stored))
+    if (!room_write(&inbox->journal, &stored))
         return false;
     *command = stored;
-    forget(inbox);
     return true;
 }
 
@@ -315,10 +326,7 @@ bool inbox_note(struct inbox *inbox, const struct command *command)
 {
     struct command note = *command;
     note.is_note = true;
-    if (!write_within_cap(inbox, &note))
-        return false;
-    forget(inbox);
-    return true;
+    return room_write(&inbox->journal, &note);
 }
 
 bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcome)
@@ -330,6 +338,7 @@ bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcom
     command->key = command->sender = (struct span){0};
     if (!inbox_put(inbox, command))
         return false;
+
     report("command %.*s (%.*s): %s%s%.*s", SPAN_ARGS(command->id), SPAN_ARGS(command->type),
            command_outcome_name(outcome), command->reason.size ? ": " : "",
            SPAN_ARGS(command->reason));
@@ -346,6 +355,9 @@ bool inbox_commit(struct inbox *inbox)
     while (log_start(&journal->log).index < journal->log.doubtful_below)
         if (!inbox_compact(inbox))
             return false;
+    /* Forgetting is written too, and so shares a sync that is needed anyway. */
+    if (inbox_works(inbox) && log_written_end(&journal->log).index > log_end(&journal->log).index)
+        memories_forget(&inbox->memories);
     return journal_commit(journal);
 }
 

@@ -1,11 +1,21 @@
 #include "inbox/journal.h"
 
+#include "base/units.h"
 #include "config/handlers.h"
 #include "delay/timing.h"
 #include "runtime/report.h"
 #include "store/log_reader.h"
 
 #include <inttypes.h>
+
+enum {
+    /* Effort is measured in bytes read, and each record counts as 256 more. */
+    REPLAY_EFFORT_IN_A_STEP = 1024 * 1024,
+    RECORD_EFFORT = 256,
+    /* The broker can take this long to notice a lost connection, and to deliver its commands again.
+     */
+    UNACKNOWLEDGED_KEEP_MS = DAY_MS,
+};
 
 bool journal_open(struct journal *journal, int folder, const struct command_settings *settings,
                   struct counters *counters, const struct timekeeper *timekeeper,
@@ -17,6 +27,7 @@ bool journal_open(struct journal *journal, int folder, const struct command_sett
         .timekeeper = timekeeper,
         .log = log_empty(),
         .is_stale = true,
+        .replay = log_reader_at((struct log_position){0}),
     };
     if (folder < 0)
         return true;
@@ -49,13 +60,28 @@ static int64_t uptime_after(const struct journal *journal, struct instant since,
     return due_ms > 1 ? due_ms : 0;
 }
 
+/* Returns the uptime until which a memory is needed. */
+static int64_t end_of_memory_ms(const struct journal *journal, const struct command *memory)
+{
+    int64_t keep_ms = journal->settings->remember_ms;
+    if (memory->stage == STAGE_NOTICE)
+        keep_ms = memory->pause_ms;
+    else if (memory->may_come_again && keep_ms < UNACKNOWLEDGED_KEEP_MS)
+        keep_ms = UNACKNOWLEDGED_KEEP_MS;
+    if (memory->stage == STAGE_NOTICE && !keep_ms)
+        return COMMAND_LATEST_MS;
+    struct instant since = memory->since;
+    timekeeper_date(journal->timekeeper, &since);
+    return uptime_after(journal, since, keep_ms);
+}
+
 /* Returns when it is due, by the clock that `*timing` names. */
 static int64_t due_of(const struct journal *journal, const struct command *command,
                       enum timing *timing)
 {
     *timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
     if (stage_is_memory(command->stage))
-        return command->turn;
+        return end_of_memory_ms(journal, command);
     struct instant since = command->since;
     timekeeper_date(journal->timekeeper, &since);
     int64_t early_ms = command_early_ms(command, since);
@@ -87,7 +113,7 @@ static bool apply(struct journal *journal, const struct command *command, struct
         entry.segment = LOW_BITS(place.segment, INDEX_SEGMENT_BITS);
         entry.offset = LOW_BITS(place.offset, INDEX_OFFSET_BITS);
         entry.size_bytes = LOW_BITS(size_bytes, 25);
-        entry.id_hash = LOW_BITS(index_hash(command->id), 14);
+        entry.id_hash = LOW_BITS(index_hash(command->id), INDEX_HASH_BITS);
         entry.group = LOW_BITS(handler ? handler->group_number : 0, 5);
     }
     enum timing timing;
@@ -96,6 +122,7 @@ static bool apply(struct journal *journal, const struct command *command, struct
     entry.attempts = LOW_BITS(command->attempts, 10);
     entry.stage = LOW_BITS(command->stage, 3);
     entry.owes_receipt = command->owes_receipt;
+    entry.may_come_again = command->may_come_again;
     if (!index_put(&journal->index, &entry))
         return FAIL_MEMORY(error);
     return true;
@@ -110,35 +137,64 @@ static void count_damage(struct journal *journal, uint64_t from_index, uint64_t 
     journal->damaged_below = to_index;
 }
 
-bool journal_replay(struct journal *journal)
+void journal_start_replay(struct journal *journal)
 {
     struct error error;
-    if (!log_reopen(&journal->log, &error))
-        return go_stale(journal, &error);
+    journal->is_stale = true;
+    if (!log_reopen(&journal->log, &error)) {
+        go_stale(journal, &error);
+        return;
+    }
     log_commit(&journal->log, &error);
-    index_clear(&journal->index);
-    struct log_reader reader = log_reader_at(log_start(&journal->log));
+    index_start_loading(&journal->index);
+    journal->replay = log_reader_at(log_start(&journal->log));
+}
+
+bool journal_is_replaying(const struct journal *journal)
+{
+    return journal->index.is_loading;
+}
+
+static enum log_result replay_record(struct journal *journal, struct buffer *record,
+                                     struct error *error)
+{
+    struct log_reader *reader = &journal->replay;
+    uint64_t index = reader->position.index;
+    uint64_t serial = 0;
+    struct command command;
+    enum log_result result = log_read(reader, &journal->log, record, &serial, error);
+    if (result == LOG_RECORD && command_decode(buffer_span(record), serial, &command)) {
+        if (!apply(journal, &command, log_reader_place(reader->position, record->size),
+                   SEGMENT_RECORD_HEAD_BYTES + record->size, error))
+            return LOG_FAILED;
+    } else if (log_result_has_moved(result)) {
+        count_damage(journal, index, reader->position.index);
+    }
+    return result;
+}
+
+void journal_continue_replay(struct journal *journal)
+{
+    if (!journal_is_replaying(journal))
+        return;
+    struct error error;
     struct buffer record = {0};
     enum log_result result;
+    size_t effort = 0;
     do {
-        uint64_t index = reader.position.index;
-        uint64_t serial = 0;
-        struct command command;
-        result = log_read(&reader, &journal->log, &record, &serial, &error);
-        if (result == LOG_RECORD && command_decode(buffer_span(&record), serial, &command)) {
-            if (!apply(journal, &command, log_reader_place(reader.position, record.size),
-                       SEGMENT_RECORD_HEAD_BYTES + record.size, &error))
-                break;
-        } else if (log_result_has_moved(result)) {
-            count_damage(journal, index, reader.position.index);
-        }
-    } while (log_result_has_moved(result));
-    log_reader_rest(&reader);
+        result = replay_record(journal, &record, &error);
+        effort += RECORD_EFFORT + record.size;
+    } while (log_result_has_moved(result) && effort < REPLAY_EFFORT_IN_A_STEP);
+    log_reader_rest(&journal->replay);
     buffer_free(&record);
-    if (result != LOG_END)
-        return go_stale(journal, &error);
-    journal->is_stale = false;
-    return true;
+    if (log_result_has_moved(result))
+        return;
+
+    index_end_loading(&journal->index);
+    if (result == LOG_END)
+        journal->is_stale = false;
+    else
+        go_stale(journal, &error);
 }
 
 uint32_t journal_segment_bytes(const struct journal *journal)
@@ -152,6 +208,21 @@ static uint32_t segment_of(const struct journal *journal, const struct index_ent
 {
     uint32_t first = log_start(&journal->log).segment;
     return first + LOW_BITS(entry->segment - first, INDEX_SEGMENT_BITS);
+}
+
+/* Applies the notes that have come after the command's last whole record. */
+static void bring_up_to_date(const struct journal *journal, const struct index_entry *entry,
+                             struct command *command)
+{
+    command->stage = entry->stage;
+    command->attempts = entry->attempts;
+    command->owes_receipt = entry->owes_receipt;
+    command->may_come_again = entry->may_come_again;
+    if (command->stage == STAGE_WAITING && command->attempts) {
+        command->since = timekeeper_now(journal->timekeeper);
+        int64_t remaining_ms = (int64_t)entry->due - command->since.uptime_ms;
+        command->pause_ms = remaining_ms > 0 ? remaining_ms : 0;
+    }
 }
 
 bool journal_read(struct journal *journal, const struct index_entry *entry, struct buffer *record,
@@ -168,14 +239,7 @@ bool journal_read(struct journal *journal, const struct index_entry *entry, stru
         error_set_errno(&error, ERROR_IO, "cannot read inbox");
         return go_stale(journal, &error);
     }
-    command->stage = entry->stage;
-    command->attempts = entry->attempts;
-    command->owes_receipt = entry->owes_receipt;
-    if (command->stage == STAGE_WAITING && command->attempts) {
-        command->since = timekeeper_now(journal->timekeeper);
-        int64_t remaining_ms = (int64_t)entry->due - command->since.uptime_ms;
-        command->pause_ms = remaining_ms > 0 ? remaining_ms : 0;
-    }
+    bring_up_to_date(journal, entry, command);
     return true;
 }
 
@@ -217,11 +281,6 @@ bool journal_write(struct journal *journal, const struct command *command)
     return append(journal, command, journal_segment_bytes(journal));
 }
 
-void journal_forget(struct journal *journal, enum stage stage, size_t most, uint64_t most_bytes)
-{
-    index_forget(&journal->index, stage, most, most_bytes);
-}
-
 bool journal_commit(struct journal *journal)
 {
     if (journal->is_stale)
@@ -235,28 +294,64 @@ bool journal_commit(struct journal *journal)
     return true;
 }
 
+static void write_again(struct journal *journal, const struct command *command, uint32_t oldest)
+{
+    append(journal, command,
+           journal->log.last.number == oldest ? 0 : journal_segment_bytes(journal));
+}
+
+/* Reading a segment in order is much quicker than fetching each of its records. */
+static void move_in_order(struct journal *journal, uint32_t oldest, struct buffer *record)
+{
+    struct log_reader reader = log_reader_at(log_start(&journal->log));
+    struct error unused;
+    uint64_t serial = 0;
+    while (!journal->is_stale &&
+           log_read(&reader, &journal->log, record, &serial, &unused) == LOG_RECORD &&
+           reader.position.segment == oldest) {
+        const struct index_entry *entry = index_find(&journal->index, serial);
+        uint32_t offset = log_reader_place(reader.position, record->size).offset;
+        struct command command;
+        if (!entry || segment_of(journal, entry) != oldest || entry->offset != offset ||
+            !command_decode(buffer_span(record), serial, &command))
+            continue;
+        bring_up_to_date(journal, entry, &command);
+        write_again(journal, &command, oldest);
+    }
+    log_reader_rest(&reader);
+}
+
+/* These are behind damage, or are not yet committed. */
+static void move_the_rest(struct journal *journal, uint32_t oldest, struct buffer *record)
+{
+    for (size_t i = 0; i < journal->index.count && !journal->is_stale; i++) {
+        const struct index_entry *entry = &journal->index.entries[i];
+        struct command command;
+        if (entry->stage != STAGE_GONE && segment_of(journal, entry) <= oldest &&
+            journal_read(journal, entry, record, &command))
+            write_again(journal, &command, oldest);
+    }
+}
+
 bool journal_compact(struct journal *journal)
 {
     struct log *log = &journal->log;
     uint32_t oldest = log_oldest_segment(log);
     struct buffer record = {0};
-    for (size_t i = 0; i < journal->index.count && !journal->is_stale; i++) {
-        const struct index_entry *entry = &journal->index.entries[i];
-        struct command command;
-        if (segment_of(journal, entry) <= oldest && journal_read(journal, entry, &record, &command))
-            append(journal, &command,
-                   log->last.number == oldest ? 0 : journal_segment_bytes(journal));
-    }
+    move_in_order(journal, oldest, &record);
+    move_the_rest(journal, oldest, &record);
     buffer_free(&record);
     if (!journal_commit(journal))
         return false;
+
     struct error error;
     if (log_oldest_segment(log) != oldest) {
         error_set(&error, ERROR_IO, "cannot read inbox");
         return go_stale(journal, &error);
     }
+    uint64_t first_index = log_start(log).index;
     log_drop_oldest(log, 0);
     if (!log_save(log, 0, &error))
         return go_stale(journal, &error);
-    return true;
+    return log_start(log).index > first_index;
 }

@@ -83,6 +83,10 @@ bool message_check(const struct message *message, struct error *error)
                     MESSAGE_MAX_NAME_BYTES);
     if (message->is_held && (message->cancels.data || (!message->delay_ms && !message->at_ms)))
         return FAIL(error, ERROR_USAGE, "only a command with a delay or a time can be held");
+    if (message->remember_ms && !message->cancels.size)
+        return FAIL(error, ERROR_USAGE, "only a cancel notice has a time to be remembered for");
+    if (message->remember_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, ERROR_USAGE, "the time to remember is longer than 3650d");
     if (message->delay_ms && message->at_ms)
         return FAIL(error, ERROR_USAGE, "a message has a delay or a time, not both");
 

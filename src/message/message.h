@@ -55,8 +55,9 @@ struct message {
     enum priority priority;
     bool is_held; /* it is published at once, and the receiving agent waits out the delay */
     int64_t delay_ms;
-    int64_t at_ms;     /* since 1970; 0 for none */
-    int64_t expire_ms; /* 0 for never */
+    int64_t at_ms;       /* since 1970; 0 for none */
+    int64_t expire_ms;   /* 0 for never */
+    int64_t remember_ms; /* how long the receiver keeps a notice; 0 until its command comes */
     struct instant accepted;
     uint64_t seq;
 };

@@ -17,6 +17,7 @@ enum tag {
     TAG_HOLD = 13,
     TAG_CANCELS = 14,
     TAG_CORRELATION_ID = 15,
+    TAG_REMEMBER = 16,
 };
 
 void record_add_instant(struct buffer *out, struct instant instant)
@@ -49,6 +50,7 @@ void record_add_head(struct buffer *out, const struct message *message)
     fields_add_number(out, TAG_HOLD, message->is_held);
     fields_add_text(out, TAG_CANCELS, message->cancels);
     fields_add_text(out, TAG_CORRELATION_ID, message->correlation_id);
+    fields_add_number(out, TAG_REMEMBER, (uint64_t)message->remember_ms);
     fields_add_end(out);
 }
 
@@ -72,6 +74,7 @@ bool record_decode(struct span record, struct message *message)
     message->delay_ms = fields_time_ms(&fields, TAG_DELAY);
     message->at_ms = fields_time_ms(&fields, TAG_AT);
     message->expire_ms = fields_time_ms(&fields, TAG_EXPIRE);
+    message->remember_ms = fields_time_ms(&fields, TAG_REMEMBER);
     message->accepted = record_read_instant(&fields);
     return !fields.is_broken && message->priority < PRIORITY_COUNT && message_fits_amqp(message);
 }

@@ -17,6 +17,7 @@ enum field {
     FIELD_DELAY,
     FIELD_AT,
     FIELD_EXPIRE,
+    FIELD_REMEMBER,
     FIELD_SIZE,
     FIELD_COMMAND,
     FIELD_HOLD,
@@ -27,21 +28,14 @@ enum field {
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-    [FIELD_ID] = "id",
-    [FIELD_KEY] = "key",
-    [FIELD_TYPE] = "type",
-    [FIELD_CONTENT_TYPE] = "content-type",
-    [FIELD_CANCELS] = "cancels",
-    [FIELD_FROM] = "from",
-    [FIELD_DELAY] = "delay",
-    [FIELD_AT] = "at",
-    [FIELD_EXPIRE] = "expire",
-    [FIELD_SIZE] = "size",
-    [FIELD_COMMAND] = "command",
-    [FIELD_HOLD] = "hold",
-    [FIELD_PRIORITY] = "priority",
-    [FIELD_HEADER] = "header",
-    [FIELD_FORMAT] = "format",
+    [FIELD_ID] = "id",           [FIELD_KEY] = "key",
+    [FIELD_TYPE] = "type",       [FIELD_CONTENT_TYPE] = "content-type",
+    [FIELD_CANCELS] = "cancels", [FIELD_FROM] = "from",
+    [FIELD_DELAY] = "delay",     [FIELD_AT] = "at",
+    [FIELD_EXPIRE] = "expire",   [FIELD_REMEMBER] = "remember",
+    [FIELD_SIZE] = "size",       [FIELD_COMMAND] = "command",
+    [FIELD_HOLD] = "hold",       [FIELD_PRIORITY] = "priority",
+    [FIELD_HEADER] = "header",   [FIELD_FORMAT] = "format",
 };
 
 /* A set of fields has one bit for each. */
@@ -156,6 +150,8 @@ static bool set_field(struct request *request, enum field field, struct span val
         return read_number(value, LATEST_TIME_MS, &message->at_ms, error);
     case FIELD_EXPIRE:
         return read_number(value, LATEST_TIME_MS, &message->expire_ms, error);
+    case FIELD_REMEMBER:
+        return read_number(value, LATEST_TIME_MS, &message->remember_ms, error);
     case FIELD_SIZE:
         if (!read_number(value, INT32_MAX, &number, error))
             return false;
@@ -295,6 +291,7 @@ void request_add_send(struct buffer *out, const struct message *message)
     add_number(out, FIELD_DELAY, message->delay_ms);
     add_number(out, FIELD_AT, message->at_ms);
     add_number(out, FIELD_EXPIRE, message->expire_ms);
+    add_number(out, FIELD_REMEMBER, message->remember_ms);
     add_number(out, FIELD_SIZE, (int64_t)message->body.size);
     buffer_add_byte(out, '\n');
     buffer_add(out, message->body);

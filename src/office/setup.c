@@ -8,6 +8,7 @@
 #include "office/policies.h"
 #include "office/prune.h"
 #include "runtime/print.h"
+#include "runtime/report.h"
 
 #include <string.h>
 
@@ -96,12 +97,46 @@ static bool add_queue(struct setup *setup, const struct config *device, struct e
         return false;
     if (shield_needs_one_for_each_device(setup->config)) {
         struct buffer pattern = {0};
-        pattern_add_choice(&pattern, span_of(device->commands.queue), "$");
+        pattern_add_choice(&pattern, span_of(device->commands.queue), SHIELD_QUEUE_TAIL);
         add_shield(setup, &pattern);
     }
     if (setup->client)
         buffer_printf(&setup->out, "queue %s is ready\n", device->commands.queue);
     return print_and_clear(&setup->out, error);
+}
+
+/* Commands work without a cancel queue, so a broker's limit on queues is no failure here. */
+static bool add_cancel_queue(struct setup *setup, const struct config *device)
+{
+    if (!TARRY_WITH_CANCEL_QUEUE || !device->commands.cancel_queue)
+        return false;
+    const struct topology topology = {.destination = &device->destinations[TARGET_COMMANDS],
+                                      .queue = device->commands.cancel_queue,
+                                      .keys = device->commands.keys,
+                                      .is_for_cancels = true,
+                                      .is_queue_alone = true};
+    struct channel_memory learnt;
+    struct error error;
+    if (declare_topology(setup->client, &topology, &learnt, &error))
+        return true;
+    report("warning: cannot make the cancel queue %s: %s", topology.queue, error.text);
+    return false;
+}
+
+/* They come after all command queues, so that they cannot use up such a limit. */
+static void add_cancel_queues(struct setup *setup, const struct config *own)
+{
+    if (!setup->devices.count && own->commands.handlers)
+        add_cancel_queue(setup, own);
+    bool is_added = true;
+    for (size_t i = 0; is_added && i < setup->devices.count; i++) {
+        struct config device;
+        struct error unused;
+        is_added = device_list_configure(setup->config, setup->devices.ids[i], &device, &unused);
+        if (is_added)
+            is_added = add_cancel_queue(setup, &device);
+        config_free(&device);
+    }
 }
 
 /* `is_first` matters on a shared queue, which all devices have in common. */
@@ -180,6 +215,7 @@ static bool declare(struct setup *setup, const struct config *own, bool prunes, 
         return false;
     if (!add_all(setup, own, error))
         return false;
+    add_cancel_queues(setup, own);
     buffer_add_text(&setup->out, "A policy for all queues can make messages early, or lose them. "
                                  "To shield these queues, run:\n");
     buffer_add(&setup->out, buffer_span(&setup->policies));

@@ -30,6 +30,7 @@ struct command_consumers {
 
     struct queue_consumer cancels;
     bool has_opened_cancels; /* on this connection */
+    bool has_counted_cancels;
     bool is_cancel_queue_new;
     int64_t cancels_retry_ms;
 
@@ -103,7 +104,6 @@ static struct channel_plan plan_for(const struct config *config, const char *que
                      .queue = queue,
                      .keys = config->commands.keys},
         .may_declare = config->broker.declare,
-        .surveys_first = true,
         .prefetch = prefetch,
         .configured_declare = config->broker.declare,
     };
@@ -118,6 +118,7 @@ void command_consumers_start_connection(struct command_consumers *consumers,
     consumers->connection = connection;
 
     struct channel_plan plan = plan_for(services->config, settings->queue, &services->commands);
+    plan.surveys_first = true;
     plan.tries_own_settings = destination_parks(plan.topology.destination);
     channel_open(&commands->channel, connection, COMMAND_QUEUE_CHANNEL, &plan, commands->memory);
     const struct consumer_services consumer_services = {
@@ -149,6 +150,7 @@ static void open_cancels(struct command_consumers *consumers)
     };
     consumer_open(&cancels->consumer, &consumer_services);
     consumers->has_opened_cancels = true;
+    consumers->has_counted_cancels = false;
 }
 
 static void end_queue_consumer(struct queue_consumer *queue)
@@ -228,6 +230,7 @@ static void take_cancel_frame(struct command_consumers *consumers, const struct 
     } else if (frame->method == AMQP_BASIC_CONSUME_OK_METHOD) {
         tell_cancel_queue_state(consumers, consumers->is_cancel_queue_new ? CANCEL_QUEUE_IS_NEW
                                                                           : CANCEL_QUEUE_WORKS);
+        consumers->has_counted_cancels = true;
         consumers->is_cancel_queue_new = false;
     }
 }
@@ -262,6 +265,14 @@ static void pump_queue_consumer(struct queue_consumer *queue, bool is_wanted)
     consumer_pump(&queue->consumer, is_wanted);
 }
 
+/* Cancels get the inbox's room before commands do, so their number has to be known first. */
+static bool may_take_commands(const struct command_consumers *consumers)
+{
+    if (consumers->has_opened_cancels)
+        return consumers->has_counted_cancels;
+    return now_ms(consumers) < cancels_due_ms(consumers);
+}
+
 void command_consumers_pump(struct command_consumers *consumers, bool is_wanted)
 {
     if (!settings_of(consumers)->handlers)
@@ -272,7 +283,7 @@ void command_consumers_pump(struct command_consumers *consumers, bool is_wanted)
         open_cancels(consumers);
     if (consumers->has_opened_cancels)
         pump_queue_consumer(&consumers->cancels, is_wanted);
-    pump_queue_consumer(&consumers->commands, is_wanted);
+    pump_queue_consumer(&consumers->commands, is_wanted && may_take_commands(consumers));
 
     /* The broker would hand the stuck commands to a subscription at once. */
     if (consumers->stuck.state == STUCK_TRYING ||
@@ -305,7 +316,7 @@ void command_consumers_watch(const struct command_consumers *consumers, bool is_
     poller_wake_by(poller, cancels_due_ms(consumers));
     if (consumers->has_opened_cancels)
         watch_queue_consumer(&consumers->cancels, is_wanted, poller);
-    watch_queue_consumer(&consumers->commands, is_wanted, poller);
+    watch_queue_consumer(&consumers->commands, is_wanted && may_take_commands(consumers), poller);
 }
 
 bool command_consumers_have_started(const struct command_consumers *consumers)

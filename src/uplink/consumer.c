@@ -283,9 +283,12 @@ static void count(struct consumer *consumer)
     if (may_check_queue(consumer)) {
         ask_for_counts(consumer->channel);
         consumer->state = CONSUMER_COUNTING;
-    } else if (watches_for_stuck(consumer)) {
-        stuck_commands_take_count(consumer->stuck, UINT32_MAX, now_ms(consumer));
+        return;
     }
+    /* All that this login can tell is that nothing is on its way. */
+    if (watches_for_stuck(consumer))
+        stuck_commands_take_count(consumer->stuck, CONSUMER_COUNT_UNKNOWN, now_ms(consumer));
+    consumer->callbacks->take_count(consumer->callbacks->owner, CONSUMER_COUNT_UNKNOWN);
 }
 
 /* Returns the uptime at which its state calls for a step. */

@@ -4,6 +4,9 @@
 
 #include "uplink/delivery.h"
 
+/* The count of a queue that the login may not check. */
+#define CONSUMER_COUNT_UNKNOWN UINT32_MAX
+
 struct consumer_requests {
     bool has_acks;
     uint16_t prefetch;     /* how many deliveries may be unacknowledged; with 0 it unsubscribes */
@@ -13,7 +16,6 @@ struct consumer_requests {
 
 /* Whether the broker copies each cancel notice into a queue of its own. */
 enum cancel_queue_state {
-    CANCEL_QUEUE_UNKNOWN,
     CANCEL_QUEUE_WORKS,
     CANCEL_QUEUE_IS_NEW, /* it has no copies of the notices that were already waiting */
     CANCEL_QUEUE_IS_MISSING,

@@ -24,6 +24,7 @@ struct delivery {
 
     bool is_cancel;
     struct span cancels;
+    int64_t remember_ms;
     int64_t hold;
     int64_t due_ms;
     int64_t deadline_ms;

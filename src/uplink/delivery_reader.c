@@ -58,6 +58,7 @@ struct delivery delivery_read(const struct frame *frame)
         .body_size = frame->body_size,
         .is_cancel = table_find_header(properties, "tarry-cancel") != NULL,
         .cancels = header_text(properties, "tarry-cancel"),
+        .remember_ms = header_number(properties, "tarry-remember"),
         .hold = header_number(properties, "tarry-hold"),
         .due_ms = header_number(properties, "tarry-due"),
         .deadline_ms = header_number(properties, "tarry-deadline"),

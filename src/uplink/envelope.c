@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    OWN_HEADERS = 9,
+    OWN_HEADERS = 10,
     PERSISTENT = 2,
 };
 
@@ -58,6 +58,8 @@ static void add_headers(struct headers *headers, const struct message *message,
         add_number(headers, "tarry-hold", 1);
     if (message->cancels.size)
         headers->entries[headers->count++] = table_text(span_of("tarry-cancel"), message->cancels);
+    if (message->remember_ms)
+        add_number(headers, "tarry-remember", message->remember_ms);
     if (envelope->plugin_delay_ms > 0)
         add_number(headers, "x-delay", envelope->plugin_delay_ms);
     if (!route)

@@ -99,7 +99,7 @@ void stuck_commands_take_count(struct stuck_commands *stuck, uint32_t count, int
         stuck->last_busy_ms = now_ms;
     if (stuck->state != STUCK_WATCHING || !count)
         return;
-    bool has_others = count > count_stuck(stuck) && count != UINT32_MAX;
+    bool has_others = count > count_stuck(stuck) && count != CONSUMER_COUNT_UNKNOWN;
     if (has_others || now_ms >= stuck->peek_due_ms) {
         stuck->state = STUCK_PEEKING;
         stuck->last_busy_ms = now_ms;

@@ -20,7 +20,7 @@
 #include "base/buffer.h"
 #include "message/message.h"
 #include "runtime/backoff.h"
-#include "uplink/delivery.h"
+#include "uplink/consumer_callbacks.h"
 
 enum stuck_state {
     STUCK_TRYING,
@@ -52,7 +52,7 @@ void stuck_commands_close(struct stuck_commands *stuck);
 bool stuck_commands_begin_delivery(struct stuck_commands *stuck, const struct delivery *delivery,
                                    int64_t now_ms);
 void stuck_commands_end_delivery(struct stuck_commands *stuck, int64_t now_ms);
-/* So many commands are in the queue. UINT32_MAX means that the login may not ask. */
+/* So many commands are in the queue. */
 void stuck_commands_take_count(struct stuck_commands *stuck, uint32_t count, int64_t now_ms);
 /* Returns whether the connection should be abandoned, and not closed. */
 bool stuck_commands_end_connection(struct stuck_commands *stuck, bool has_failed, int64_t now_ms);

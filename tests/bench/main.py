@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import chart
+import command_growth
 import costs
 import memory
 import speed
@@ -17,7 +18,8 @@ from on_board import board
 
 MEASUREMENTS = {measure.__name__: measure for measure in [
     speed.lateness, speed.intake, speed.drain, speed.far, speed.recovery, memory.size,
-    memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board, holds, fleet]}
+    memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board,
+    command_growth.command_backlog, command_growth.remembered_cancels, holds, fleet]}
 
 
 def main(sbin, root, *names):

@@ -54,6 +54,8 @@ def test_a_send_and_its_cancel_in_one_write(offline):
 @pytest.mark.parametrize("arguments, cause", [
     ([], "needs the id"), ([""], "empty"), (["-k", "pump", "a"], "go with --remote"),
     (["--remote", "x" * 256], "longer than 255"),
+    (["--remember", "1h", "a"], "go with --remote"), (["--remote", "--remember=0", "a"], "with 0"),
+    (["--remote", "--remember=3651d", "a"], "3650d"),
 ])
 def test_bad_arguments(offline, arguments, cause):
     assert cause in offline.fail(64, "cancel", *arguments)
@@ -127,6 +129,7 @@ def test_a_link_that_is_lost_between_a_command_and_its_cancel(backend, device, o
     """The broker sends the end of the backlog only once the start is acknowledged. The link cuts
     itself at that moment, when the command is in the inbox and its cancel is not."""
     link = make_proxy(backend.broker.port)
+    device.configure("commands", cancel_queue="no")
     first, others = queue_a_backlog(device, office)
     sent_down, before_the_cut = bytearray(), bytearray()
 
@@ -144,9 +147,11 @@ def test_a_link_that_is_lost_between_a_command_and_its_cancel(backend, device, o
     assert sorted(device.read("runs").split()) == sorted(others)
 
 
-def test_a_full_inbox_forgets_no_cancel_for_a_command_that_it_has_left(device, office):
+@pytest.mark.parametrize("cancel_queue", ["yes", "no"])
+def test_a_full_inbox_forgets_no_cancel_for_a_command_that_it_has_left(device, office,
+                                                                       cancel_queue):
     device.add_handler("default", RECORD)
-    device.configure("commands", max_size="64K")
+    device.configure("commands", max_size="64K", cancel_queue=cancel_queue)
     device.succeed("setup")
     blockers = [office.send(bytes(4000)) for _ in range(20)]
     cancelled = [f"{number:0100}" for number in range(80)]

@@ -85,7 +85,10 @@ def test_an_id_runs_once_across_redeliveries_and_restarts(device, office, link):
     office.send(id="a")
     office.result(office.send(id="b"))
     assert device.log.count("has come again") == 2
-    assert device.read("runs") == "a\nb\n" and office.statuses("a") == ["done"]
+    assert device.read("runs") == "a\nb\n"
+    # The broker's redelivery gets no answer. The office's second message does.
+    assert [(answer["status"], answer.get("duplicate")) for answer in office.answers()
+            if answer["id"] == "a"] == [("done", None), ("done", True)]
 
 
 def test_commands_with_no_id_all_run_in_order(backend, device, office):

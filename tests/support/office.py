@@ -1,5 +1,6 @@
 """A back end that commands devices, and reads their results."""
 
+import contextlib
 import json
 import secrets
 
@@ -7,7 +8,7 @@ import pika
 
 from waiting import now_ms, wait_until
 
-RECEIPTS = {"held", "remembered", "too-late"}
+RECEIPTS = {"held", "remembered", "too-late", "forgotten"}
 
 
 class Office:
@@ -29,6 +30,18 @@ class Office:
 
     def cancel(self, id, **properties):
         self.send(headers={"tarry-cancel": id}, **properties)
+
+    @contextlib.contextmanager
+    def flood(self):
+        """Yields a function that sends with no wait for a confirm. A busy quorum queue drops what
+        it has not confirmed when the channel closes, so wait for the messages inside the block."""
+        with self.backend.open() as connection:
+            channel = connection.channel()
+
+            def send(id=None, body=b"", **properties):
+                channel.basic_publish("commands", self.key, body,
+                                      pika.BasicProperties(message_id=id, **properties))
+            yield send
 
     def answers(self):
         """Without those that were sent again."""

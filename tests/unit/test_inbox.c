@@ -39,6 +39,7 @@ TEST(max_size_is_a_hard_cap_and_a_full_inbox_loses_nothing)
 TEST(a_full_inbox_takes_cancels_for_what_it_holds_and_for_what_it_has_left)
 {
     command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
     while (commands.order_count < 800)
         command_rig_order(KIND_HELD, HOUR_MS);
     take_turns(40);
@@ -66,41 +67,6 @@ TEST(results_wait_in_the_inbox_while_the_spool_is_full)
     assert_int_equal(commands.orders[299].starts, 1);
     assert_in_range(inbox_stats(commands.inbox).unanswered_count, 100, 299);
     assert_all_is_answered();
-}
-
-static void deliver_again(unsigned number)
-{
-    commands.queue[commands.queued_count++] = (struct queued){.number = number};
-    take_turns(3);
-}
-
-TEST(the_last_1024_ids_are_remembered_across_reboots)
-{
-    command_rig_reset(1, 4 * MIB);
-    while (commands.order_count < INBOX_MEMORIES + 1) {
-        command_rig_order(KIND_PLAIN, 0);
-        take_turns(2);
-    }
-    assert_all_is_answered();
-    command_rig_reboot();
-    deliver_again(1);
-    assert_int_equal(commands.orders[1].starts, 1);
-    deliver_again(0);
-    assert_int_equal(commands.orders[0].starts, 2);
-}
-
-TEST(the_last_1024_cancels_are_remembered_across_reboots)
-{
-    command_rig_reset(1, 4 * MIB);
-    for (unsigned number = 0; number <= INBOX_MEMORIES; number++)
-        command_rig_cancel(number);
-    commands.order_count = INBOX_MEMORIES + 1;
-    command_rig_drain();
-    command_rig_reboot();
-    deliver_again(1);
-    assert_int_equal(commands.orders[1].starts, 0);
-    deliver_again(0);
-    assert_int_equal(commands.orders[0].starts, 1);
 }
 
 TEST(successes_push_no_failure_out_of_memory)
@@ -217,8 +183,6 @@ SUITE(test_inbox)
         cmocka_unit_test(max_size_is_a_hard_cap_and_a_full_inbox_loses_nothing),
         cmocka_unit_test(a_full_inbox_takes_cancels_for_what_it_holds_and_for_what_it_has_left),
         cmocka_unit_test(results_wait_in_the_inbox_while_the_spool_is_full),
-        cmocka_unit_test(the_last_1024_ids_are_remembered_across_reboots),
-        cmocka_unit_test(the_last_1024_cancels_are_remembered_across_reboots),
         cmocka_unit_test(successes_push_no_failure_out_of_memory),
         cmocka_unit_test(commands_start_by_due_time_and_then_by_arrival_even_after_compaction),
         cmocka_unit_test(pauses_double_and_a_reboot_shortens_none),

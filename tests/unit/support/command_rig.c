@@ -63,7 +63,7 @@ void process_release(struct process *process)
     rig_require(attempt <= (order->kind == KIND_ONCE || is_detached ? 1 : 4),
                 "there are too many attempts");
     rig_require(!*order->result_id || is_detached, "a command runs after its result");
-    rig_require(!order->is_cancelled, "a cancelled command runs");
+    rig_require(!order->is_cancelled || order->is_forgotten, "a cancelled command runs");
     rig_require(machine.wall_ms >= order->due_ms, "a held command is early");
     order->last_attempt = attempt;
     order->starts++;
@@ -101,18 +101,6 @@ bool process_may_start(const char *program)
 void process_signal_group(pid_t process, int signal_number)
 {
     (void)process, (void)signal_number;
-}
-
-void command_rig_take_back(void)
-{
-    for (unsigned i = 0; i < commands.queued_count; i++)
-        commands.queue[i].is_out = false;
-}
-
-void command_rig_hang_up(void)
-{
-    command_rig_take_back();
-    commands.callbacks.end_subscription(commands.callbacks.owner);
 }
 
 static void open_service(void)
@@ -159,7 +147,9 @@ void command_rig_reset(uint64_t seed, int64_t inbox_bytes)
 {
     command_rig_close();
     rig_reset(seed, MIB);
-    memset(&commands, 0, sizeof commands);
+    memset(commands.orders, 0, commands.order_count * sizeof *commands.orders);
+    memset(commands.queue, 0, commands.queued_count * sizeof *commands.queue);
+    memset(&commands, 0, offsetof(struct command_rig, orders));
     for (size_t kind = ERROR_NONE; kind < KIND_COUNT; kind++)
         commands.handlers[kind] = (struct handler){
             .next = kind + 1 < KIND_COUNT ? &commands.handlers[kind + 1] : NULL,
@@ -174,6 +164,7 @@ void command_rig_reset(uint64_t seed, int64_t inbox_bytes)
     rig.config.commands.handlers = commands.handlers;
     rig.config.clock.mode = CLOCK_MODE_TRUSTED;
     rig.config.commands.concurrency = 2;
+    rig.config.commands.remember_ms = 10 * MINUTE_MS;
     rig.config.commands.inbox_bytes = inbox_bytes;
     rig.config.commands.max_message_bytes = MIB;
     rig.config.commands.results_key = "result";
@@ -181,18 +172,36 @@ void command_rig_reset(uint64_t seed, int64_t inbox_bytes)
     open_service();
 }
 
+void command_rig_use_cancel_queue(void)
+{
+    rig.config.commands.cancel_queue = "cancels";
+}
+
+unsigned command_rig_plan(enum kind kind)
+{
+    commands.orders[commands.order_count] = (struct order){.kind = kind};
+    return commands.order_count++;
+}
+
+void command_rig_send(unsigned number)
+{
+    commands.queue[commands.queued_count++] = (struct queued){.number = number};
+}
+
 unsigned command_rig_order(enum kind kind, int64_t hold_ms)
 {
-    commands.orders[commands.order_count] =
-        (struct order){.kind = kind, .due_ms = hold_ms ? machine.wall_ms + hold_ms : 0};
-    commands.queue[commands.queued_count++] = (struct queued){.number = commands.order_count};
-    return commands.order_count++;
+    unsigned number = command_rig_plan(kind);
+    commands.orders[number].due_ms = hold_ms ? machine.wall_ms + hold_ms : 0;
+    command_rig_send(number);
+    return number;
 }
 
 void command_rig_cancel(unsigned number)
 {
     commands.orders[number].has_cancel = true;
     commands.queue[commands.queued_count++] = (struct queued){.number = number, .is_cancel = true};
+    if (rig.config.commands.cancel_queue)
+        commands.copies[commands.copy_count++] = commands.queue[commands.queued_count - 1];
 }
 
 struct span command_rig_body(const struct queued *queued)
@@ -205,51 +214,6 @@ const char *command_rig_type(const struct queued *queued)
     return kind_names[commands.orders[queued->number].kind];
 }
 
-static void deliver(struct queued *queued)
-{
-    const struct consumer_callbacks *callbacks = &commands.callbacks;
-    const struct order *order = &commands.orders[queued->number];
-    struct span body = command_rig_body(queued);
-    char id[12];
-    snprintf(id, sizeof id, "%u", queued->number);
-    const struct delivery delivery = {
-        .tag = (uint64_t)(queued - commands.queue) + 1,
-        .is_redelivered = queued->was_delivered,
-        .is_readable = true,
-        .has_own_key = true,
-        .id = span_of(id),
-        .type = span_of(command_rig_type(queued)),
-        .body_size = body.size,
-        .is_cancel = queued->is_cancel,
-        .cancels = span_of(id),
-        .hold = order->due_ms != 0,
-        .due_ms = order->due_ms,
-        .deadline_ms = DELIVERY_ABSENT,
-    };
-    queued->is_out = queued->was_delivered = true;
-    callbacks->begin_delivery(callbacks->owner, &delivery);
-    callbacks->add_body(callbacks->owner, body);
-    callbacks->end_delivery(callbacks->owner);
-}
-
-void command_rig_take_ack(struct queued *queued)
-{
-    struct order *order = &commands.orders[queued->number];
-    queued->is_acknowledged = true;
-    order->is_cancelled |= queued->is_cancel && !order->starts;
-}
-
-static void take_acknowledgements(void)
-{
-    const struct consumer_callbacks *callbacks = &commands.callbacks;
-    uint64_t tag;
-    while (callbacks->take_acks(callbacks->owner, &tag, 1))
-        if (!disk.is_off)
-            command_rig_take_ack(&commands.queue[tag - 1]);
-    if (callbacks->requests(callbacks->owner).wants_redelivery)
-        command_rig_hang_up();
-}
-
 void command_rig_take_answer(const struct message *message)
 {
     int64_t number = 0;
@@ -257,8 +221,14 @@ void command_rig_take_answer(const struct message *message)
                 "a result appears for no command");
     struct order *order = &commands.orders[number];
     struct span status = span_after(message->id, 17);
+    if (span_find(message->body, span_of("\"duplicate\":true"))) {
+        order->duplicate_count++;
+        return;
+    }
     order->has_receipt |= span_is(status, "held");
-    if (span_is(status, "held") || span_is(status, "too-late") || span_is(status, "remembered"))
+    order->is_forgotten |= span_is(status, "forgotten");
+    if (span_is(status, "held") || span_is(status, "too-late") || span_is(status, "remembered") ||
+        span_is(status, "forgotten"))
         return;
     rig_require(!*order->result_id || span_is(message->id, order->result_id),
                 "a command has two results");
@@ -271,7 +241,7 @@ void command_rig_take_answer(const struct message *message)
     snprintf(order->result_id, sizeof order->result_id, "%.*s", SPAN_ARGS(message->id));
 }
 
-static void publish(void)
+void command_rig_publish(void)
 {
     struct outbox *outbox = rig.outboxes[TARGET_TELEMETRY];
     for (struct message message; !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message);) {
@@ -292,16 +262,9 @@ void command_rig_end_handlers(unsigned count)
 
 void command_rig_turn(unsigned deliveries, unsigned endings)
 {
-    commands.callbacks.take_count(commands.callbacks.owner, 0);
-    for (struct queued *queued = commands.queue;
-         deliveries && queued < commands.queue + commands.queued_count; queued++) {
-        if (!queued->is_acknowledged && !queued->is_out) {
-            deliver(queued);
-            deliveries--;
-        }
-    }
+    command_rig_deliver(deliveries);
     command_service_commit(&commands.service);
-    take_acknowledgements();
+    command_rig_pump();
     command_rig_end_handlers(endings);
     command_service_step(&commands.service);
     command_service_end_turn(&commands.service);
@@ -311,6 +274,8 @@ void command_rig_do_anything(void)
 {
     uint32_t choice = chance(20);
     enum kind kind = chance(KIND_COUNT);
+    if (!commands.order_count && chance(4) == 0)
+        command_rig_use_cancel_queue();
     if (choice < 5) {
         command_rig_order(kind, kind == KIND_HELD ? 1 + chance(chance(2) ? 3000 : 100000) : 0);
     } else if (choice < 6 && commands.order_count) {
@@ -318,14 +283,12 @@ void command_rig_do_anything(void)
     } else if (choice < 14) {
         command_rig_turn(chance(4), chance(3));
     } else if (choice < 16) {
-        publish();
+        command_rig_publish();
     } else if (choice < 18) {
         rig_wait(chance(2000));
     } else if (choice < 19) {
-        /* The agent takes one, and its acknowledgement is lost. */
-        for (unsigned i = 0; i < commands.queued_count; i++)
-            if (!commands.queue[i].is_acknowledged && !commands.queue[i].is_out && chance(2))
-                deliver(&commands.queue[i]);
+        /* The agent takes some, and their acknowledgements are lost. */
+        command_rig_deliver(chance(4));
         command_rig_hang_up();
     } else {
         command_rig_restart();
@@ -336,9 +299,11 @@ unsigned command_rig_drain(void)
 {
     for (unsigned idle_turns = 0; idle_turns < 8;) {
         uint64_t version = inbox_version(commands.inbox);
+        unsigned delivery_count = commands.delivery_count;
         command_rig_turn(32, 2);
-        publish();
-        bool is_idle = version == inbox_version(commands.inbox);
+        command_rig_publish();
+        bool is_idle =
+            version == inbox_version(commands.inbox) && delivery_count == commands.delivery_count;
         idle_turns = is_idle ? idle_turns + 1 : 0;
         if (is_idle)
             rig_wait(idle_turns < 5 ? 20 * SECOND_MS : DAY_MS);

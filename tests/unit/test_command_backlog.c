@@ -1,0 +1,167 @@
+/* Backlogs of commands that are larger than the inbox, in simulated time. */
+#include "base/units.h"
+#include "support/command_rig.h"
+#include "support/fake_machine.h"
+#include "support/rig.h"
+#include "support/testing.h"
+
+/* Cancels every 50th command, with notices that are behind the whole backlog. */
+static void drain_backlog(unsigned count, size_t body_bytes)
+{
+    commands.body_bytes = body_bytes;
+    for (unsigned i = 0; i < count; i++)
+        command_rig_order(KIND_ONCE, 0);
+    for (unsigned number = 0; number < count; number += 50)
+        command_rig_cancel(number);
+    assert_int_equal(command_rig_drain(), 0);
+    assert_null(rig.violation);
+    for (unsigned number = 0; number < count; number++)
+        assert_int_equal(commands.orders[number].starts, number % 50 != 0);
+}
+
+TEST(a_backlog_is_downloaded_once_and_its_cancels_overtake_it)
+{
+    const size_t sizes_bytes[] = {10, 1000, 16 * KIB};
+    for (size_t i = 0; i < COUNT_OF(sizes_bytes); i++) {
+        command_rig_reset(1, 64 * KIB);
+        command_rig_use_cancel_queue();
+        drain_backlog(600, sizes_bytes[i]);
+        assert_in_range(commands.delivery_count, commands.queued_count, commands.queued_count + 32);
+    }
+}
+
+TEST(with_no_cancel_queue_a_backlog_is_downloaded_twice)
+{
+    command_rig_reset(1, 64 * KIB);
+    drain_backlog(1000, 1000);
+    assert_in_range(commands.delivery_count, commands.queued_count, 2 * commands.queued_count);
+}
+
+TEST(with_no_cancel_queue_a_full_inbox_still_finds_a_new_cancel)
+{
+    command_rig_reset(1, 64 * KIB);
+    while (commands.order_count < 800)
+        command_rig_order(KIND_HELD, HOUR_MS);
+    for (int second = 0; second < 600; second++) {
+        if (second == 300)
+            command_rig_cancel(0);
+        command_rig_turn(100, 1);
+        command_rig_publish();
+        rig_wait(SECOND_MS);
+    }
+    assert_string_equal(command_rig_status(0), "cancelled");
+    /* One scan at the start, and one for the cancel. */
+    assert_in_range(commands.delivery_count, 800, 2 * 800);
+}
+
+TEST(a_new_cancel_queue_does_not_hide_the_cancels_from_before_it)
+{
+    command_rig_reset(1, 64 * KIB);
+    while (commands.order_count < 800)
+        command_rig_order(KIND_PLAIN, 0);
+    command_rig_cancel(0);
+    command_rig_use_cancel_queue();
+    struct consumer_callbacks cancels = command_service_cancel_callbacks(&commands.service);
+    cancels.take_cancel_queue_state(cancels.owner, CANCEL_QUEUE_IS_NEW);
+
+    assert_int_equal(command_rig_drain(), 0);
+    assert_string_equal(command_rig_status(0), "cancelled");
+}
+
+/* Two of three are cancelled, in an order that has nothing to do with that of the commands. */
+static void cancel_more_than_can_be_remembered(void)
+{
+    while (commands.order_count < 1500)
+        command_rig_order(KIND_PLAIN, 0);
+    for (unsigned i = 0; i < 1500; i++)
+        if (i % 3)
+            command_rig_cancel(i * 7 % 1500);
+    for (int turn = 0; turn < 5000 && command_rig_count_unanswered(); turn++) {
+        command_rig_turn(100, 2);
+        command_rig_publish();
+        rig_wait(50);
+    }
+    assert_int_equal(command_rig_count_unanswered(), 0);
+    for (unsigned number = 0; number < 1500; number++)
+        assert_int_equal(commands.orders[number].starts, !commands.orders[number].has_cancel);
+}
+
+TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
+{
+command_rig_reset(1, 64 * KIB);
+command_rig_use_cancel_queue();
+cancel_more_than_can_be_remembered();
+command_rig_reset(1, 64 * KIB);
+cancel_more_than_can_be_remembered();
+}
+
+TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    rig.config.commands.concurrency = 1;
+    while (commands.order_count < 1000)
+        command_rig_order(KIND_PLAIN, 0);
+    for (int turn = 0; turn < 3000 && commands.last_started < 999; turn++) {
+        unsigned before = commands.last_started;
+        command_rig_turn(32, 1);
+        command_rig_publish();
+        assert_in_range(commands.last_started, before, before + 1);
+    }
+    assert_int_equal(commands.last_started, 999);
+}
+
+TEST(a_small_command_is_taken_behind_large_holds_that_leave_it_room)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    commands.body_bytes = 14 * KIB;
+    command_rig_order(KIND_HELD, DAY_MS);
+    command_rig_order(KIND_HELD, DAY_MS);
+    command_rig_order(KIND_PLAIN, 0);
+    command_rig_turn(2, 0);
+    command_rig_hang_up();
+    commands.body_bytes = 10;
+    for (int second = 0; second < 20; second++) {
+        command_rig_turn(32, 1);
+        rig_wait(SECOND_MS);
+    }
+    assert_int_equal(commands.orders[2].starts, 1);
+}
+
+TEST(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile)
+{
+    command_rig_reset(1, 4 * MIB);
+    commands.body_bytes = 10;
+    while (commands.order_count < 5000)
+        command_rig_order(KIND_HELD, HOUR_MS);
+    while (inbox_stats(commands.inbox).held_count < 5000)
+        command_rig_turn(32, 0);
+    command_rig_send(0);
+    command_rig_restart();
+
+    unsigned delivery_count = commands.delivery_count;
+    assert_in_range(inbox_stats(commands.inbox).held_count, 1, 4000);
+    while (inbox_is_loading(commands.inbox))
+        command_rig_turn(32, 0);
+    assert_int_equal(commands.delivery_count, delivery_count);
+    assert_int_equal(inbox_stats(commands.inbox).held_count, 5000);
+    for (int turn = 0; turn < 3; turn++)
+        command_rig_turn(32, 0);
+    assert_true(commands.queue[5000].is_acknowledged);
+}
+
+SUITE(test_command_backlog)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_backlog_is_downloaded_once_and_its_cancels_overtake_it),
+        cmocka_unit_test(with_no_cancel_queue_a_backlog_is_downloaded_twice),
+        cmocka_unit_test(with_no_cancel_queue_a_full_inbox_still_finds_a_new_cancel),
+        cmocka_unit_test(a_new_cancel_queue_does_not_hide_the_cancels_from_before_it),
+        cmocka_unit_test(more_cancels_than_the_inbox_can_remember_wait_for_their_commands),
+        cmocka_unit_test(commands_run_in_the_order_of_the_queue_whatever_their_sizes),
+        cmocka_unit_test(a_small_command_is_taken_behind_large_holds_that_leave_it_room),
+        cmocka_unit_test(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -284,13 +284,6 @@ bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command)
     return journal_read(&inbox->journal, entry, &inbox->record, command);
 }
 
-struct buffer inbox_keep_loaded(struct inbox *inbox)
-{
-    struct buffer record = inbox->record;
-    inbox->record = (struct buffer){0};
-    return record;
-}
-
 bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *command)
 {
     uint32_t hash = index_hash(id);

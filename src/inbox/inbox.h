@@ -94,8 +94,6 @@ bool inbox_expect_redelivery(struct inbox *inbox);
 bool inbox_load(struct inbox *inbox, uint64_t serial, struct command *command);
 /* Loads the latest command with that id whose serial is below `command->serial`. */
 bool inbox_load_earlier(struct inbox *inbox, struct span id, struct command *command);
-/* Keeps the spans of the last load valid until the caller frees the buffer that this returns. */
-struct buffer inbox_keep_loaded(struct inbox *inbox);
 
 /* Stores the whole command, and gives a new one its serial. */
 bool inbox_put(struct inbox *inbox, struct command *command);

@@ -8,8 +8,10 @@ from pathlib import Path
 import chart
 import command_growth
 import costs
+import link_growth
 import memory
 import speed
+import storage_growth
 from broker import Broker, free_port
 from fleet import fleet
 from holds import holds
@@ -19,7 +21,9 @@ from on_board import board
 MEASUREMENTS = {measure.__name__: measure for measure in [
     speed.lateness, speed.intake, speed.drain, speed.far, speed.recovery, memory.size,
     memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board,
-    command_growth.command_backlog, command_growth.remembered_cancels, holds, fleet]}
+    command_growth.command_backlog, command_growth.remembered_cancels, link_growth.slow_link,
+    link_growth.forbidden_keys, storage_growth.torn, storage_growth.drop_folder,
+    storage_growth.old_drop_folder, holds, fleet]}
 
 
 def main(sbin, root, *names):

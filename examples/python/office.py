@@ -15,7 +15,7 @@ from typing import Any
 
 import pika
 
-RECEIPTS = ("held", "remembered", "too-late")
+RECEIPTS = ("held", "remembered", "too-late", "forgotten")
 
 
 class Office:

@@ -10,7 +10,7 @@ target_include_directories(tarry_core PUBLIC .)
 target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
   TARRY_VERSION="${PROJECT_VERSION}")
 foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CANCEL_QUEUE STUCK_COMMANDS
-                CERTIFICATE_DETAILS)
+                STUCK_MESSAGES EXPRESS_CHANNEL KEY_SCREEN CERTIFICATE_DETAILS)
   target_compile_definitions(tarry_core PUBLIC TARRY_WITH_${feature}=$<BOOL:${TARRY_WITH_${feature}}>)
 endforeach()
 target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls)

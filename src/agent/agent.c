@@ -310,6 +310,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
         .settings = &agent->config.commands,
         .timekeeper = &agent->timekeeper,
         .inbox = agent->inbox,
+        .counters = &agent->counters,
     };
     const struct status_source status = {.describe = describe_status,
                                          .context = &agent->query_sources};

@@ -103,9 +103,20 @@ int64_t connection_lasted_ms(const struct connection *connection)
                                                 : 0;
 }
 
+static bool has_gauge(const struct connection *connection)
+{
+    return connection->gauge_channel &&
+           connection_has_channel(connection, connection->gauge_channel);
+}
+
 uint64_t connection_carried_bytes(const struct connection *connection)
 {
     return connection->received_bytes + connection->gauge.known.position;
+}
+
+uint64_t connection_unmeasured_bytes(const struct connection *connection)
+{
+    return has_gauge(connection) ? 0 : connection->written_bytes - connection->answered_bytes;
 }
 
 void connection_limit_channels(struct connection *connection, uint16_t last_channel)
@@ -175,12 +186,6 @@ void connection_use_gauge(struct connection *connection, uint16_t channel)
     connection->gauge_channel = channel;
 }
 
-static bool has_gauge(const struct connection *connection)
-{
-    return connection->gauge_channel &&
-           connection_has_channel(connection, connection->gauge_channel);
-}
-
 static uint64_t stream_position(const struct connection *connection)
 {
     return connection->written_bytes + output_size(&connection->output);
@@ -229,6 +234,7 @@ size_t connection_body_part_bytes(const struct connection *connection)
 void connection_rest_gauge(struct connection *connection)
 {
     link_gauge_rest(&connection->gauge);
+    connection->answered_bytes = connection->written_bytes;
 }
 
 static void take_close(struct connection *connection, const amqp_connection_close_t *close)

@@ -54,7 +54,8 @@ struct connection {
 
     uint64_t received_bytes;
     uint64_t written_bytes;
-    uint16_t gauge_channel; /* 0 unless it measures the link */
+    uint64_t answered_bytes; /* what had been written when the broker last owed no answer */
+    uint16_t gauge_channel;  /* 0 unless it measures the link */
     bool has_opened_gauge_channel;
     struct link_gauge gauge;
 
@@ -89,6 +90,8 @@ enum connect_stage connection_furthest_stage(const struct connection *connection
 int64_t connection_lasted_ms(const struct connection *connection);
 /* Counts the bytes that are known to have crossed the link, in both directions. */
 uint64_t connection_carried_bytes(const struct connection *connection);
+/* Counts the bytes that may still be on their way, if there is no gauge to say so. */
+uint64_t connection_unmeasured_bytes(const struct connection *connection);
 int64_t connection_now_ms(const struct connection *connection);
 
 /* Call it before the login, if the broker is known to allow only a few channels. */

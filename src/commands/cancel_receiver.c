@@ -6,11 +6,16 @@
 
 enum {
     NOTICES_AT_ONCE = 32,
+    /* A login that may not count the queue has to scan it, to learn of new copies. */
+    UNCOUNTED_SCAN_INTERVAL_MS = 10 * MINUTE_MS,
 };
 
 void cancel_receiver_open(struct cancel_receiver *receiver, struct command_context context)
 {
     *receiver = (struct cancel_receiver){.context = context};
+    /* The cancel queue may have been made since an earlier run that had none. */
+    receiver->has_gap = !counters_are_new(context.counters) &&
+                        !counters_total(context.counters, FLAG_CANCELS_HAVE_COPIES);
 }
 
 void cancel_receiver_close(struct cancel_receiver *receiver)
@@ -79,8 +84,12 @@ static void end_delivery(void *owner)
 static void take_count(void *owner, uint32_t waiting_count)
 {
     struct cancel_receiver *receiver = owner;
+    int64_t now_ms = clock_uptime_ms();
     if (waiting_count != CONSUMER_COUNT_UNKNOWN)
-        backlog_take_count(&receiver->backlog, waiting_count, clock_uptime_ms());
+        backlog_take_count(&receiver->backlog, waiting_count, now_ms);
+    else if (receiver->state == CANCELS_WAITING &&
+             now_ms >= receiver->scanned_ms + UNCOUNTED_SCAN_INTERVAL_MS)
+        start_scanning(receiver);
 }
 
 static void end_subscription(void *owner)
@@ -182,6 +191,8 @@ static int64_t step_waiting(struct cancel_receiver *receiver, int64_t now_ms)
 
 int64_t cancel_receiver_step(struct cancel_receiver *receiver, bool is_durable, int64_t now_ms)
 {
+    counters_set_flag(receiver->context.counters, FLAG_CANCELS_HAVE_COPIES,
+                      !cancel_receiver_has_gap(receiver));
     if (!pending_acks_release(&receiver->acks, receiver->context.inbox, is_durable))
         start_pausing(receiver);
     if (receiver->state == CANCELS_SCANNING)
@@ -201,7 +212,7 @@ bool cancel_receiver_has_gap(const struct cancel_receiver *receiver)
 
 void cancel_receiver_close_gap(struct cancel_receiver *receiver)
 {
-    receiver->has_gap = receiver->is_missing;
+    receiver->has_gap = receiver->is_missing || !receiver->context.settings->cancel_queue;
 }
 
 uint64_t cancel_receiver_unscanned_serial(const struct cancel_receiver *receiver)

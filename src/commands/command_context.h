@@ -10,6 +10,7 @@ struct command_context {
     const struct command_settings *settings;
     const struct timekeeper *timekeeper;
     struct inbox *inbox;
+    struct counters *counters;
 };
 
 #endif

@@ -13,6 +13,7 @@ void command_receiver_open(struct command_receiver *receiver, struct command_con
 void command_receiver_close(struct command_receiver *receiver)
 {
     cancel_receiver_close(&receiver->cancels);
+    flow_control_close(&receiver->flow);
     incoming_command_close(&receiver->incoming);
     pending_acks_clear(&receiver->acks);
 }
@@ -68,7 +69,7 @@ static void end_delivery(void *owner)
         pending_acks_add(&receiver->acks, incoming->tag, command.is_shared ? command.serial : 0);
         flow_control_take(&receiver->flow, size_bytes);
     } else {
-        flow_control_leave(&receiver->flow, size_bytes);
+        flow_control_leave(&receiver->flow, command.id, size_bytes);
         if (result == INGEST_FAILED || command.is_shared)
             flow_control_pause(&receiver->flow);
     }
@@ -107,6 +108,12 @@ static struct consumer_requests requests(const void *owner)
     return requests;
 }
 
+static void set_has_stuck(void *owner, bool has_stuck)
+{
+    struct command_receiver *receiver = owner;
+    receiver->has_stuck = has_stuck;
+}
+
 struct consumer_callbacks command_receiver_callbacks(struct command_receiver *receiver)
 {
     return (struct consumer_callbacks){
@@ -118,6 +125,7 @@ struct consumer_callbacks command_receiver_callbacks(struct command_receiver *re
         .end_subscription = end_subscription,
         .requests = requests,
         .take_acks = take_acks,
+        .set_has_stuck = set_has_stuck,
     };
 }
 
@@ -160,11 +168,11 @@ void command_receiver_commit(struct command_receiver *receiver)
         cancel_receiver_close_gap(cancels);
     flow_control_set_needs_scans(flow, cancel_receiver_has_gap(cancels));
     bool was_full = flow_control_is_full(flow);
-int64_t flow_ms = flow_control_step(flow);
-if (was_full && !flow_control_is_full(flow) && cancel_receiver_has_gap(cancels))
-backlog_barrier_arm(&receiver->barrier);
+    int64_t flow_ms = flow_control_step(flow);
+    if (was_full && !flow_control_is_full(flow) && cancel_receiver_has_gap(cancels))
+        backlog_barrier_arm(&receiver->barrier);
     cancel_receiver_set_inbox_full(cancels, flow_control_is_full(flow));
-    inbox_set_queue_is_read(inbox, backlog_is_read(&flow->backlog));
+    inbox_set_queue_is_read(inbox, backlog_is_read(&flow->backlog) && !receiver->has_stuck);
 
     int64_t barrier_ms = backlog_barrier_update(&receiver->barrier, notices_seen(receiver),
                                                 flow->backlog.progress_ms, now);

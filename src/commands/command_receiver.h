@@ -13,6 +13,7 @@ struct command_receiver {
     struct pending_acks acks;
     struct flow_control flow;
     bool has_delivered; /* since the last subscription ended */
+    bool has_stuck;
     struct cancel_receiver cancels;
     struct backlog_barrier barrier;
     int64_t due_ms;

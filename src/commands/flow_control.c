@@ -8,6 +8,8 @@ enum {
     /* While commands run, it waits this long for enough room to be worth a new subscription. */
     ROOM_PATIENCE_MS = 10000,
     SMALL_COMMAND_BYTES = 1024,
+    /* A full inbox counts its queue now and then, since commands can expire or be purged. */
+    COUNT_INTERVAL_MS = 5 * MINUTE_MS,
     /* Scans take at most this share of the link's time. */
     SCAN_SHARE = 10,
 };
@@ -32,12 +34,20 @@ void flow_control_open(struct flow_control *flow, struct command_context context
         enter(flow, FLOW_PAUSING);
 }
 
+void flow_control_close(struct flow_control *flow)
+{
+    left_command_clear(&flow->first_left);
+}
+
 void flow_control_take_count(struct flow_control *flow, uint32_t count)
 {
     if (count == CONSUMER_COUNT_UNKNOWN)
         count = flow->backlog.count;
+    if (flow->backlog.is_known && count < flow->backlog.count)
+        left_command_clear(&flow->first_left);
     backlog_take_count(&flow->backlog, count, clock_uptime_ms());
     flow->has_count = true;
+    flow->next_count_ms = clock_uptime_ms() + COUNT_INTERVAL_MS;
     if (flow->scanned_count > flow->backlog.count)
         flow->scanned_count = flow->backlog.count;
 }
@@ -47,10 +57,13 @@ void flow_control_note_progress(struct flow_control *flow)
     backlog_note_progress(&flow->backlog, clock_uptime_ms());
 }
 
-/* Returns how many commands fit, if they are as large as the largest so far. */
+/* Returns how many commands fit, if they are as large as the largest of the latest. */
 static uint32_t room_count(const struct flow_control *flow)
 {
-    return inbox_room_for(flow->context.inbox, flow->largest_bytes);
+    uint64_t size_bytes = flow->sizes.largest_bytes;
+    if (flow->first_left.size_bytes > size_bytes)
+        size_bytes = flow->first_left.size_bytes;
+    return inbox_room_for(flow->context.inbox, size_bytes);
 }
 
 static uint16_t prefetch_of(const struct flow_control *flow)
@@ -65,8 +78,9 @@ static uint16_t prefetch_of(const struct flow_control *flow)
 static void end_delivery(struct flow_control *flow, uint64_t size_bytes, bool is_left)
 {
     backlog_end_delivery(&flow->backlog, is_left);
-    if (size_bytes > flow->largest_bytes)
-        flow->largest_bytes = size_bytes;
+    /* The end of a scan says nothing about the commands that come next. */
+    if (size_bytes && flow->state != FLOW_SCANNING)
+        command_sizes_add(&flow->sizes, size_bytes);
 }
 
 void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
@@ -74,7 +88,7 @@ void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
     end_delivery(flow, size_bytes, false);
     if (flow->state == FLOW_SCANNING || flow->backlog.left_count)
         return;
-    flow->first_left_bytes = 0;
+    left_command_clear(&flow->first_left);
     if (flow->scanned_count)
         flow->scanned_count--;
     if (flow->state != FLOW_TAKING || flow->context.settings->shared)
@@ -83,15 +97,16 @@ void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
         flow->backlog.count < prefetch_of(flow) ? flow->backlog.count : prefetch_of(flow);
     if (room_count(flow) < coming_count)
         enter(flow, FLOW_AWAITING_ROOM);
+    else if (room_count(flow) >= 2U * most_prefetch(flow))
+        flow->prefetch = UINT16_MAX;
 }
 
-void flow_control_leave(struct flow_control *flow, uint64_t size_bytes)
+void flow_control_leave(struct flow_control *flow, struct span id, uint64_t size_bytes)
 {
     if (!flow->backlog.left_count)
-        flow->first_left_bytes = size_bytes;
-    flow->has_left_any = true;
-if (!size_bytes)
-flow->has_left_notice = true;
+        left_command_set(&flow->first_left, id, size_bytes, flow->context.inbox);
+    if (!size_bytes)
+        flow->has_left_notice = true;
     end_delivery(flow, size_bytes, true);
     if (flow->state == FLOW_SCANNING)
         return;
@@ -127,14 +142,17 @@ static void start_taking(struct flow_control *flow)
 {
     uint32_t count = room_count(flow);
     flow->prefetch = count < most_prefetch(flow) ? (uint16_t)count : most_prefetch(flow);
-    if (!flow->prefetch)
+    if (!flow->prefetch) {
+        /* The next command shows whether the large ones are past. */
         flow->prefetch = 1;
-if (flow->has_left_notice) {
-flow->scanned_count = 0;
-flow->next_scan_ms = clock_uptime_ms();
-}
-flow->has_left_notice = false;
-enter(flow, FLOW_TAKING);
+        flow->sizes = (struct command_sizes){0};
+    }
+    if (flow->has_left_notice) {
+        flow->scanned_count = 0;
+        flow->next_scan_ms = clock_uptime_ms();
+    }
+    flow->has_left_notice = false;
+    enter(flow, FLOW_TAKING);
 }
 
 static int64_t step_taking(struct flow_control *flow, int64_t now_ms)
@@ -144,22 +162,28 @@ static int64_t step_taking(struct flow_control *flow, int64_t now_ms)
         backoff_reset(&flow->pause);
     if (flow->has_count && backlog_is_read(&flow->backlog)) {
         flow->prefetch = UINT16_MAX;
-        flow->largest_bytes = 0;
-        flow->first_left_bytes = 0;
-        flow->has_left_any = false;
+        flow->sizes = (struct command_sizes){0};
+        left_command_clear(&flow->first_left);
         flow->scanned_count = 0;
     }
     return due_ms;
 }
 
-static uint64_t next_size_bytes(const struct flow_control *flow)
+/* Returns the size of the next command if that is known, and otherwise `guess_bytes`. */
+static uint64_t next_size_bytes(const struct flow_control *flow, uint64_t guess_bytes)
 {
-    return flow->first_left_bytes ? flow->first_left_bytes : flow->largest_bytes;
+    return flow->first_left.size_bytes ? flow->first_left.size_bytes : guess_bytes;
 }
 
 static bool has_handlers_running(const struct inbox_stats *stats)
 {
     return stats->counts[STAGE_RUNNING] || stats->counts[STAGE_RUNNING_CANCELLED];
+}
+
+static bool has_work(const struct flow_control *flow)
+{
+    struct inbox_stats stats = inbox_stats(flow->context.inbox);
+    return stats.counts[STAGE_WAITING] > stats.held_count;
 }
 
 /* Memories can take more room than a large command leaves them. Returns whether some have gone. */
@@ -168,7 +192,7 @@ static bool make_room(struct flow_control *flow)
     struct inbox_stats stats = inbox_stats(flow->context.inbox);
     if (has_handlers_running(&stats))
         return false;
-    return inbox_make_room(flow->context.inbox, next_size_bytes(flow));
+    return inbox_make_room(flow->context.inbox, next_size_bytes(flow, SMALL_COMMAND_BYTES));
 }
 
 /* Returns the uptime from which it is worth subscribing again. */
@@ -176,17 +200,16 @@ static int64_t room_due_ms(struct flow_control *flow)
 {
     struct inbox *inbox = flow->context.inbox;
     struct inbox_stats stats = inbox_stats(inbox);
-    bool has_work = stats.counts[STAGE_WAITING] > stats.held_count;
     uint32_t count = room_count(flow);
     if (count >= flow->backlog.count || count >= 2U * most_prefetch(flow))
         return 0;
 
-    if (inbox_room_for(inbox, next_size_bytes(flow)))
-        return has_work ? flow->state_since_ms + ROOM_PATIENCE_MS : 0;
+    if (inbox_room_for(inbox, next_size_bytes(flow, flow->sizes.largest_bytes)))
+        return has_work(flow) ? flow->state_since_ms + ROOM_PATIENCE_MS : 0;
     if (has_handlers_running(&stats))
         return INT64_MAX;
     /* No room is about to come free, and the next command may be smaller than those before. */
-    if (!flow->has_left_any && inbox_room_for(inbox, SMALL_COMMAND_BYTES))
+    if (inbox_room_for(inbox, next_size_bytes(flow, SMALL_COMMAND_BYTES)))
         return flow->state_since_ms + ROOM_PATIENCE_MS;
     return INT64_MAX;
 }
@@ -201,8 +224,11 @@ static void start_scanning(struct flow_control *flow)
 
 static int64_t step_awaiting_room(struct flow_control *flow, int64_t now_ms)
 {
+    if (now_ms >= flow->next_count_ms)
+        flow->has_count = false;
     if (!flow->has_count || flow->wants_redelivery || !inbox_works(flow->context.inbox))
         return INT64_MAX;
+    left_command_review(&flow->first_left, flow->context.inbox);
     int64_t scan_ms = INT64_MAX;
     if (flow->needs_scans && !flow_control_has_seen_all(flow) &&
         room_count(flow) < flow->backlog.count)
@@ -217,11 +243,12 @@ static int64_t step_awaiting_room(struct flow_control *flow, int64_t now_ms)
         return now_ms;
     }
     if (room_ms == INT64_MAX) {
-        room_ms = flow->state_since_ms + ROOM_PATIENCE_MS;
+        room_ms = has_work(flow) ? flow->state_since_ms + ROOM_PATIENCE_MS : 0;
         if (now_ms >= room_ms)
             room_ms = make_room(flow) ? now_ms : INT64_MAX;
     }
-    return room_ms < scan_ms ? room_ms : scan_ms;
+    int64_t due_ms = room_ms < scan_ms ? room_ms : scan_ms;
+    return due_ms < flow->next_count_ms ? due_ms : flow->next_count_ms;
 }
 
 static int64_t step_scanning(struct flow_control *flow, int64_t now_ms)

@@ -9,6 +9,7 @@
  *   TAKING         the commands that may be on their way could fill the inbox  AWAITING_ROOM
  *   TAKING         a command finds no room                                     AWAITING_ROOM
  *   AWAITING_ROOM  there is room, or nothing waits on the broker               TAKING
+ *   AWAITING_ROOM  no room will come free, but the next command may be small   TAKING
  *   AWAITING_ROOM  the backlog may have notices that no scan has seen          SCANNING
  *   SCANNING       the backlog is read, or the channel closes                  AWAITING_ROOM
  *   any            a commit fails, or something other than a command for       PAUSING
@@ -20,6 +21,8 @@
 
 #include "commands/backlog.h"
 #include "commands/command_context.h"
+#include "commands/command_sizes.h"
+#include "commands/left_command.h"
 #include "runtime/backoff.h"
 #include "uplink/consumer_callbacks.h"
 
@@ -40,24 +43,25 @@ struct flow_control {
     struct backlog backlog;
     struct backoff pause;
 
-    /* Of the commands in this backlog. */
-    uint64_t largest_bytes;
-    uint64_t first_left_bytes; /* 0 unless the next one has been left before */
-    bool has_left_any;
+    struct command_sizes sizes;
+    struct left_command first_left;
+    int64_t next_count_ms;
 
     bool needs_scans;
-    bool has_left_notice; /* so the last scan has cleared only the commands that were in the inbox */
-uint32_t scanned_count; /* at the front of the backlog */
+    bool
+        has_left_notice; /* so the last scan has cleared only the commands that were in the inbox */
+    uint32_t scanned_count; /* at the front of the backlog */
     int64_t next_scan_ms;
 };
 
 void flow_control_open(struct flow_control *flow, struct command_context context);
+void flow_control_close(struct flow_control *flow);
 
 /* These follow the consumer's callbacks. `size_bytes` is 0 for a delivery that is no command. */
 void flow_control_take_count(struct flow_control *flow, uint32_t count);
 void flow_control_note_progress(struct flow_control *flow);
 void flow_control_take(struct flow_control *flow, uint64_t size_bytes);
-void flow_control_leave(struct flow_control *flow, uint64_t size_bytes);
+void flow_control_leave(struct flow_control *flow, struct span id, uint64_t size_bytes);
 void flow_control_end_subscription(struct flow_control *flow);
 /* Something could not be stored, for a cause that waiting for room would not mend. */
 void flow_control_pause(struct flow_control *flow);

@@ -5,6 +5,7 @@
 #include "platform/random.h"
 #include "spool/size_limits.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 enum {
@@ -109,8 +110,16 @@ static bool write_and_commit(struct writer *writer, int fd, const char *name, st
     uint32_t size_bytes = file.end_offset;
     if (size_bytes >= file_limit_bytes(writer))
         file.end_offset = 0;
-    if (!drop_file_rename(writer->state->drop, name, &file))
+    int folder = writer->state->drop;
+    if (!drop_file_rename(folder, name, &file))
         return false;
+    if (!disk_sync_folder(folder)) {
+        /* The sender is told of a failure, so the batch must not be sent. */
+        int cause = errno;
+        disk_rename(folder, file.name, name);
+        errno = cause;
+        return false;
+    }
     note_growth(writer->tally, &file, old_bytes, size_bytes);
     writer->tally->message_count += writer->batch->count;
     return true;
@@ -214,7 +223,5 @@ bool drop_put(const struct state_dir *state, const struct config *config,
     bool is_put = has_lock ? put_under_lock(&writer, error) : put_in_new_file(&writer, error);
     if (has_lock)
         disk_unlock(state->drop);
-    if (is_put && !disk_sync_folder(state->drop))
-        return fail_to_write(&writer, error);
     return is_put;
 }

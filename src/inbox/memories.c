@@ -209,8 +209,11 @@ bool memories_have_old_notice(struct memories *memories)
 
 bool memories_make_room(struct memories *memories, uint64_t size_bytes)
 {
-    int64_t lacking_bytes =
-        (int64_t)size_bytes - room_left_bytes(memories->journal, size_bytes, ROOM_RESERVE_SHARE);
+    const struct journal *journal = memories->journal;
+    /* Results and receipts will soon leave, and that includes those of the notices it forgets. */
+    int64_t lacking_bytes = (int64_t)size_bytes -
+                            room_left_bytes(journal, size_bytes, ROOM_RESERVE_SHARE) -
+                            (int64_t)journal->index.stats.sizes_bytes[STAGE_ENDED];
     int64_t spare_bytes = 0;
     const struct kind *first = NULL;
     for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {

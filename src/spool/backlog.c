@@ -356,6 +356,8 @@ bool backlog_still_has(const struct backlog *backlog, const struct flight *fligh
 bool backlog_has_passed(const struct backlog *backlog, unsigned lane, uint64_t index)
 {
     const struct lane_progress *progress = &backlog->progress[lane];
+    if (stuck_messages_have(&backlog->stuck, (struct lane_place){.lane = lane, .index = index}))
+        return false;
     if (skipped_range_covers(&progress->skipped, backlog_log(backlog, lane), index))
         return true;
     return index < progress->reader.position.index && !is_behind_long_delay(backlog, lane, index);

@@ -89,7 +89,8 @@ void outbox_note_drop(struct outbox *outbox)
 {
     struct backlog *backlog = outbox->backlog;
     const struct flight *flight = window_oldest_unanswered(&outbox->window);
-    if (!flight || flight->size_bytes < STUCK_LEAST_BYTES || !backlog_still_has(backlog, flight))
+    if (!TARRY_WITH_STUCK_MESSAGES || !flight || flight->size_bytes < STUCK_LEAST_BYTES ||
+        !backlog_still_has(backlog, flight))
         return;
     struct message message;
     if (backlog_fetch(backlog, flight, &outbox->record, &message) != LOG_RECORD)

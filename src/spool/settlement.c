@@ -79,6 +79,7 @@ static size_t copy_those_that_move(struct window *window, size_t count, struct b
             backlog_note_room(backlog);
         return count;
     }
+    stuck_messages_follow_cursors(&backlog->stuck, backlog->lanes, backlog->target);
     for (size_t place = first; place < count; place++)
         if (must_move(backlog, window_at(window, place)))
             window_let_stay(window, place);

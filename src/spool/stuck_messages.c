@@ -83,13 +83,13 @@ static struct stuck_message *add(struct stuck_messages *stuck, struct lane_place
 void stuck_messages_count_try(struct stuck_messages *stuck, struct lane_place place,
                               const struct message *message, bool has_followers, int64_t now_ms)
 {
-    bool is_any_stuck = least_stuck_bytes(stuck) != SIZE_MAX;
+    bool is_as_large_as_a_stuck_one = message->body.size >= least_stuck_bytes(stuck);
     size_t slot = find_slot(stuck, place);
     struct stuck_message *cut = slot == NO_SLOT ? add(stuck, place, message) : stuck->slots[slot];
     if (!cut)
         return;
     cut->tries++;
-    if (cut->tries < TRIES_BEFORE_STUCK && !is_any_stuck)
+    if (cut->tries < TRIES_BEFORE_STUCK && !is_as_large_as_a_stuck_one)
         return;
 
     if (!cut->is_stuck)
@@ -110,6 +110,12 @@ bool stuck_messages_must_move(const struct stuck_messages *stuck, struct lane_pl
         return stuck->slots[slot]->must_move;
     return !lane_is_retry(place.lane) && !lane_is_high(place.lane) &&
            message->body.size >= least_stuck_bytes(stuck);
+}
+
+bool stuck_messages_have(const struct stuck_messages *stuck, struct lane_place place)
+{
+    size_t slot = find_slot(stuck, place);
+    return slot != NO_SLOT && stuck->slots[slot]->is_stuck;
 }
 
 void stuck_messages_follow_move(struct stuck_messages *stuck, struct lane_place from,
@@ -139,8 +145,10 @@ void stuck_messages_follow_cursors(struct stuck_messages *stuck, struct lanes *l
 {
     for (size_t slot = 0; slot < OUTBOX_MAX_STUCK; slot++) {
         const struct stuck_message *known = stuck->slots[slot];
-        if (known &&
-            known->place.index < log_start(lanes_log(lanes, target, known->place.lane)).index)
+        if (!known)
+            continue;
+        const struct log *log = lanes_log(lanes, target, known->place.lane);
+        if (known->place.index < log_start(log).index || known->place.index >= log_end(log).index)
             stuck_messages_forget(stuck, known->place);
     }
 }

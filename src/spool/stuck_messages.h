@@ -1,9 +1,9 @@
 /* Keeps track of the large messages of one target that were under way when the link dropped.
  *
  * A message that is cut off twice is stuck: it may never fit between two drops. It steps aside to
- * its retry lane, and its further tries have growing pauses between them. While one is stuck, no
- * other gets a second try before it steps aside, and one that is as large gets none, unless its
- * priority is high. This is kept in RAM, so it is learnt anew after a restart. */
+ * its retry lane, and its further tries have growing pauses between them. While one is stuck,
+ * another that is as large steps aside without a try, or after one try if its priority is high.
+ * This is kept in RAM, so it is learnt anew after a restart. */
 #ifndef TARRY_SPOOL_STUCK_MESSAGES_H
 #define TARRY_SPOOL_STUCK_MESSAGES_H
 
@@ -39,12 +39,13 @@ void stuck_messages_count_try(struct stuck_messages *stuck, struct lane_place pl
 /* Whether the message has to move to the end of its retry lane, in place of being sent. */
 bool stuck_messages_must_move(const struct stuck_messages *stuck, struct lane_place place,
                               const struct message *message);
+bool stuck_messages_have(const struct stuck_messages *stuck, struct lane_place place);
 /* `to` is `from` if there was no room to move it. */
 void stuck_messages_follow_move(struct stuck_messages *stuck, struct lane_place from,
                                 struct lane_place to);
 /* Call it when the broker has had all of a message. Returns whether that was a stuck one. */
 bool stuck_messages_forget(struct stuck_messages *stuck, struct lane_place place);
-/* Forgets those that have left the spool in another way. */
+/* Forgets those that have left the spool in another way, and those whose move was undone. */
 void stuck_messages_follow_cursors(struct stuck_messages *stuck, struct lanes *lanes,
                                    enum target target);
 

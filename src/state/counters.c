@@ -47,6 +47,13 @@ void counters_add(struct counters *counters, enum counter counter, uint64_t coun
         counters->needs_saving = true;
 }
 
+void counters_set_flag(struct counters *counters, enum counter flag, bool is_set)
+{
+    if (counters->values[COUNTERS_AT + flag] != is_set)
+        counters->needs_saving = true;
+    counters->values[COUNTERS_AT + flag] = is_set;
+}
+
 uint64_t counters_total(const struct counters *counters, enum counter counter)
 {
     return counters->values[COUNTERS_AT + counter];

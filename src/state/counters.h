@@ -26,6 +26,8 @@ enum counter {
     COUNT_COMMANDS_REFUSED = 14,
     COUNT_IDS_FORGOTTEN = 15,
     COUNT_CANCELS_FORGOTTEN = 16,
+    /* 1 while the cancel queue has a copy of each notice that waits in the command queue. */
+    FLAG_CANCELS_HAVE_COPIES = 17,
     COUNTER_COUNT,
 };
 
@@ -54,6 +56,7 @@ void counters_request_saving(struct counters *counters);
 bool counters_save(struct counters *counters, struct error *error);
 
 void counters_add(struct counters *counters, enum counter counter, uint64_t count);
+void counters_set_flag(struct counters *counters, enum counter flag, bool is_set);
 uint64_t counters_total(const struct counters *counters, enum counter counter);
 
 void counters_set_boot_start(struct counters *counters, uint64_t boot, int64_t epoch_ms);

@@ -162,7 +162,7 @@ static void take_frame(struct agent_connection *link, const struct frame *frame)
 {
     if (command_consumers_take(link->consumers, frame)) {
         link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
-    } else if (frame->channel >= FIRST_PROBE_CHANNEL) {
+    } else if (TARRY_WITH_KEY_SCREEN && frame->channel >= FIRST_PROBE_CHANNEL) {
         key_screen_take(&link->screen, frame);
         patience_reset(&link->patience);
     } else {
@@ -269,9 +269,8 @@ static void give_up_if_unanswered(struct agent_connection *link)
     struct connection *connection = &link->connection;
     if (link->is_blocked || !broker_owes_answers(link)) {
         patience_reset(&link->patience);
-    } else if (patience_has_run_out(&link->patience, connection_carried_bytes(connection),
-                                    broker_heartbeat_ms(&link->config->broker),
-                                    connection_now_ms(connection))) {
+    } else if (patience_has_run_out(&link->patience, connection,
+                                    broker_heartbeat_ms(&link->config->broker))) {
         struct error error;
         error_set(&error, ERROR_UNAVAILABLE, "the broker sends heartbeats, but confirms nothing");
         connection_fail(connection, &error);

@@ -216,6 +216,8 @@ static void take_cancel_frame(struct command_consumers *consumers, const struct 
     enum channel_event event = channel_take(&cancels->channel, frame);
     consumer_take(&cancels->consumer, event, frame);
     if (event == CHANNEL_REOPENING) {
+        /* It is told now as well, in case the agent stops before it has subscribed. */
+        tell_cancel_queue_state(consumers, CANCEL_QUEUE_IS_NEW);
         consumers->is_cancel_queue_new = true;
     } else if (event == CHANNEL_FAILED) {
         /* This only answers the close. The channel is pausing, and so does not open again. */
@@ -268,9 +270,20 @@ static void pump_queue_consumer(struct queue_consumer *queue, bool is_wanted)
 /* Cancels get the inbox's room before commands do, so their number has to be known first. */
 static bool may_take_commands(const struct command_consumers *consumers)
 {
-    if (consumers->has_opened_cancels)
-        return consumers->has_counted_cancels;
-    return now_ms(consumers) < cancels_due_ms(consumers);
+    if (!consumers->has_opened_cancels)
+        return now_ms(consumers) < cancels_due_ms(consumers);
+    /* Cancels that are only being counted have no room, and wait for their commands. */
+    const struct consumer_callbacks *callbacks = &consumers->services->cancels;
+    return consumers->has_counted_cancels || callbacks->requests(callbacks->owner).wants_counts;
+}
+
+static void step_stuck_commands(struct command_consumers *consumers)
+{
+    const struct consumer_callbacks *callbacks = &consumers->services->commands;
+    size_t place = 0;
+    stuck_commands_step(&consumers->stuck, now_ms(consumers));
+    callbacks->set_has_stuck(callbacks->owner,
+                             stuck_commands_next(&consumers->stuck, &place) != NULL);
 }
 
 void command_consumers_pump(struct command_consumers *consumers, bool is_wanted)
@@ -278,7 +291,7 @@ void command_consumers_pump(struct command_consumers *consumers, bool is_wanted)
     if (!settings_of(consumers)->handlers)
         return;
     if (TARRY_WITH_STUCK_COMMANDS)
-        stuck_commands_step(&consumers->stuck, now_ms(consumers));
+        step_stuck_commands(consumers);
     if (now_ms(consumers) >= cancels_due_ms(consumers))
         open_cancels(consumers);
     if (consumers->has_opened_cancels)

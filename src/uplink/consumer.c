@@ -249,12 +249,15 @@ static void subscribe(struct consumer *consumer, uint16_t prefetch)
     bool acknowledges = consumer->callbacks->take_acks != NULL;
     if (checks_for_duplicate(consumer))
         duplicate_id_subscribe(consumer->duplicate_id);
-    if (prefetch != consumer->prefetch)
-        channel_send(channel, AMQP_BASIC_QOS_METHOD,
-                     &(amqp_basic_qos_t){.prefetch_count = prefetch});
-
-    /* A login that may not check its queue learns the backlog from getting the first of it. */
-    if (!may_check_queue(consumer) && acknowledges && !consumer->is_shared)
+    /* A login that may not check its queue learns the backlog from getting the first of it. The
+     * broker does not count that one against the prefetch. */
+    bool gets_first = !may_check_queue(consumer) && acknowledges && !consumer->is_shared;
+    amqp_basic_qos_t limit = {.prefetch_count = prefetch};
+    if (gets_first && prefetch > 1)
+        limit.prefetch_count--;
+    if (prefetch != consumer->prefetch || gets_first)
+        channel_send(channel, AMQP_BASIC_QOS_METHOD, &limit);
+    if (gets_first)
         channel_send(channel, AMQP_BASIC_GET_METHOD, &(amqp_basic_get_t){.queue = queue});
     else
         ask_for_counts(channel);

@@ -39,6 +39,8 @@ struct consumer_callbacks {
     struct consumer_requests (*requests)(const void *owner);
     /* Hands over up to `most` tags to acknowledge, and returns their number. */
     size_t (*take_acks)(void *owner, uint64_t *tags, size_t most);
+    /* Whether commands have stepped aside, and still wait. Only their queue's owner has this. */
+    void (*set_has_stuck)(void *owner, bool has_stuck);
     /* Only the owner of the cancel queue has this. */
     void (*take_cancel_queue_state)(void *owner, enum cancel_queue_state state);
 };

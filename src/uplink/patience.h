@@ -6,6 +6,8 @@
 #ifndef TARRY_UPLINK_PATIENCE_H
 #define TARRY_UPLINK_PATIENCE_H
 
+#include "amqp/connection.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,9 +20,8 @@ struct patience {
 
 /* Call it when an answer has come, or when none is owed. */
 void patience_reset(struct patience *patience);
-/* Call it in each turn while an answer is owed, with a count of the bytes that have crossed the
- * link. Returns whether to give up. */
-bool patience_has_run_out(struct patience *patience, uint64_t carried_bytes, int64_t heartbeat_ms,
-                          int64_t now_ms);
+/* Call it in each turn while an answer is owed. Returns whether to give up. */
+bool patience_has_run_out(struct patience *patience, const struct connection *connection,
+                          int64_t heartbeat_ms);
 
 #endif

@@ -61,7 +61,7 @@ bool suspicion_wants_barrier(const struct suspicion *suspicion, uint32_t tag)
 
 bool suspicion_wants_screening(const struct suspicion *suspicion)
 {
-    return suspicion->to_screen_count > 0;
+    return TARRY_WITH_KEY_SCREEN && suspicion->to_screen_count > 0;
 }
 
 bool suspicion_wants_single_flights(const struct suspicion *suspicion)

@@ -107,7 +107,8 @@ void target_link_pump(struct target_link *link, bool may_start)
     if (!target_link_is_open(link) || body_has_to_wait(link))
         return;
     publisher_pump(link->publisher, may_start);
-    if (link->express || !publisher_is_in_large_body(link->publisher))
+    if (!TARRY_WITH_EXPRESS_CHANNEL || link->express ||
+        !publisher_is_in_large_body(link->publisher))
         return;
     /* On a slow link it opens ahead of need, since that too has to wait behind the body. */
     if (connection_is_held_back(link->channel.connection, false) ||

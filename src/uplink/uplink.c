@@ -114,7 +114,7 @@ void uplink_set_last_error(struct uplink *uplink, const struct error *error)
     trouble_log_remember(&uplink->troubles, error);
 }
 
-/* The broker logs each check that it refuses, so those are tried again only once a day. */
+/* The broker logs each check or channel that it refuses, so they are tried again once a day. */
 static void widen_checks_if_due(struct uplink *uplink)
 {
     if (now_ms(uplink) < uplink->widen_checks_ms)
@@ -123,6 +123,7 @@ static void widen_checks_if_due(struct uplink *uplink)
     for (enum target target = 0; target < TARGET_COUNT; target++)
         channel_memory_widen_checks(&uplink->memory.publishers[target]);
     command_consumers_widen_checks(uplink->consumers);
+    uplink->memory.last_channel = 0;
 }
 
 static void start_connection(struct uplink *uplink)

@@ -90,6 +90,28 @@ def test_a_full_inbox_answers_a_cancel_for_a_command_that_it_has_not_seen(device
     assert device.read("runs").split() == [last]
 
 
+def test_commands_go_on_after_a_drop_while_cancels_wait_for_room(device, office, link):
+    device.add_handler("default", f"until [ -e go ]; do sleep 0.05; done; {RECORD}", timeout="1h")
+    device.configure("commands", max_size="64K")
+    device.succeed("setup")
+    blockers = [office.send(bytes(4000)) for _ in range(20)]
+    cancelled = [f"{number:0200}" for number in range(300)]
+    with office.flood() as send:
+        for each in cancelled:
+            send(each)
+        for each in cancelled:
+            send(headers={"tarry-cancel": each})
+        wait_until(lambda: office.backend.depth(f"commands.{device.id}") == 620, "the backlog")
+    device.start()
+    wait_until(lambda: device.status()["inbox"]["full"] and device.status()["commands"]["running"],
+               "a full inbox")
+    link.cut()
+    wait_until(lambda: len(link.accepted_at) == 2, "a new connection")
+    (device.folder / "go").touch()
+    device.wait_for_commands(done=20, cancelled=300)
+    assert device.read("runs").split() == blockers
+
+
 def test_more_than_1024_cancels_wait_for_their_commands(device, office):
     device.add_handler("default", RECORD)
     device.connect()

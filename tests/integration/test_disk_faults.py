@@ -102,7 +102,7 @@ def test_a_disk_that_something_else_has_filled(device, telemetry, small_disk):
     small_disk.run("dd", "if=/dev/zero", f"of={filler}", "status=none", check=False)
     assert "No space left" in device.fail(74, "send", "needs a new block " * 300)
     device.start()
-    assert "No space left" in device.fail(74, "send", "to the agent")
+    assert "No space left" in device.fail(74, "send", "so does this one " * 300)
     small_disk.run("rm", filler)
     device.assert_answers()
     assert [arrival.body for arrival in telemetry.wait(2)] == [b"makes the folders", b"hi"]

@@ -49,7 +49,8 @@ def test_telemetry_and_commands_fit_100_queues(bare_backend, pioneer, way):
         pioneer.stop()
     expected = [digit * 10**level for level in range(3, 8) for digit in range(1, 10)][:44]
     assert wait_queues(bare_backend) == wait_queues(bare_backend, "commands") == expected
-    assert len(bare_backend.queues()) == 91
+    # Definitions cannot make the cancel queue.
+    assert len(bare_backend.queues()) == {"agent": 92, "definitions": 91}[way]
     assert_delays_work(bare_backend, pioneer)
     assert "ok       round trip     asked 1000 ms" in pioneer.succeed("check")
 
@@ -66,7 +67,7 @@ def test_the_error_names_the_cure_and_the_cure_works(bare_backend, pioneer):
 
     assert "tarry setup --prune" in shrink(pioneer).fail(69, "setup")
     pioneer.succeed("setup", "--prune")
-    assert len(bare_backend.queues()) == 91
+    assert len(bare_backend.queues()) == 92
     assert_delays_work(bare_backend, pioneer)
 
 

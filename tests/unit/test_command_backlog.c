@@ -3,6 +3,7 @@
 #include "support/command_rig.h"
 #include "support/fake_machine.h"
 #include "support/rig.h"
+#include "support/sim_disk.h"
 #include "support/testing.h"
 
 /* Cancels every 50th command, with notices that are behind the whole backlog. */
@@ -88,11 +89,11 @@ static void cancel_more_than_can_be_remembered(void)
 
 TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
 {
-command_rig_reset(1, 64 * KIB);
-command_rig_use_cancel_queue();
-cancel_more_than_can_be_remembered();
-command_rig_reset(1, 64 * KIB);
-cancel_more_than_can_be_remembered();
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    cancel_more_than_can_be_remembered();
+    command_rig_reset(1, 64 * KIB);
+    cancel_more_than_can_be_remembered();
 }
 
 TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
@@ -151,6 +152,112 @@ TEST(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile)
     assert_true(commands.queue[5000].is_acknowledged);
 }
 
+static void run_for(int64_t duration_ms)
+{
+    for (int64_t passed_ms = 0; passed_ms < duration_ms; passed_ms += 100) {
+        command_rig_turn(32, 2);
+        command_rig_publish();
+        rig_wait(100);
+    }
+}
+
+static unsigned order_sized(enum kind kind, size_t body_bytes)
+{
+    unsigned number = command_rig_order(kind, kind == KIND_HELD ? DAY_MS : 0);
+    commands.orders[number].body_bytes = body_bytes;
+    return number;
+}
+
+TEST(large_commands_do_not_slow_the_small_ones_that_follow_them)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    order_sized(KIND_HELD, 14 * KIB);
+    order_sized(KIND_PLAIN, 14 * KIB);
+    order_sized(KIND_HELD, 14 * KIB);
+    while (commands.order_count < 300)
+        order_sized(KIND_PLAIN, 10);
+    run_for(MINUTE_MS);
+    assert_int_equal(commands.orders[299].starts, 1);
+}
+
+/* Returns the number of a hold that has no room, and that has a small command behind it. */
+static unsigned block_the_queue(void)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    for (int i = 0; i < 3; i++)
+        order_sized(KIND_HELD, 14 * KIB);
+    order_sized(KIND_PLAIN, 10);
+    run_for(MINUTE_MS);
+    unsigned delivery_count = commands.delivery_count;
+    run_for(20 * MINUTE_MS);
+    assert_int_equal(commands.delivery_count, delivery_count);
+    assert_int_equal(commands.orders[3].starts, 0);
+    return 2;
+}
+
+TEST(cancelling_a_command_that_has_no_room_lets_those_behind_it_in)
+{
+    unsigned blocker = block_the_queue();
+    command_rig_cancel(blocker);
+    run_for(30 * SECOND_MS);
+    assert_string_equal(command_rig_status(blocker), "cancelled");
+    assert_int_equal(commands.orders[3].starts, 1);
+}
+
+TEST(a_command_that_has_no_room_may_vanish_from_the_queue)
+{
+    commands.queue[block_the_queue()].is_acknowledged = true;
+    run_for(6 * MINUTE_MS);
+    assert_int_equal(commands.orders[3].starts, 1);
+}
+
+TEST(a_cancel_queue_that_is_made_while_the_agent_is_down_hides_no_earlier_cancel)
+{
+    command_rig_reset(1, 64 * KIB);
+    run_for(SECOND_MS);
+    spool_save(rig.spool);
+    while (commands.order_count < 800)
+        command_rig_order(KIND_PLAIN, 0);
+    command_rig_cancel(0);
+    command_rig_use_cancel_queue();
+    command_rig_restart();
+    assert_int_equal(command_rig_drain(), 0);
+    assert_string_equal(command_rig_status(0), "cancelled");
+
+    /* It has been through its queue since, so the next backlog is downloaded once. */
+    run_for(MINUTE_MS);
+    spool_save(rig.spool);
+    command_rig_reboot();
+    unsigned delivery_count = commands.delivery_count;
+    while (commands.order_count < 1600)
+        command_rig_order(KIND_PLAIN, 0);
+    assert_int_equal(command_rig_drain(), 0);
+    assert_in_range(commands.delivery_count - delivery_count, 800, 832);
+}
+
+/* Returns the bytes that the disk has read. */
+static uint64_t drain_small_commands(unsigned count)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    commands.body_bytes = 10;
+    while (commands.order_count < count)
+        command_rig_order(KIND_PLAIN, 0);
+    disk.read_bytes = 0;
+    while (!commands.orders[count - 1].starts)
+        run_for(SECOND_MS);
+    assert_in_range(commands.delivery_count, count, count + 32);
+    return disk.read_bytes;
+}
+
+TEST(ten_times_the_backlog_takes_ten_times_the_work)
+{
+    uint64_t read_bytes = drain_small_commands(2000);
+    assert_in_range(drain_small_commands(20000), read_bytes, 12 * read_bytes);
+}
+
 SUITE(test_command_backlog)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +269,12 @@ SUITE(test_command_backlog)
         cmocka_unit_test(commands_run_in_the_order_of_the_queue_whatever_their_sizes),
         cmocka_unit_test(a_small_command_is_taken_behind_large_holds_that_leave_it_room),
         cmocka_unit_test(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile),
+        cmocka_unit_test(large_commands_do_not_slow_the_small_ones_that_follow_them),
+        cmocka_unit_test(cancelling_a_command_that_has_no_room_lets_those_behind_it_in),
+        cmocka_unit_test(a_command_that_has_no_room_may_vanish_from_the_queue),
+        cmocka_unit_test(
+            a_cancel_queue_that_is_made_while_the_agent_is_down_hides_no_earlier_cancel),
+        cmocka_unit_test(ten_times_the_backlog_takes_ten_times_the_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -189,6 +189,22 @@ TEST(damage_in_a_large_file_is_passed_in_steps_and_takes_only_what_it_touches)
     assert_int_equal(rig_total(COUNT_DAMAGED), damaged_count);
 }
 
+TEST(a_send_that_fails_at_any_step_leaves_nothing_to_import)
+{
+    for (unsigned earlier_count = 0; earlier_count <= 1; earlier_count++) {
+        for (unsigned step = 1; step < 12; step++) {
+            reset(step, MIB);
+            if (earlier_count)
+                leave_one_more();
+            disk.fail_at_step = disk.steps + step;
+            unsigned left_count = earlier_count + rig_leave(1, 1);
+            disk.fail_at_step = 0;
+            rig_import();
+            assert_int_equal(spool_count(rig.spool, TARGET_TELEMETRY), left_count);
+        }
+    }
+}
+
 SUITE(test_drop)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +217,7 @@ SUITE(test_drop)
         cmocka_unit_test(a_stuck_sender_stops_no_other),
         cmocka_unit_test(whole_blocks_count_against_the_cap),
         cmocka_unit_test(damage_in_a_large_file_is_passed_in_steps_and_takes_only_what_it_touches),
+        cmocka_unit_test(a_send_that_fails_at_any_step_leaves_nothing_to_import),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -209,7 +209,21 @@ TEST(memories_give_way_to_a_command_that_would_otherwise_never_fit)
     unsigned number = command_rig_order(KIND_PLAIN, 0);
     command_rig_drain();
     assert_string_equal(command_rig_status(number), "done");
-    assert_true(count_of(STAGE_NOTICE) > 50);
+    assert_true(count_of(STAGE_NOTICE) > 200);
+}
+
+TEST(a_cancel_outlasts_its_time_while_a_command_is_stuck)
+{
+    command_rig_reset(1, 64 * KIB);
+    commands.remember_ms = MINUTE_MS;
+    command_rig_cancel(command_rig_plan(KIND_PLAIN));
+    take_turns(4);
+    commands.callbacks.set_has_stuck(commands.callbacks.owner, true);
+    wait_and_look(HOUR_MS);
+    assert_int_equal(count_of(STAGE_NOTICE), 1);
+    commands.callbacks.set_has_stuck(commands.callbacks.owner, false);
+    wait_and_look(HOUR_MS);
+    assert_int_equal(count_of(STAGE_NOTICE), 0);
 }
 
 SUITE(test_memories)
@@ -225,6 +239,7 @@ SUITE(test_memories)
         cmocka_unit_test(a_cancel_outlasts_its_time_while_its_command_waits_on_the_broker),
         cmocka_unit_test(a_cancel_that_finds_no_room_is_counted_and_its_sender_is_told),
         cmocka_unit_test(memories_give_way_to_a_command_that_would_otherwise_never_fit),
+        cmocka_unit_test(a_cancel_outlasts_its_time_while_a_command_is_stuck),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -453,6 +453,65 @@ TEST(a_broker_that_allows_few_channels_gets_no_more)
     }
 }
 
+TEST(a_stuck_message_does_not_make_smaller_ones_stuck)
+{
+    start(poor_link);
+    drop_every_20_s();
+    add_large(1000000);
+    for (int i = 0; i < 50; i++)
+        add(GOOD, 10000, (struct message){.priority = i % 2 ? PRIORITY_HIGH : PRIORITY_NORMAL});
+    for (int minute = 0; minute < 15; minute++) {
+        run_for(MINUTE_MS);
+        assert_in_range(uplink_status(agent.uplink).stuck_message_count, 0, 1);
+    }
+    assert_true(arrivals.counts[GOOD] >= 50);
+    assert_int_equal(pending(), 1);
+}
+
+static void note_cancel(void *context, bool is_cancelled)
+{
+    *(bool *)context = is_cancelled;
+}
+
+TEST(a_stuck_message_can_be_cancelled_with_or_without_room_for_a_copy)
+{
+    const int64_t sizes_bytes[] = {64 * MIB, 400 * KIB};
+    for (size_t i = 0; i < COUNT_OF(sizes_bytes); i++) {
+        start(poor_link);
+        rig.config.spool.max_size_bytes = sizes_bytes[i];
+        spool_configure(rig.spool, &rig.config.spool);
+        drop_every_20_s();
+        add_large(300000);
+        add_many(GOOD, 10, PRIORITY_NORMAL);
+        run_for(10 * MINUTE_MS);
+        while (uplink_status(agent.uplink).stuck_messages[0].retry_in_ms < MINUTE_MS)
+            run_for(10 * SECOND_MS);
+        run_for(30 * SECOND_MS);
+
+        bool is_cancelled = false;
+        struct spool_bookmark bookmark = {0};
+        assert_true(spool_cancel(rig.spool, span_of("l0"), &bookmark, note_cancel, &is_cancelled,
+                                 &rig.error));
+        assert_true(is_cancelled);
+        broker.connection_lasts_ms = 0;
+        run_for(20 * MINUTE_MS);
+        assert_int_equal(arrivals.counts[LARGE], 0);
+        assert_int_equal(arrivals.counts[GOOD], 10);
+        assert_int_equal(pending(), 0);
+        assert_int_equal(uplink_status(agent.uplink).stuck_message_count, 0);
+    }
+}
+
+TEST(a_large_message_gets_through_with_no_channel_to_measure_the_link)
+{
+    reset();
+    broker.most_channels = 2;
+    broker.speed = poor_link;
+    add_large(300000);
+    run_for(15 * MINUTE_MS);
+    assert_int_equal(arrivals.counts[LARGE], 1);
+}
+
 SUITE(test_slow_link)
 {
     const struct CMUnitTest tests[] = {
@@ -480,6 +539,9 @@ SUITE(test_slow_link)
             no_turn_reads_much_of_a_backlog_of_large_messages_that_are_expired_or_forbidden),
         cmocka_unit_test(a_retry_gets_its_turn_in_a_backlog_that_never_ends),
         cmocka_unit_test(a_broker_that_allows_few_channels_gets_no_more),
+        cmocka_unit_test(a_stuck_message_does_not_make_smaller_ones_stuck),
+        cmocka_unit_test(a_stuck_message_can_be_cancelled_with_or_without_room_for_a_copy),
+        cmocka_unit_test(a_large_message_gets_through_with_no_channel_to_measure_the_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,6 +20,8 @@ static struct span body_of(unsigned number)
 {
     static char body[16 * 1024];
     size_t size = commands.body_bytes ? commands.body_bytes : number * 37 % (number % 5 ? 60 : 900);
+    if (commands.orders[number].body_bytes)
+        size = commands.orders[number].body_bytes;
     for (size_t i = 0; i < size; i++)
         body[i] = (char)(number + i * 7);
     return (struct span){body, size};
@@ -110,7 +112,11 @@ static void open_service(void)
                               &rig.timekeeper, &rig.error);
     rig_require(is_open, "the inbox does not open");
     const struct command_context context = {
-        .settings = &rig.config.commands, .timekeeper = &rig.timekeeper, .inbox = commands.inbox};
+        .settings = &rig.config.commands,
+        .timekeeper = &rig.timekeeper,
+        .inbox = commands.inbox,
+        .counters = &rig.counters,
+    };
     command_service_open(&commands.service, context, rig.spool);
     commands.callbacks = command_service_callbacks(&commands.service);
     commands.is_open = true;

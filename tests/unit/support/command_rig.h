@@ -23,6 +23,7 @@ enum kind {
 struct order {
     enum kind kind;
     int64_t due_ms;
+    size_t body_bytes; /* 0 for the rig's */
     unsigned starts;
     unsigned last_attempt;
     bool has_cancel;

@@ -89,12 +89,22 @@ void sim_lose_power(void)
     disk.is_off = false;
 }
 
+/* It follows the folders, since a long run leaves very many removed files in the list of nodes. */
+static uint64_t used_bytes_of(const struct sim_node *node) /* NOLINT(misc-no-recursion) */
+{
+    if (!node->is_folder)
+        return node->visible.size;
+    size_t count;
+    const struct sim_entry *entries = sim_node_entries(node, &count);
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        size_bytes += used_bytes_of(entries[i].node);
+    return size_bytes;
+}
+
 uint64_t sim_used_bytes(void)
 {
-    uint64_t size_bytes = 0;
-    for (const struct sim_node *node = disk.nodes; node; node = node->next)
-        size_bytes += node->is_folder || node->is_removed ? 0 : node->visible.size;
-    return size_bytes;
+    return used_bytes_of(disk.root);
 }
 
 struct sim_node *sim_find_file(const char *part, size_t place)

@@ -114,6 +114,11 @@ uint64_t connection_carried_bytes(const struct connection *connection)
     return connection->received_bytes + connection->gauge.known.position;
 }
 
+bool connection_is_in_frame(const struct connection *connection)
+{
+    return connection->is_in_frame;
+}
+
 uint64_t connection_unmeasured_bytes(const struct connection *connection)
 {
     return has_gauge(connection) ? 0 : connection->written_bytes - connection->answered_bytes;
@@ -318,8 +323,10 @@ static bool receive(struct connection *connection)
     struct transport *transport = connection->transport;
     ssize_t count = transport->calls->read(transport, room, size, &connection->error);
     uint64_t received_bytes = transport->calls->received_bytes(transport);
-    if (received_bytes != connection->received_bytes)
+    if (received_bytes != connection->received_bytes) {
         connection->last_heard_ms = connection_now_ms(connection);
+        connection->is_in_frame = true;
+    }
     connection->received_bytes = received_bytes;
     if (count <= 0)
         return false;
@@ -344,7 +351,10 @@ bool connection_read(struct connection *connection, struct frame *frame)
         if (!frame->type) {
             if (!receive(connection))
                 return false;
-        } else if (frame->channel == 0) {
+            continue;
+        }
+        connection->is_in_frame = false;
+        if (frame->channel == 0) {
             take_own_frame(connection, frame);
         } else if (frame->channel == connection->gauge_channel) {
             link_gauge_take_answer(&connection->gauge, connection_now_ms(connection));

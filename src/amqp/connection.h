@@ -48,6 +48,7 @@ struct connection {
     int64_t last_sent_ms;
     unsigned reads_this_turn;
     bool has_more_to_read;
+    bool is_in_frame;
 
     uint16_t last_channel; /* that may be opened */
     bool had_too_many_channels;
@@ -90,6 +91,9 @@ enum connect_stage connection_furthest_stage(const struct connection *connection
 int64_t connection_lasted_ms(const struct connection *connection);
 /* Counts the bytes that are known to have crossed the link, in both directions. */
 uint64_t connection_carried_bytes(const struct connection *connection);
+/* Whether bytes have come since the last whole frame. A TLS record is of no use until it is whole.
+ */
+bool connection_is_in_frame(const struct connection *connection);
 /* Counts the bytes that may still be on their way, if there is no gauge to say so. */
 uint64_t connection_unmeasured_bytes(const struct connection *connection);
 int64_t connection_now_ms(const struct connection *connection);

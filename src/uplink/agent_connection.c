@@ -13,6 +13,8 @@ enum {
     PROVEN_AFTER_MS = 10000,
     /* A metered link stays open this long for commands, and for their results. */
     LINGER_MS = 5000,
+    /* It stays open this long if the broker still owes a consumer something. */
+    LONGEST_LINGER_MS = 60000,
     /* It also stays open for a channel that fails, until that pauses for longer than this. */
     MENDING_MS = 4000,
 };
@@ -31,7 +33,7 @@ struct agent_connection {
     bool is_up;
     bool is_blocked;
     uint64_t confirmed_before;
-    int64_t lingers_until_ms; /* 0 once that is past */
+    int64_t last_consumer_frame_ms; /* 0 once it has lingered for long enough */
     struct patience patience;
     struct pace pace;
     struct key_screen screen;
@@ -161,7 +163,7 @@ bool agent_connection_has_worked(const struct agent_connection *link)
 static void take_frame(struct agent_connection *link, const struct frame *frame)
 {
     if (command_consumers_take(link->consumers, frame)) {
-        link->lingers_until_ms = connection_now_ms(&link->connection) + LINGER_MS;
+        link->last_consumer_frame_ms = connection_now_ms(&link->connection);
     } else if (TARRY_WITH_KEY_SCREEN && frame->channel >= FIRST_PROBE_CHANNEL) {
         key_screen_take(&link->screen, frame);
         patience_reset(&link->patience);
@@ -277,6 +279,12 @@ static void give_up_if_unanswered(struct agent_connection *link)
     }
 }
 
+static int64_t lingers_until_ms(const struct agent_connection *link)
+{
+    bool is_owed = command_consumers_are_awaiting(link->consumers);
+    return link->last_consumer_frame_ms + (is_owed ? LONGEST_LINGER_MS : LINGER_MS);
+}
+
 void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping)
 {
     if (connection_is_open(&link->connection)) {
@@ -291,15 +299,15 @@ void agent_connection_write(struct agent_connection *link, enum reach reach, boo
             connection_rest_gauge(&link->connection);
     }
     connection_flush(&link->connection);
-    if (link->lingers_until_ms && connection_now_ms(&link->connection) >= link->lingers_until_ms)
-        link->lingers_until_ms = 0;
+    if (connection_now_ms(&link->connection) >= lingers_until_ms(link))
+        link->last_consumer_frame_ms = 0;
 }
 
 void agent_connection_watch(const struct agent_connection *link, enum reach reach, bool is_stopping,
                             struct poller *poller)
 {
-    if (reach == REACH_HIGH && link->lingers_until_ms)
-        poller_wake_by(poller, link->lingers_until_ms);
+    if (reach == REACH_HIGH && link->last_consumer_frame_ms)
+        poller_wake_by(poller, lingers_until_ms(link));
     connection_watch(&link->connection, poller);
     if (!connection_is_open(&link->connection))
         return;
@@ -308,14 +316,22 @@ void agent_connection_watch(const struct agent_connection *link, enum reach reac
         target_link_watch(&link->targets[target], !is_stopping, poller);
 }
 
+/* A high message can be confirmed before the consumers have had their turn. */
+static bool is_coming_up(const struct agent_connection *link)
+{
+    const struct connection *connection = &link->connection;
+    return connection_is_open(connection) &&
+           (link->last_consumer_frame_ms || connection_lasted_ms(connection) < LONGEST_LINGER_MS);
+}
+
 struct traffic agent_connection_traffic(const struct agent_connection *link)
 {
     if (!link->is_up)
-        return (struct traffic){0};
+        return (struct traffic){.is_connected = is_coming_up(link), .is_set_back = true};
     struct traffic traffic = {
         .is_connected = true,
         .is_blocked = link->is_blocked,
-        .is_quiet = !link->lingers_until_ms,
+        .is_quiet = !link->last_consumer_frame_ms && !connection_is_in_frame(&link->connection),
     };
     for (enum target target = 0; target < TARGET_COUNT; target++) {
         const struct channel *channel = &link->targets[target].channel;

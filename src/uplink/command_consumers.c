@@ -341,6 +341,14 @@ bool command_consumers_have_started(const struct command_consumers *consumers)
            (!consumers->has_opened_cancels || channel_is_ready(&consumers->cancels.channel));
 }
 
+bool command_consumers_are_awaiting(const struct command_consumers *consumers)
+{
+    if (!settings_of(consumers)->handlers)
+        return false;
+    return consumer_is_awaiting(&consumers->commands.consumer) ||
+           (consumers->has_opened_cancels && consumer_is_awaiting(&consumers->cancels.consumer));
+}
+
 bool command_consumers_need_new_connection(const struct command_consumers *consumers)
 {
     return consumers->stuck.has_declined;

@@ -40,6 +40,13 @@ bool consumer_is_subscribed(const struct consumer *consumer)
            consumer->state == CONSUMER_UNSUBSCRIBING;
 }
 
+bool consumer_is_awaiting(const struct consumer *consumer)
+{
+    return consumer->state == CONSUMER_COUNTING || consumer->state == CONSUMER_SUBSCRIBING ||
+           consumer->state == CONSUMER_UNSUBSCRIBING || consumer->awaited != AWAITING_METHOD ||
+           channel_is_preparing(consumer->channel);
+}
+
 bool consumer_take_duplicate(struct consumer *consumer)
 {
     bool has_found = consumer->has_found_duplicate;

@@ -85,6 +85,8 @@ void consumer_pump(struct consumer *consumer, bool is_wanted);
 void consumer_watch(const struct consumer *consumer, bool is_wanted, struct poller *poller);
 
 bool consumer_is_subscribed(const struct consumer *consumer);
+/* Whether the broker owes it an answer, or the rest of a delivery. */
+bool consumer_is_awaiting(const struct consumer *consumer);
 /* Returns true once for each time that it has found another agent on its queue. */
 bool consumer_take_duplicate(struct consumer *consumer);
 

@@ -67,6 +67,21 @@ def test_a_tls_record_that_takes_longer_than_two_heartbeats(backend, device, put
     assert len(link.clients) == 1
 
 
+@pytest.mark.slow
+@pytest.mark.once
+def test_an_upload_does_not_end_inside_a_command(backend, device, office, put_behind_link):
+    """One TLS record of the command takes 8 s, and an upload ends after 5 s of quiet."""
+    device.add_handler("default", "wc -c >size")
+    device.succeed("setup")
+    office.send(bytes(16_000))
+    put_behind_link(backend, device, bytes_per_s=2000)
+    device.configure("broker", declare="no")
+    device.configure("publish", upload_interval="1h")
+    device.start()
+    device.wait_for_log("the link is closed")
+    assert device.read("size") == "16000\n"
+
+
 def test_a_message_that_never_fits_steps_aside(backend, device, telemetry, put_behind_link):
     link = put_behind_link(backend, device, drops_after_bytes=BETWEEN_DROPS_BYTES)
     large = device.send(stdin=bytes(1_000_000))

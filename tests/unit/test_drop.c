@@ -175,7 +175,8 @@ TEST(damage_in_a_large_file_is_passed_in_steps_and_takes_only_what_it_touches)
     unsigned damaged_count = 0;
     for (; damaged_count < 50; damaged_count++) {
         file->data[damaged_bytes] ^= 1;
-        damaged_bytes += SEGMENT_RECORD_HEAD_BYTES + binary_get(file->data + damaged_bytes + 4, 4);
+        damaged_bytes +=
+            SEGMENT_RECORD_HEAD_BYTES + (size_t)binary_get(file->data + damaged_bytes + 4, 4);
     }
     const uint64_t file_bytes = file->size;
     assert_true(damaged_bytes > 384 * KIB);

@@ -512,6 +512,24 @@ TEST(a_large_message_gets_through_with_no_channel_to_measure_the_link)
     assert_int_equal(arrivals.counts[LARGE], 1);
 }
 
+TEST(an_upload_waits_for_a_command_that_is_slow_to_come)
+{
+    const struct link_speed speeds[] = {{.round_trip_ms = 6000, .bytes_per_s = 100000},
+                                        {.round_trip_ms = 600, .bytes_per_s = 400}};
+    for (size_t i = 0; i < COUNT_OF(speeds); i++) {
+        reset();
+        rig.config.upload.interval_ms = HOUR_MS;
+        run_for(MINUTE_MS);
+        assert_false(uplink_status(agent.uplink).is_connected);
+        broker.speed = speeds[i];
+        commands.body_bytes = 12000;
+        command_rig_order(KIND_PLAIN, 0);
+        run_for(70 * MINUTE_MS);
+        assert_int_equal(commands.orders[0].starts, 1);
+        assert_false(uplink_status(agent.uplink).is_connected);
+    }
+}
+
 SUITE(test_slow_link)
 {
     const struct CMUnitTest tests[] = {
@@ -542,6 +560,7 @@ SUITE(test_slow_link)
         cmocka_unit_test(a_stuck_message_does_not_make_smaller_ones_stuck),
         cmocka_unit_test(a_stuck_message_can_be_cancelled_with_or_without_room_for_a_copy),
         cmocka_unit_test(a_large_message_gets_through_with_no_channel_to_measure_the_link),
+        cmocka_unit_test(an_upload_waits_for_a_command_that_is_slow_to_come),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -218,8 +218,9 @@ def test_commands_run_once_through_an_alarm_and_a_restart(make_broker, make_devi
         time.sleep(2)
         broker.control("set_vm_memory_high_watermark", "absolute", "1MB")
         device.agent.send_signal(signal.SIGCONT)
-        wait_until(lambda: device.status()["blocked"] and not device.status()["commands"]["waiting"],
-                   "the alarm", 3 * PATIENCE_S)
+        wait_until(
+            lambda: device.status()["blocked"] and not device.status()["commands"]["waiting"],
+            "the alarm", 3 * PATIENCE_S)
         device.stop()
         broker.control("set_vm_memory_high_watermark", "0.8")
         device.start()

@@ -74,6 +74,7 @@ def test_lines_are_dropped_and_counted_and_the_agent_goes_on(offline, stuck_stre
                              "the count")[1])
     kept = read().count("tarry: reloaded ")
     assert 0 < kept < RELOADS <= kept + dropped
+    assert offline.status()["log"]["dropped"] == dropped
     assert all(line.count("tarry: ") == 1 for line in read().splitlines() if line)
     log_lines(offline, 1)
     assert wait_until(lambda: read().count("tarry: reloaded ") == kept + 1, "the next line")

@@ -26,7 +26,7 @@ TEST(a_backlog_is_downloaded_once_and_its_cancels_overtake_it)
     for (size_t i = 0; i < COUNT_OF(sizes_bytes); i++) {
         command_rig_reset(1, 64 * KIB);
         command_rig_use_cancel_queue();
-        drain_backlog(600, sizes_bytes[i]);
+        drain_backlog(sizes_bytes[i] > KIB ? 50 + rounds(550) : 600, sizes_bytes[i]);
         assert_in_range(commands.delivery_count, commands.queued_count, commands.queued_count + 32);
     }
 }
@@ -89,6 +89,7 @@ static void cancel_more_than_can_be_remembered(void)
 
 TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
 {
+    skip_at_low_effort();
     command_rig_reset(1, 64 * KIB);
     command_rig_use_cancel_queue();
     cancel_more_than_can_be_remembered();
@@ -254,6 +255,7 @@ static uint64_t drain_small_commands(unsigned count)
 
 TEST(ten_times_the_backlog_takes_ten_times_the_work)
 {
+    skip_at_low_effort();
     uint64_t read_bytes = drain_small_commands(2000);
     assert_in_range(drain_small_commands(20000), read_bytes, 12 * read_bytes);
 }

@@ -122,6 +122,7 @@ TEST(an_unacknowledged_command_outlasts_the_holds_that_end_after_it)
 /* Each second has ten cancels, and the orders that were cancelled half an hour before. */
 TEST(a_shop_may_cancel_ten_orders_a_second_half_an_hour_ahead)
 {
+    skip_at_low_effort();
     const unsigned ahead_count = 10 * 30 * 60;
     const unsigned order_count = ahead_count + rounds(6000);
     command_rig_reset(1, 4 * MIB);

@@ -23,6 +23,12 @@ struct suite {
 
 /* Scaled by $TARRY_EFFORT, in percent. */
 unsigned rounds(unsigned usual);
+/* For a test that shows nothing at a smaller size, and would take minutes on an emulated CPU. */
+#define skip_at_low_effort()                                                                       \
+    do {                                                                                           \
+        if (rounds(100) < 5)                                                                       \
+            skip();                                                                                \
+    } while (0)
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 #define assert_contains(text, part) assert_non_null(strstr(text, part))

@@ -9,7 +9,7 @@ enum {
     /* Effort is measured in bytes read. Records and files count as that many more. */
     EFFORT_IN_A_TURN = 512 * 1024,
     RECORD_EFFORT = 256,
-    FILE_EFFORT = 2048,
+    FILE_EFFORT = 8192,
 };
 
 struct batch {

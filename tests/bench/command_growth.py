@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab import KEY, ask_status, proc_number, resident_kib, timed
 from office import Office
+from slow_link import SlowLink
 from waiting import wait_until
 
 LONG_S = 1800
@@ -26,11 +27,6 @@ def own_cpu_s(process):
     return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def downloaded_bytes(lab):
-    return sum(each["send_oct"] for each in lab.broker.api("GET", "connections")
-               if each["client_properties"].get("connection_name") == KEY)
-
-
 def drain(lab, count, body):
     """Every 100th command is cancelled, by a notice behind the whole backlog."""
     device, office = commanded_device(lab)
@@ -43,6 +39,9 @@ def drain(lab, count, body):
             send(headers={"tarry-cancel": each})
         wait_until(lambda: office.backend.depth(f"commands.{KEY}") == count + len(cancelled),
                    "the backlog", LONG_S)
+    link = SlowLink(lab.broker.tls_port)
+    lab.cleanup.callback(link.close)
+    office.backend.adopt(device, port=link.port)
     device.start()
     started_s, first_s, slowest_s, counts = time.perf_counter(), None, 0, {}
     while counts.get("done", 0) + counts.get("cancelled", 0) < count:
@@ -57,9 +56,7 @@ def drain(lab, count, body):
                "the first runs after, ms": first_s * 1000,
                "slowest status, ms": slowest_s * 1000,
                "peak memory, KiB": proc_number(device.agent.pid, "status", "VmHWM")}
-    # The broker's statistics come every 5 s.
-    time.sleep(6)
-    figures["bytes downloaded for each command"] = downloaded_bytes(lab) / count
+    figures["bytes downloaded for each command"] = link.bytes_down / count
     figures["stop, ms"] = timed(device.stop) * 1000
     return figures
 
@@ -89,3 +86,8 @@ def remembered_cancels(lab):
                 lab.show(f"more memory for each of {count - 200:,} remembered cancels", "bytes",
                          tarry=grown_bytes / (count - 200))
             before_kib = before_kib or resident_kib(device.agent)
+        for _ in range(known_count):
+            send(headers={"tarry-cancel": str(uuid.uuid4())})
+        wait_until(lambda: ask_status(device)["inbox"]["forgotten_cancels"], "too many", LONG_S)
+    lab.show("cancels that the default inbox has room for", "notices",
+             tarry=ask_status(device)["inbox"]["cancels"])

@@ -1,5 +1,6 @@
 """How recovery and the drop folder grow: each figure at one size, and at ten times that."""
 
+import os
 import random
 import struct
 import subprocess
@@ -77,6 +78,12 @@ def leave_batches_of_one(device, count):
     sender.communicate()
 
 
+def has_messages(drop):
+    """It stops at the first, since a whole listing would hold up the agent's own."""
+    with os.scandir(drop) as entries:
+        return any(entry.name.endswith(".msg") for entry in entries)
+
+
 def watch_import(device, count):
     """Stops the agent once on the way. Returns the times of the import, a status and the stop."""
     drop = device.state / "drop"
@@ -84,7 +91,7 @@ def watch_import(device, count):
     delays_ms = [time_start_ms(device)]
     stop_ms = time_stop_ms(device)
     delays_ms.append(time_start_ms(device))
-    while any(drop.glob("*.msg")):
+    while has_messages(drop):
         delays_ms.append(timed(ask_status, device) * 1000)
         time.sleep(0.005)
     import_ms = (time.perf_counter() - start) * 1000
@@ -121,5 +128,7 @@ def old_drop_folder(lab):
         device = lab.device()
         (device.state / "drop").mkdir(parents=True)
         plant_old_files(device.state / "drop", count)
+        # Real senders sync their files, and the agent's first sync would have to wait for these.
+        os.sync()
         imports[f"{count:,} files"] = watch_import(device, count)
     show_imports(lab, "a file for each send", imports)

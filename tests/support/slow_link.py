@@ -20,7 +20,7 @@ class SlowLink:
         """A connection drops once it has carried `drops_after_bytes` towards the target."""
         self.bytes_per_s = bytes_per_s
         self.drops_after_bytes = drops_after_bytes
-        self.bytes_up = 0
+        self.bytes_up = self.bytes_down = 0
         self.target_port, self.one_way_s = target_port, round_trip_s / 2
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1460)
@@ -53,6 +53,7 @@ class SlowLink:
                 if self.bytes_per_s:
                     time.sleep(len(data) / self.bytes_per_s)
                 self.bytes_up += len(data) * is_up
+                self.bytes_down += len(data) * (not is_up)
                 under_way.put((time.monotonic() + self.one_way_s, data))
         under_way.put((0, b""))
 

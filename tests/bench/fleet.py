@@ -58,7 +58,7 @@ def fleet(lab):
     watch_connections(devices, 1)
     lab.show("the broker's memory for each device", "KiB", **{
         "its connection": (broker_kib(broker) - queues_kib) / DEVICE_COUNT,
-        "its command queue": (queues_kib - empty_kib) / DEVICE_COUNT})
+        "its two queues": (queues_kib - empty_kib) / DEVICE_COUNT})
 
     sent = send_round(devices)
     broker.kill()

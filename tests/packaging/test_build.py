@@ -20,6 +20,8 @@ FAMILIES = {
     "aarch64": ("raspberrypi-4", ["AArch64"], []),
     "host": ("host", [], []),
 }
+# These take most of an emulator's time. The host runs them with 64 bits, and armv7 with 32.
+LONG_SUITES = {"test_command_backlog", "test_memories", "test_power", "test_slow_link"}
 
 
 @pytest.mark.parametrize("family", each_family(FAMILIES))
@@ -39,9 +41,14 @@ def test_the_binary_is_static_hardened_and_for_its_cpu(root, family):
 
 @pytest.mark.parametrize("family", each_family(FAMILIES))
 def test_the_unit_tests_pass_on_each_cpu(root, family):
-    output_of(*setting(FAMILIES[family][0], "emulator"),
-              root / "build" / family / "tests/unit/unit-tests",
-              env={**os.environ, "TARRY_EFFORT": "2"})
+    suites = {source.stem for source in (root / "tests/unit").glob("test_*.c")}
+    assert LONG_SUITES < suites
+    if family not in ["host", "armv7"]:
+        suites -= LONG_SUITES
+    emulator = setting(FAMILIES[family][0], "emulator")
+    for suite in sorted(suites):
+        output_of(*emulator, root / "build" / family / "tests/unit/unit-tests", suite,
+                  env={**os.environ, "TARRY_EFFORT": "2"})
 
 
 @pytest.mark.parametrize("board", each_board())

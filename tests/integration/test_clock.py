@@ -128,7 +128,8 @@ def test_a_far_time_from_before_the_clock_was_set_is_kept_until_then(backend, de
     set_clock(due_s - 2 - before_ms // 1000)
     device.start()
     arrivals = telemetry.wait(1 + len(sent))[1:]
-    assert [arrival.id for arrival in arrivals] == sent
+    # Order is promised only for messages with no delay.
+    assert sorted(arrival.id for arrival in arrivals) == sorted(sent)
     assert all(arrival.at_ms >= (before_ms // 1000 + 2) * 1000 for arrival in arrivals)
 
 

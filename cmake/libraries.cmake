@@ -31,3 +31,12 @@ target_include_directories(rabbitmq SYSTEM PUBLIC ${rabbitmq_SOURCE_DIR}/include
 # because amqp/frames.c does the reading.
 target_compile_definitions(rabbitmq PUBLIC AMQP_STATIC PRIVATE HAVE_POLL AMQ_PLATFORM="Linux"
   AMQP_INITIAL_FRAME_POOL_PAGE_SIZE=8192 AMQP_INITIAL_INBOUND_SOCK_BUFFER_SIZE=8)
+
+if(TARRY_WITH_GZIP)
+  # base/gzip.c supplies crc32(), since zlib's own comes with 9 KiB of tables.
+  set(zlib_sources adler32 deflate inffast inflate inftrees trees zutil)
+  list(TRANSFORM zlib_sources REPLACE ".+" "${zlib_SOURCE_DIR}/\\0.c")
+  tarry_dependency(zlib ${zlib_sources})
+  target_include_directories(zlib SYSTEM PUBLIC ${zlib_SOURCE_DIR})
+  target_compile_definitions(zlib PUBLIC ZLIB_CONST)
+endif()

@@ -17,6 +17,10 @@ set(TARRY_RABBITMQ_URL https://github.com/alanxz/rabbitmq-c/archive/refs/tags/v0
     CACHE STRING "rabbitmq-c archive")
 set(TARRY_RABBITMQ_SHA256 d57782c950ec04c7da3692cad6f02059dad6df90e588e2f6a1def632fa59f7d7
     CACHE STRING "Its hash")
+set(TARRY_ZLIB_URL https://github.com/madler/zlib/releases/download/v1.3.2/zlib-1.3.2.tar.gz
+    CACHE STRING "zlib archive")
+set(TARRY_ZLIB_SHA256 bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16
+    CACHE STRING "Its hash")
 
 # Sets <name>_SOURCE_DIR.
 macro(tarry_fetch name)
@@ -42,6 +46,12 @@ tarry_fetch(rabbitmq)
 # The version number does not show the security fixes, so look for the last of them.
 tarry_require(${rabbitmq_SOURCE_DIR}/librabbitmq/amqp_private.h "len <= encoded\\.len - o"
               "rabbitmq-c with the fix for CVE-2026-59986")
+
+if(TARRY_WITH_GZIP)
+  tarry_fetch(zlib)
+  tarry_require(${zlib_SOURCE_DIR}/zlib.h "define ZLIB_VERSION \"1\\.([3-9]|[1-9][0-9])"
+                "zlib 1.3 or later")
+endif()
 
 if(TARRY_BUNDLED_MUSL)
   tarry_fetch(musl)

@@ -5,15 +5,19 @@ target_compile_options(tarry_warnings INTERFACE -Wall -Wextra -Wshadow -Wconvers
 # An archive, so that a unit test can put its own platform/ file in place of the real one.
 file(GLOB modules CONFIGURE_DEPENDS */*.c)
 list(FILTER modules EXCLUDE REGEX "/cli/main\\.c$")
+if(NOT TARRY_WITH_GZIP)
+  list(FILTER modules EXCLUDE REGEX "/base/gzip\\.c$")
+endif()
 add_library(tarry_core STATIC ${modules})
 target_include_directories(tarry_core PUBLIC .)
 target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
   TARRY_VERSION="${PROJECT_VERSION}")
 foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CANCEL_QUEUE STUCK_COMMANDS
-                STUCK_MESSAGES EXPRESS_CHANNEL KEY_SCREEN CERTIFICATE_DETAILS)
+                STUCK_MESSAGES EXPRESS_CHANNEL KEY_SCREEN CERTIFICATE_DETAILS BATCHES GZIP FORMATS
+                CALENDAR WILDCARDS STREAMS DEADBAND LOCKS BYTE_BUDGET)
   target_compile_definitions(tarry_core PUBLIC TARRY_WITH_${feature}=$<BOOL:${TARRY_WITH_${feature}}>)
 endforeach()
-target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls)
+target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls $<TARGET_NAME_IF_EXISTS:zlib>)
 if(TARGET libc)
   add_dependencies(tarry_core libc)
 endif()

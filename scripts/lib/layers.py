@@ -29,6 +29,7 @@ LIBRARY_USERS = {
     "psa/": {"net"},
     "rabbitmq-c/": {"amqp"},
     "amqp_": {"amqp"},
+    "zlib.h": {"base"},
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

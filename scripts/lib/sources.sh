@@ -9,6 +9,7 @@ source_suites=(trixie trixie-security forky)
 dependencies=(
     "mbedtls mbedtls 3.6. 3.6.6"
     "rabbitmq librabbitmq 0.15. 0.15.0-1+deb13u2"
+    "zlib zlib 1:1.3. 1:1.3.dfsg+really1.3.1"
     "musl musl 1.2.5 1.2.5"
     "cmocka cmocka 1.1.7 1.1.7"
 )

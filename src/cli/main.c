@@ -23,13 +23,14 @@ static const struct command {
                 OPTION_BIT(OPTION_ID) | OPTION_BIT(OPTION_TYPE) | OPTION_BIT(OPTION_HEADER) |
                 OPTION_BIT(OPTION_CONTENT_TYPE) | OPTION_BIT(OPTION_PRIORITY) |
                 OPTION_BIT(OPTION_EXPIRE) | OPTION_BIT(OPTION_COMMAND) | OPTION_BIT(OPTION_HOLD) |
-                OPTION_BIT(OPTION_LINES),
+                OPTION_BIT(OPTION_LINES) | OPTION_BIT(OPTION_CONTENT_ENCODING) |
+                OPTION_BIT(OPTION_BATCH),
      .takes_operand = true},
     {.name = "listen",
      .run = cli_listen,
      .help = help_listen,
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
-                OPTION_BIT(OPTION_JSON),
+                OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_TIMEOUT),
      .only_prints = true},
     {.name = "cancel",
      .run = cli_cancel,

@@ -26,6 +26,9 @@ static bool read_times(const char *const *values, struct message *message, struc
         return FAIL_WITHIN(error, "--delay");
     if (values[OPTION_AT] && !units_parse_time(values[OPTION_AT], &message->at_ms, error))
         return FAIL_WITHIN(error, "--at");
+    if (values[OPTION_BATCH] &&
+        !units_parse_duration(values[OPTION_BATCH], &message->batch_ms, error))
+        return FAIL_WITHIN(error, "--batch");
     if (!values[OPTION_EXPIRE])
         return true;
     if (!units_parse_duration(values[OPTION_EXPIRE], &message->expire_ms, error))
@@ -43,6 +46,7 @@ static bool read_flags(const struct options *options, struct message *message, s
         .key = span_of(values[OPTION_KEY]),
         .type = span_of(values[OPTION_TYPE]),
         .content_type = span_of(values[OPTION_CONTENT_TYPE]),
+        .content_encoding = span_of(values[OPTION_CONTENT_ENCODING]),
         .headers = buffer_span(&options->headers),
         .body = span_of(options->operand),
         .target = cli_target(options),

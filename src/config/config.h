@@ -98,6 +98,12 @@ struct upload_settings {
     int64_t interval_ms; /* 0 for none */
     struct day_times windows;
     const char *zone;
+    int64_t monthly_bytes; /* 0 for no limit */
+};
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
 };
 
 /* The [spool] section. */
@@ -105,6 +111,7 @@ struct spool_settings {
     int64_t max_size_bytes;
     int64_t max_message_bytes;
     enum when_full when_full;
+    enum compression compression; /* [publish] compress, which the spool applies to its batches */
 };
 
 /* The [commands] section without its exchange, and all [command NAME] sections. */

@@ -46,6 +46,12 @@ static const struct choice when_full_actions[] = {
     {.name = NULL},
 };
 
+static const struct choice compressions[] = {
+    {.name = "none", .value = COMPRESSION_NONE},
+    {.name = "gzip", .value = COMPRESSION_GZIP},
+    {.name = NULL},
+};
+
 static const struct choice priorities[] = {
     {.name = "normal", .value = PRIORITY_NORMAL},
     {.name = "high", .value = PRIORITY_HIGH},
@@ -105,6 +111,10 @@ static const struct key keys[] = {
      RANGE(10 * SECOND_MS, 365 * DAY_MS)},
     {PUBLISH("upload_window", VALUE_WINDOWS, upload.windows)},
     {PUBLISH("zone", VALUE_ZONE, upload.zone)},
+    {PUBLISH("monthly_bytes", VALUE_SIZE, upload.monthly_bytes), RANGE(KIB, 1024 * GIB),
+     NEEDS(TARRY_WITH_BYTE_BUDGET)},
+    {PUBLISH("compress", VALUE_CHOICE, spool.compression), ONE_OF(compressions),
+     NEEDS(TARRY_WITH_GZIP)},
 
     {SPOOL("max_size", VALUE_SIZE, spool.max_size_bytes), RANGE(32 * KIB, 64 * GIB)},
     {SPOOL("max_message", VALUE_SIZE, spool.max_message_bytes), RANGE(1, 128 * MIB)},

@@ -17,7 +17,7 @@ enum section {
 };
 
 enum {
-    KEYS_MAX = 80,
+    KEYS_MAX = 96,
 };
 
 /* Where in a file a value stands. */

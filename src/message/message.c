@@ -63,12 +63,45 @@ static bool check_headers(struct span headers, size_t *encoded_bytes, struct err
     return true;
 }
 
+struct span message_line(const struct message *message)
+{
+    struct span line = message->body;
+    if (line.size && line.data[line.size - 1] == '\n')
+        line.size--;
+    if (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    return line;
+}
+
+static bool check_batching(const struct message *message, struct error *error)
+{
+    if (!TARRY_WITH_BATCHES)
+        return FAIL(error, ERROR_USAGE, "this build of tarry leaves batches out");
+    if (message->batch_ms > MESSAGE_MAX_BATCH_MS)
+        return FAIL(error, ERROR_USAGE, "the time to wait for a batch is longer than 7d");
+    if (message_needs_sender(message))
+        return FAIL(error, ERROR_USAGE, "a command cannot be batched");
+    if (message->content_encoding.size)
+        return FAIL(error, ERROR_USAGE, "a body with a content encoding cannot be batched");
+    if (message->expire_ms && !message->at_ms &&
+        message->delay_ms + message->expire_ms <= message->batch_ms)
+        return FAIL(error, ERROR_USAGE, "the reading would expire while it waits for its batch");
+    if (message->body.size > MESSAGE_MAX_BATCHED_BYTES)
+        return FAIL(error, ERROR_BAD_DATA, "a batched reading is at most %d bytes",
+                    MESSAGE_MAX_BATCHED_BYTES);
+    if (span_find(message_line(message), span_of("\n")))
+        return FAIL(error, ERROR_BAD_DATA, "a batched reading is one line, and this has several");
+    return true;
+}
+
 bool message_check(const struct message *message, struct error *error)
 {
-    size_t encoded_bytes = message->id.size + message->type.size + message->content_type.size;
+    size_t encoded_bytes = message->id.size + message->type.size + message->content_type.size +
+                           message->content_encoding.size;
     if (!check_name(message->id, "id", error) || !check_name(message->key, "key", error) ||
         !check_name(message->type, "type", error) ||
         !check_name(message->content_type, "content type", error) ||
+        !check_name(message->content_encoding, "content encoding", error) ||
         !check_name(message->cancels, "id to cancel", error) ||
         !check_headers(message->headers, &encoded_bytes, error))
         return false;
@@ -98,13 +131,21 @@ bool message_check(const struct message *message, struct error *error)
     if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
         return FAIL(error, ERROR_USAGE, "the %s is longer than 3650d",
                     message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
-    return true;
+    if (message->columns.size > MESSAGE_MAX_PROPERTIES_BYTES)
+        return FAIL(error, ERROR_USAGE, "the names of the fields take more than %d bytes",
+                    MESSAGE_MAX_PROPERTIES_BYTES);
+    return !message->batch_ms || check_batching(message, error);
 }
 
 bool message_fits_amqp(const struct message *message)
 {
-    const struct span names[] = {message->id,           message->key,     message->type,
-                                 message->content_type, message->cancels, message->correlation_id};
+    const struct span names[] = {message->id,
+                                 message->key,
+                                 message->type,
+                                 message->content_type,
+                                 message->content_encoding,
+                                 message->cancels,
+                                 message->correlation_id};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (names[i].size > MESSAGE_MAX_NAME_BYTES)
             return false;

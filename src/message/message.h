@@ -9,9 +9,11 @@ enum {
     MESSAGE_MAX_NAME_BYTES = 255,
     MESSAGE_MAX_HEADERS = 64,
     MESSAGE_MAX_PROPERTIES_BYTES = 4096,
+    MESSAGE_MAX_BATCHED_BYTES = 16 * 1024, /* of a reading that is to be batched */
 };
 
 #define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, RabbitMQ's longest TTL */
+#define MESSAGE_MAX_BATCH_MS INT64_C(604800000)    /* 7 days */
 
 /* The `type` properties of tarry's own messages. An agent never runs a result as a command. */
 #define RESULT_TYPE "tarry-result"
@@ -32,6 +34,16 @@ enum priority {
     PRIORITY_COUNT,
 };
 
+/* These numbers are stored on flash. In every format but LINE_RAW, the body is one line that still
+ * lacks its time and its newline. message/line_time.h adds those when it is published. */
+enum line_format {
+    LINE_RAW = 0,
+    LINE_JSON = 1,   /* an object with at least one member: {"flow":12.5} */
+    LINE_CSV = 2,    /* a row: 12.5,on */
+    LINE_INFLUX = 3, /* a measurement, any tags, and fields: pump,device=pump-7 flow=12.5 */
+    LINE_FORMAT_COUNT,
+};
+
 /* A moment in time, as far as the device knows it. The wall clock counts as trusted once the agent
  * has reason to believe that it is right, for example after NTP has set it. */
 struct instant {
@@ -47,10 +59,13 @@ struct message {
     struct span key;
     struct span type;
     struct span content_type;
+    struct span content_encoding;
     struct span cancels; /* makes it a notice that cancels the command with this id */
     struct span correlation_id;
     struct span headers; /* each header is "NAME=VALUE" and a NUL */
     struct span body;
+    enum line_format format;
+    struct span columns; /* with LINE_CSV, the header row without the time: flow,valve */
     enum target target;
     enum priority priority;
     bool is_held; /* it is published at once, and the receiving agent waits out the delay */
@@ -58,6 +73,7 @@ struct message {
     int64_t at_ms;       /* since 1970; 0 for none */
     int64_t expire_ms;   /* 0 for never */
     int64_t remember_ms; /* how long the receiver keeps a notice; 0 until its command comes */
+    int64_t batch_ms;    /* how long it may wait for others to travel with; 0 to go by itself */
     struct instant accepted;
     uint64_t seq;
 };
@@ -68,6 +84,8 @@ bool message_check(const struct message *message, struct error *error);
 /* Whether the names and headers are small enough to be published at all. */
 bool message_fits_amqp(const struct message *message);
 
+/* Returns the body without the LF or CRLF that it may end in. */
+struct span message_line(const struct message *message);
 /* Whether a receiving agent will check who sent the message. */
 bool message_needs_sender(const struct message *message);
 /* Takes the first header off `headers`. Returns false if there is none left. */

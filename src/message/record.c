@@ -18,6 +18,10 @@ enum tag {
     TAG_CANCELS = 14,
     TAG_CORRELATION_ID = 15,
     TAG_REMEMBER = 16,
+    TAG_CONTENT_ENCODING = 17,
+    TAG_BATCH = 18,
+    TAG_FORMAT = 19,
+    TAG_COLUMNS = 20,
 };
 
 void record_add_instant(struct buffer *out, struct instant instant)
@@ -51,6 +55,10 @@ void record_add_head(struct buffer *out, const struct message *message)
     fields_add_text(out, TAG_CANCELS, message->cancels);
     fields_add_text(out, TAG_CORRELATION_ID, message->correlation_id);
     fields_add_number(out, TAG_REMEMBER, (uint64_t)message->remember_ms);
+    fields_add_text(out, TAG_CONTENT_ENCODING, message->content_encoding);
+    fields_add_number(out, TAG_BATCH, (uint64_t)message->batch_ms);
+    fields_add_number(out, TAG_FORMAT, message->format);
+    fields_add_text(out, TAG_COLUMNS, message->columns);
     fields_add_end(out);
 }
 
@@ -64,6 +72,8 @@ bool record_decode(struct span record, struct message *message)
         .key = values[TAG_KEY].data ? values[TAG_KEY] : span_of(""),
         .type = values[TAG_TYPE],
         .content_type = values[TAG_CONTENT_TYPE],
+        .content_encoding = values[TAG_CONTENT_ENCODING],
+        .columns = values[TAG_COLUMNS],
         .cancels = values[TAG_CANCELS],
         .correlation_id = values[TAG_CORRELATION_ID],
         .headers = values[TAG_HEADERS],
@@ -75,6 +85,9 @@ bool record_decode(struct span record, struct message *message)
     message->at_ms = fields_time_ms(&fields, TAG_AT);
     message->expire_ms = fields_time_ms(&fields, TAG_EXPIRE);
     message->remember_ms = fields_time_ms(&fields, TAG_REMEMBER);
+    message->batch_ms = fields_time_ms(&fields, TAG_BATCH);
+    message->format = (enum line_format)fields_number(&fields, TAG_FORMAT, 1);
     message->accepted = record_read_instant(&fields);
-    return !fields.is_broken && message->priority < PRIORITY_COUNT && message_fits_amqp(message);
+    return !fields.is_broken && message->priority < PRIORITY_COUNT &&
+           message->format < LINE_FORMAT_COUNT && message_fits_amqp(message);
 }

@@ -12,12 +12,14 @@ enum field {
     FIELD_KEY,
     FIELD_TYPE,
     FIELD_CONTENT_TYPE,
+    FIELD_CONTENT_ENCODING,
     FIELD_CANCELS,
     FIELD_FROM,
     FIELD_DELAY,
     FIELD_AT,
     FIELD_EXPIRE,
     FIELD_REMEMBER,
+    FIELD_BATCH,
     FIELD_SIZE,
     FIELD_COMMAND,
     FIELD_HOLD,
@@ -36,6 +38,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_SIZE] = "size",       [FIELD_COMMAND] = "command",
     [FIELD_HOLD] = "hold",       [FIELD_PRIORITY] = "priority",
     [FIELD_HEADER] = "header",   [FIELD_FORMAT] = "format",
+    [FIELD_BATCH] = "batch",     [FIELD_CONTENT_ENCODING] = "content-encoding",
 };
 
 /* A set of fields has one bit for each. */
@@ -140,6 +143,8 @@ static bool set_field(struct request *request, enum field field, struct span val
         return read_name(request, value, &message->type, error);
     case FIELD_CONTENT_TYPE:
         return read_name(request, value, &message->content_type, error);
+    case FIELD_CONTENT_ENCODING:
+        return read_name(request, value, &message->content_encoding, error);
     case FIELD_CANCELS:
         return read_name(request, value, &message->cancels, error);
     case FIELD_FROM:
@@ -152,6 +157,8 @@ static bool set_field(struct request *request, enum field field, struct span val
         return read_number(value, LATEST_TIME_MS, &message->expire_ms, error);
     case FIELD_REMEMBER:
         return read_number(value, LATEST_TIME_MS, &message->remember_ms, error);
+    case FIELD_BATCH:
+        return read_number(value, LATEST_TIME_MS, &message->batch_ms, error);
     case FIELD_SIZE:
         if (!read_number(value, INT32_MAX, &number, error))
             return false;
@@ -279,6 +286,7 @@ void request_add_send(struct buffer *out, const struct message *message)
     add_text(out, FIELD_KEY, message->key);
     add_text(out, FIELD_TYPE, message->type);
     add_text(out, FIELD_CONTENT_TYPE, message->content_type);
+    add_text(out, FIELD_CONTENT_ENCODING, message->content_encoding);
     add_text(out, FIELD_CANCELS, message->cancels);
     for (struct span headers = message->headers; headers.size;)
         add_text(out, FIELD_HEADER, span_cut(&headers, '\0'));
@@ -292,6 +300,7 @@ void request_add_send(struct buffer *out, const struct message *message)
     add_number(out, FIELD_AT, message->at_ms);
     add_number(out, FIELD_EXPIRE, message->expire_ms);
     add_number(out, FIELD_REMEMBER, message->remember_ms);
+    add_number(out, FIELD_BATCH, message->batch_ms);
     add_number(out, FIELD_SIZE, (int64_t)message->body.size);
     buffer_add_byte(out, '\n');
     buffer_add(out, message->body);

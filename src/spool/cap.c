@@ -225,7 +225,8 @@ static bool add(struct cap *cap, struct message *message, uint64_t size_bytes, e
         return spool_refuse_as_full(cap->max_size_bytes, error);
     if (cap->head.failed)
         return FAIL_MEMORY(error);
-    return lanes_append(cap->lanes, message, buffer_span(&cap->head), kind, error);
+    return lanes_append(cap->lanes, message, buffer_span(&cap->head),
+                        lane_log_number(message, kind), error);
 }
 
 bool cap_add_new(struct cap *cap, struct message *message, struct error *error)

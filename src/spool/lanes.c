@@ -45,6 +45,11 @@ enum lane_class lane_class_for(const struct message *message)
     return wait_ms < DAY_MS ? LANE_HOURS : LANE_DAYS;
 }
 
+unsigned lane_log_number(const struct message *message, enum lane_class kind)
+{
+    return message->target * LANE_COUNT + lane_number(lane_rank_of(message->priority), kind);
+}
+
 unsigned lane_rank(unsigned lane)
 {
     return lane / LANE_CLASS_COUNT;
@@ -72,7 +77,17 @@ bool lane_needs_clock(unsigned lane)
 
 struct log *lanes_log(struct lanes *lanes, enum target target, unsigned lane)
 {
-    return &lanes->logs[target][lane];
+    return &lanes->logs[target * LANE_COUNT + lane];
+}
+
+struct log *lanes_log_at(struct lanes *lanes, unsigned number)
+{
+    return &lanes->logs[number];
+}
+
+static enum target target_of(unsigned number)
+{
+    return number < FIRST_BATCH_LOG ? (enum target)(number / LANE_COUNT) : TARGET_TELEMETRY;
 }
 
 void lanes_add_trouble(struct lanes *lanes, const struct error *error)
@@ -86,19 +101,23 @@ static void note_failure(struct lanes *lanes, struct error *error)
     lanes_add_trouble(lanes, error);
 }
 
-static bool open_lane(struct lanes *lanes, int folder, enum target target, unsigned lane,
-                      struct error *error)
+static bool open_log(struct lanes *lanes, int folder, unsigned number, struct error *error)
 {
     static const char *const class_names[LANE_CLASS_COUNT] = {
         [LANE_RETRY] = "retry",       [LANE_NOW] = "now",         [LANE_SECONDS] = "seconds",
         [LANE_CLOCK] = "clock",       [LANE_MINUTES] = "minutes", [LANE_HOURS] = "hours",
         [LANE_CLOCK_LATER] = "later", [LANE_DAYS] = "days",
     };
-    struct log *log = lanes_log(lanes, target, lane);
+    struct log *log = &lanes->logs[number];
+    unsigned lane = number % LANE_COUNT;
     char name[sizeof log->name];
-    snprintf(name, sizeof name, "%s-%s-%s", target == TARGET_TELEMETRY ? "telemetry" : "commands",
-             message_priority_name(priorities_by_rank[lane_rank(lane)]),
-             class_names[class_of(lane)]);
+    if (number >= FIRST_BATCH_LOG)
+        snprintf(name, sizeof name, "batch-%u", number - FIRST_BATCH_LOG);
+    else
+        snprintf(name, sizeof name, "%s-%s-%s",
+                 target_of(number) == TARGET_TELEMETRY ? "telemetry" : "commands",
+                 message_priority_name(priorities_by_rank[lane_rank(lane)]),
+                 class_names[class_of(lane)]);
     if (!log_open(log, folder, name, error))
         return FAIL_WITHIN(error, "spool");
     if (log->open_errno)
@@ -112,23 +131,20 @@ static bool open_lane(struct lanes *lanes, int folder, enum target target, unsig
 bool lanes_open(struct lanes *lanes, int folder, struct counters *counters, struct error *error)
 {
     *lanes = (struct lanes){.counters = counters, .save_pause_ms = SAVE_INTERVAL_MS};
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            lanes->logs[target][lane] = log_empty();
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        lanes->logs[number] = log_empty();
     if (folder < 0)
         return true;
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            if (!open_lane(lanes, folder, target, lane, error))
-                return false;
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        if (!open_log(lanes, folder, number, error))
+            return false;
     return true;
 }
 
 void lanes_close(struct lanes *lanes)
 {
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            log_close(&lanes->logs[target][lane]);
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        log_close(&lanes->logs[number]);
 }
 
 void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
@@ -145,9 +161,8 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
 uint64_t lanes_size_bytes(const struct lanes *lanes)
 {
     uint64_t size_bytes = 0;
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            size_bytes += lanes->logs[target][lane].size_bytes;
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        size_bytes += lanes->logs[number].size_bytes;
     return size_bytes;
 }
 
@@ -155,18 +170,18 @@ uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum l
 {
     uint64_t count = 0;
     for (unsigned rank = 0; rank < PRIORITY_COUNT; rank++)
-        count += log_count(&lanes->logs[target][lane_number(rank, kind)]);
+        count += log_count(&lanes->logs[target * LANE_COUNT + lane_number(rank, kind)]);
     return count;
 }
 
 uint64_t lanes_count(const struct lanes *lanes, enum target target, unsigned lane)
 {
-    return log_count(&lanes->logs[target][lane]);
+    return log_count(&lanes->logs[target * LANE_COUNT + lane]);
 }
 
 uint64_t lanes_end_index(const struct lanes *lanes, enum target target, unsigned lane)
 {
-    return log_end(&lanes->logs[target][lane]).index;
+    return log_end(&lanes->logs[target * LANE_COUNT + lane]).index;
 }
 
 const struct error *lanes_trouble(const struct lanes *lanes)
@@ -184,12 +199,10 @@ static void save(struct lanes *lanes, uint32_t spent_bytes)
     struct error error;
     /* The counters go first, so that no drop is released on flash before it is counted there. */
     bool is_saved = counters_save(lanes->counters, &error);
-    for (enum target target = 0; target < TARGET_COUNT; target++) {
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-            struct log *log = &lanes->logs[target][lane];
-            if (!log_reopen(log, &error) || !log_save(log, spent_bytes, &error))
-                is_saved = false;
-        }
+    for (unsigned number = 0; number < LOG_COUNT; number++) {
+        struct log *log = &lanes->logs[number];
+        if (!log_reopen(log, &error) || !log_save(log, spent_bytes, &error))
+            is_saved = false;
     }
     /* A disk that fails does so in many ways, and the first says the most. */
     if (!is_saved && !trouble_log_current(&lanes->troubles))
@@ -210,10 +223,9 @@ void lanes_free_space(struct lanes *lanes)
 
 static bool needs_saving(const struct lanes *lanes)
 {
-    for (enum target target = 0; target < TARGET_COUNT; target++)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            if (lanes->logs[target][lane].unsaved || lanes->logs[target][lane].open_errno)
-                return true;
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        if (lanes->logs[number].unsaved || lanes->logs[number].open_errno)
+            return true;
     return counters_need_saving(lanes->counters);
 }
 
@@ -234,20 +246,19 @@ void lanes_begin(struct lanes *lanes)
 static uint64_t next_seq(const struct lanes *lanes, enum target target)
 {
     uint64_t last_seq = 0;
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        if (log_last_serial(&lanes->logs[target][lane]) > last_seq)
-            last_seq = log_last_serial(&lanes->logs[target][lane]);
+    for (unsigned number = 0; number < LOG_COUNT; number++)
+        if (target_of(number) == target && log_last_serial(&lanes->logs[number]) > last_seq)
+            last_seq = log_last_serial(&lanes->logs[number]);
     return last_seq + 1;
 }
 
-bool lanes_append(struct lanes *lanes, struct message *message, struct span head,
-                  enum lane_class kind, struct error *error)
+bool lanes_append(struct lanes *lanes, struct message *message, struct span head, unsigned number,
+                  struct error *error)
 {
     assert(lanes->is_in_batch);
     if (!message->seq)
         message->seq = next_seq(lanes, message->target);
-    struct log *log =
-        lanes_log(lanes, message->target, lane_number(lane_rank_of(message->priority), kind));
+    struct log *log = &lanes->logs[number];
     for (;;) {
         lanes->has_appended =
             log_append(log, message->seq, head, message->body, lanes->segment_bytes, error);
@@ -266,12 +277,10 @@ bool lanes_commit(struct lanes *lanes, struct error *error)
 {
     assert(lanes->is_in_batch);
     bool is_durable = true;
-    for (enum target target = 0; target < TARGET_COUNT; target++) {
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
-            if (!log_commit(&lanes->logs[target][lane], error)) {
-                note_failure(lanes, error);
-                is_durable = false;
-            }
+    for (unsigned number = 0; number < LOG_COUNT; number++) {
+        if (!log_commit(&lanes->logs[number], error)) {
+            note_failure(lanes, error);
+            is_durable = false;
         }
     }
     if (is_durable && lanes->has_appended) {

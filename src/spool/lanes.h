@@ -26,18 +26,25 @@ enum {
     /* A target's lanes are numbered in the order in which they are served: first by the rank of
      * their priority, where 0 is high, and then by class. */
     LANE_COUNT = PRIORITY_COUNT * LANE_CLASS_COUNT,
+    /* Readings wait for their batches in logs of their own, which no outbox reads. */
+    BATCH_LOG_COUNT = 4,
+    /* All logs are numbered: first the lanes of each target, and then those. */
+    FIRST_BATCH_LOG = TARGET_COUNT * LANE_COUNT,
+    LOG_COUNT = FIRST_BATCH_LOG + BATCH_LOG_COUNT,
 };
 
 unsigned lane_rank_of(enum priority priority);
 unsigned lane_number(unsigned rank, enum lane_class kind);
 enum lane_class lane_class_for(const struct message *message);
+/* Returns the number of the log that is the message's lane of that class. */
+unsigned lane_log_number(const struct message *message, enum lane_class kind);
 unsigned lane_rank(unsigned lane);
 bool lane_is_high(unsigned lane);
 bool lane_is_retry(unsigned lane);
 bool lane_needs_clock(unsigned lane);
 
 struct lanes {
-    struct log logs[TARGET_COUNT][LANE_COUNT];
+    struct log logs[LOG_COUNT];
     struct counters *counters;
     uint32_t segment_bytes;
     int64_t save_due_ms; /* 0 while there is nothing to save */
@@ -53,15 +60,17 @@ void lanes_close(struct lanes *lanes);
 void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes);
 
 struct log *lanes_log(struct lanes *lanes, enum target target, unsigned lane);
+struct log *lanes_log_at(struct lanes *lanes, unsigned number);
 uint64_t lanes_size_bytes(const struct lanes *lanes);
 uint64_t lanes_count(const struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_end_index(const struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum lane_class kind);
 
 void lanes_begin(struct lanes *lanes);
-/* `head` is the message's encoding without its body. A message with no `seq` gets the next. */
-bool lanes_append(struct lanes *lanes, struct message *message, struct span head,
-                  enum lane_class kind, struct error *error);
+/* Appends to the log with that number. `head` is the message's encoding without its body. A message
+ * with no `seq` gets the next. */
+bool lanes_append(struct lanes *lanes, struct message *message, struct span head, unsigned number,
+                  struct error *error);
 bool lanes_commit(struct lanes *lanes, struct error *error);
 /* For a failure that was met while reading or amending a lane. */
 void lanes_add_trouble(struct lanes *lanes, const struct error *error);

@@ -47,6 +47,14 @@ void counters_add(struct counters *counters, enum counter counter, uint64_t coun
         counters->needs_saving = true;
 }
 
+void counters_subtract(struct counters *counters, enum counter counter, uint64_t count)
+{
+    uint64_t *value = &counters->values[COUNTERS_AT + counter];
+    if (count && *value)
+        counters->needs_saving = true;
+    *value -= count < *value ? count : *value;
+}
+
 void counters_set_flag(struct counters *counters, enum counter flag, bool is_set)
 {
     if (counters->values[COUNTERS_AT + flag] != is_set)

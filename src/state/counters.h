@@ -28,6 +28,8 @@ enum counter {
     COUNT_CANCELS_FORGOTTEN = 16,
     /* 1 while the cancel queue has a copy of each notice that waits in the command queue. */
     FLAG_CANCELS_HAVE_COPIES = 17,
+    /* A closed batch is one record. This is how many more readings than records there are. */
+    COUNT_FURTHER_READINGS = 18,
     COUNTER_COUNT,
 };
 
@@ -56,6 +58,8 @@ void counters_request_saving(struct counters *counters);
 bool counters_save(struct counters *counters, struct error *error);
 
 void counters_add(struct counters *counters, enum counter counter, uint64_t count);
+/* Stops at 0. */
+void counters_subtract(struct counters *counters, enum counter counter, uint64_t count);
 void counters_set_flag(struct counters *counters, enum counter flag, bool is_set);
 uint64_t counters_total(const struct counters *counters, enum counter counter);
 

@@ -96,6 +96,8 @@ void envelope_send(const struct channel *channel, const struct envelope *envelop
     set_text(&properties, AMQP_BASIC_TYPE_FLAG, &properties.type, message->type);
     set_text(&properties, AMQP_BASIC_CONTENT_TYPE_FLAG, &properties.content_type,
              message->content_type);
+    set_text(&properties, AMQP_BASIC_CONTENT_ENCODING_FLAG, &properties.content_encoding,
+             message->content_encoding);
     set_text(&properties, AMQP_BASIC_APP_ID_FLAG, &properties.app_id,
              span_of(envelope->origin->app_id));
     set_text(&properties, AMQP_BASIC_CORRELATION_ID_FLAG, &properties.correlation_id,

@@ -1,0 +1,19 @@
+/* Completes the lines of formatted readings with their times. That happens when they are published,
+ * so that a reading from before the clock was set gets its true date. See docs/formats.md. */
+#ifndef TARRY_MESSAGE_LINE_TIME_H
+#define TARRY_MESSAGE_LINE_TIME_H
+
+#include "message/message.h"
+
+enum {
+    /* The most that a time and a newline add to a line, in any format. */
+    LINE_TIME_MOST_BYTES = 56,
+};
+
+/* Adds what comes before the first line, which only CSV has. */
+void line_time_add_header(struct buffer *out, const struct message *message, bool has_date);
+/* Adds the line with its time and a newline. Without `time.wall_ms`, it gets the uptime. */
+void line_time_add_line(struct buffer *out, enum line_format format, struct span line,
+                        struct instant time);
+
+#endif

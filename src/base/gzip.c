@@ -13,10 +13,15 @@ enum {
     EXPANSION_STEP_BYTES = 16 * 1024,
 };
 
-/* zlib calls this in place of its own, which is not built. A NULL asks for the start value. */
-uLong crc32(uLong crc, const Bytef *buf, uInt len)
+/* zlib calls these two in place of its own, which are not built. NULL asks for the start value. */
+uLong crc32_z(uLong crc, const Bytef *buf, z_size_t len)
 {
     return buf ? binary_crc32((uint32_t)crc, (struct span){(const char *)buf, len}) : 0;
+}
+
+uLong crc32(uLong crc, const Bytef *buf, uInt len)
+{
+    return crc32_z(crc, buf, len);
 }
 
 bool gzip_compress(struct span bytes, struct buffer *out)

@@ -77,7 +77,7 @@ static void add_number(struct writer *writer, const char *lead, int64_t number)
     add_text(writer, lead, digits);
 }
 
-static void write_request(int fd, const struct tarry_message *message)
+static void write_request(int fd, const struct tarry_message *message, int64_t batch_ms)
 {
     struct writer writer = {.fd = fd};
     add(&writer, "tarry/1 send");
@@ -94,6 +94,9 @@ static void write_request(int fd, const struct tarry_message *message)
     add_number(&writer, " expire=", message->expire_ms);
     add_number(&writer, " command=", message->is_command != 0);
     add_number(&writer, " hold=", message->is_held != 0);
+    /* An older agent would refuse the field. */
+    if (batch_ms)
+        add_number(&writer, " batch=", batch_ms);
     add_number(&writer, " size=", (int64_t)message->size);
     add(&writer, "\n");
     write_bytes(&writer, message->body, message->size);
@@ -126,7 +129,8 @@ static int read_answer(int fd, struct tarry_answer *answer)
     return answer_with(answer, (int)code, reason + 1);
 }
 
-static int exchange(int fd, const struct tarry_message *message, struct tarry_answer *answer)
+static int exchange(int fd, const struct tarry_message *message, int64_t batch_ms,
+                    struct tarry_answer *answer)
 {
     const char *path = message->socket ? message->socket : getenv("TARRY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -138,22 +142,28 @@ static int exchange(int fd, const struct tarry_message *message, struct tarry_an
                    ? answer_with(answer, EX_NOPERM,
                                  "only the agent's user and [agent] group may send")
                    : answer_with(answer, EX_UNAVAILABLE, "no agent listens on the socket");
-    write_request(fd, message);
+    write_request(fd, message, batch_ms);
     return read_answer(fd, answer);
 }
 
-int tarry_send_message(const struct tarry_message *message, struct tarry_answer *answer)
+int tarry_send_batched(const struct tarry_message *message, int64_t batch_ms,
+                       struct tarry_answer *answer)
 {
-    if (message->delay_ms < 0 || message->at_ms < 0 || message->expire_ms < 0)
+    if (message->delay_ms < 0 || message->at_ms < 0 || message->expire_ms < 0 || batch_ms < 0)
         return answer_with(answer, EX_USAGE, "a delay or a time is negative");
     if (message->size && !message->body)
         return answer_with(answer, EX_USAGE, "the body is NULL, and has a size");
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return answer_with(answer, EX_OSERR, "cannot make a socket");
-    int code = exchange(fd, message, answer);
+    int code = exchange(fd, message, batch_ms, answer);
     close(fd);
     return code;
+}
+
+int tarry_send_message(const struct tarry_message *message, struct tarry_answer *answer)
+{
+    return tarry_send_batched(message, 0, answer);
 }
 
 int tarry_send(int64_t delay_ms, const void *body, size_t size, const char *key)

@@ -49,6 +49,9 @@ struct tarry_answer {
 
 /* As tarry_send(). `answer` may be NULL. */
 int tarry_send_message(const struct tarry_message *message, struct tarry_answer *answer);
+/* The same for a reading of one line, which may wait for `batch_ms` to travel in a batch. */
+int tarry_send_batched(const struct tarry_message *message, int64_t batch_ms,
+                       struct tarry_answer *answer);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 
 enum {
-    FIELDS_MAX_TAG = 20,
+    FIELDS_MAX_TAG = 23,
 };
 
 /* These add one field, unless its value is empty or 0. Tags start at 1. */

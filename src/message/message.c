@@ -131,6 +131,8 @@ bool message_check(const struct message *message, struct error *error)
     if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
         return FAIL(error, ERROR_USAGE, "the %s is longer than 3650d",
                     message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
+    if (message->readings.size || message->reading_count)
+        return FAIL(error, ERROR_USAGE, "only the agent makes batches");
     if (message->columns.size > MESSAGE_MAX_PROPERTIES_BYTES)
         return FAIL(error, ERROR_USAGE, "the names of the fields take more than %d bytes",
                     MESSAGE_MAX_PROPERTIES_BYTES);

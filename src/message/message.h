@@ -66,6 +66,10 @@ struct message {
     struct span body;
     enum line_format format;
     struct span columns; /* with LINE_CSV, the header row without the time: flow,valve */
+    /* Only a closed batch has these. See message/batch.h. */
+    struct span readings;
+    unsigned reading_count;
+    struct span steps; /* the header tarry-batch, once the batch is ready to be published */
     enum target target;
     enum priority priority;
     bool is_held; /* it is published at once, and the receiving agent waits out the delay */

@@ -22,6 +22,9 @@ enum tag {
     TAG_BATCH = 18,
     TAG_FORMAT = 19,
     TAG_COLUMNS = 20,
+    TAG_READINGS = 21,
+    TAG_READING_COUNT = 22,
+    TAG_SEQ = 23, /* only within TAG_READINGS */
 };
 
 void record_add_instant(struct buffer *out, struct instant instant)
@@ -59,7 +62,30 @@ void record_add_head(struct buffer *out, const struct message *message)
     fields_add_number(out, TAG_BATCH, (uint64_t)message->batch_ms);
     fields_add_number(out, TAG_FORMAT, message->format);
     fields_add_text(out, TAG_COLUMNS, message->columns);
+    fields_add_text(out, TAG_READINGS, message->readings);
+    fields_add_number(out, TAG_READING_COUNT, message->reading_count);
     fields_add_end(out);
+}
+
+void record_add_reading(struct buffer *out, const struct message *reading)
+{
+    fields_add_text(out, TAG_ID, reading->id);
+    fields_add_number(out, TAG_SEQ, reading->seq);
+    fields_add_number(out, TAG_UPTIME, (uint64_t)reading->accepted.uptime_ms);
+    fields_add_number(out, TAG_WALL, (uint64_t)reading->accepted.wall_ms);
+    fields_add_end(out);
+}
+
+bool record_take_reading(struct span *readings, struct message *reading)
+{
+    struct fields fields;
+    fields_read(&fields, *readings);
+    *readings = fields.body;
+    reading->id = fields.values[TAG_ID];
+    reading->seq = fields_number(&fields, TAG_SEQ, 8);
+    reading->accepted.uptime_ms = fields_time_ms(&fields, TAG_UPTIME);
+    reading->accepted.wall_ms = fields_time_ms(&fields, TAG_WALL);
+    return !fields.is_broken;
 }
 
 bool record_decode(struct span record, struct message *message)
@@ -74,6 +100,7 @@ bool record_decode(struct span record, struct message *message)
         .content_type = values[TAG_CONTENT_TYPE],
         .content_encoding = values[TAG_CONTENT_ENCODING],
         .columns = values[TAG_COLUMNS],
+        .readings = values[TAG_READINGS],
         .cancels = values[TAG_CANCELS],
         .correlation_id = values[TAG_CORRELATION_ID],
         .headers = values[TAG_HEADERS],
@@ -87,6 +114,7 @@ bool record_decode(struct span record, struct message *message)
     message->remember_ms = fields_time_ms(&fields, TAG_REMEMBER);
     message->batch_ms = fields_time_ms(&fields, TAG_BATCH);
     message->format = (enum line_format)fields_number(&fields, TAG_FORMAT, 1);
+    message->reading_count = (unsigned)fields_number(&fields, TAG_READING_COUNT, 2);
     message->accepted = record_read_instant(&fields);
     return !fields.is_broken && message->priority < PRIORITY_COUNT &&
            message->format < LINE_FORMAT_COUNT && message_fits_amqp(message);

@@ -13,6 +13,11 @@ void record_add_head(struct buffer *out, const struct message *message);
  * does not apply message_check(), because what was accepted once stays accepted. */
 bool record_decode(struct span record, struct message *message);
 
+/* These write and read what a closed batch keeps of each reading besides its line: the id, the
+ * `seq`, the uptime and the wall time. Reading fails at the end of `readings`. */
+void record_add_reading(struct buffer *out, const struct message *reading);
+bool record_take_reading(struct span *readings, struct message *reading);
+
 /* These write and read an instant, as tags 10 to 12. The inbox uses the same tags in its
  * records. */
 void record_add_instant(struct buffer *out, struct instant instant);

@@ -6,6 +6,7 @@
 #include "platform/clock.h"
 #include "runtime/report.h"
 #include "spool/reading_budget.h"
+#include "spool/tally.h"
 
 #include <inttypes.h>
 
@@ -311,6 +312,7 @@ bool backlog_take(struct backlog *backlog, unsigned lane, struct instant now, st
         flight->state = (uint8_t)initial_state(backlog, place, message, now);
         flight->seq = (uint32_t)message->seq;
         flight->can_expire = message->expire_ms != 0;
+        flight->further_count = (uint16_t)tally_further_readings(message);
     }
     if (skip(backlog, flight, message, now))
         return false;
@@ -376,10 +378,21 @@ static void count_loss(struct backlog *backlog, const struct flight *flight)
     counters_add(backlog->counters, COUNT_DAMAGED, count - log->tombstone_count);
 }
 
+void backlog_count_gone(struct backlog *backlog, const struct flight *flight, bool is_confirmed)
+{
+    unsigned expired_count = flight->left_out_count;
+    tally_add(backlog->counters, COUNT_EXPIRED, 0, expired_count);
+    tally_add(backlog->counters, is_confirmed ? COUNT_CONFIRMED : COUNT_EXPIRED, 1,
+              flight->further_count - expired_count);
+}
+
 static void count_answer(struct backlog *backlog, const struct flight *flight)
 {
     bool is_confirmed = flight->state == FLIGHT_CONFIRMED;
-    counters_add(backlog->counters, is_confirmed ? COUNT_CONFIRMED : COUNT_REFUSALS, 1);
+    if (is_confirmed)
+        backlog_count_gone(backlog, flight, true);
+    else
+        counters_add(backlog->counters, COUNT_REFUSALS, 1);
     retry_state_count_answer(&backlog->retry, flight->lane, is_confirmed);
     /* If a stuck message has got through, those that have stepped aside with it may too. */
     const struct lane_place place = {.lane = flight->lane, .index = flight_index(flight)};
@@ -392,7 +405,7 @@ static void count_outcome(struct backlog *backlog, const struct flight *flight)
     if (flight->state == FLIGHT_DAMAGED)
         count_loss(backlog, flight);
     else if (flight->state == FLIGHT_EXPIRED)
-        counters_add(backlog->counters, COUNT_EXPIRED, 1);
+        backlog_count_gone(backlog, flight, false);
     else if (flight->state == FLIGHT_CONFIRMED || flight->state == FLIGHT_REFUSED)
         count_answer(backlog, flight);
 }

@@ -74,6 +74,8 @@ bool backlog_still_has(const struct backlog *backlog, const struct flight *fligh
 bool backlog_has_passed(const struct backlog *backlog, unsigned lane, uint64_t index);
 /* Takes an answered flight out of its lane, unless it has to stay, and counts its outcome. */
 void backlog_release(struct backlog *backlog, const struct flight *flight);
+/* Counts the message of a flight, or each reading of a batch, as confirmed or else as expired. */
+void backlog_count_gone(struct backlog *backlog, const struct flight *flight, bool is_confirmed);
 /* Releases the expired record at the head of a lane. Returns how many unsent messages that lost. */
 uint32_t backlog_release_expired(struct backlog *backlog, unsigned lane, struct log_position after);
 /* Call it after something else has released the head of a lane. */

@@ -3,7 +3,6 @@
 #include "message/record.h"
 
 enum {
-    ALL_LANES = TARGET_COUNT * LANE_COUNT,
     /* Effort is measured in bytes read, and each record counts as 256 more. */
     EFFORT_IN_A_TURN = 512 * 1024,
     RECORD_EFFORT = 256,
@@ -22,21 +21,14 @@ struct browser browse_start(struct lanes *lanes, const struct spool_bookmark *bo
     };
 }
 
-static void locate_lane(struct browser *browser)
-{
-    unsigned number = browser->lanes_done;
-    if (browser->direction == BROWSE_BACKWARDS)
-        number = ALL_LANES - 1 - number;
-    browser->target = (enum target)(number / LANE_COUNT);
-    browser->lane = number % LANE_COUNT;
-}
-
 enum browse_result browse_next(struct browser *browser, struct message *message,
                                struct error *error)
 {
-    while (browser->lanes_done < ALL_LANES && browser->effort < EFFORT_IN_A_TURN) {
-        locate_lane(browser);
-        struct log *log = lanes_log(browser->lanes, browser->target, browser->lane);
+    while (browser->lanes_done < LOG_COUNT && browser->effort < EFFORT_IN_A_TURN) {
+        bool is_forwards = browser->direction == BROWSE_FORWARDS;
+        browser->log_number =
+            is_forwards ? browser->lanes_done : LOG_COUNT - 1 - browser->lanes_done;
+        struct log *log = lanes_log_at(browser->lanes, browser->log_number);
         uint64_t seq = 0;
         enum log_result result = log_read(&browser->reader, log, &browser->record, &seq, error);
         if (result == LOG_FAILED)
@@ -54,7 +46,9 @@ enum browse_result browse_next(struct browser *browser, struct message *message,
             browser->reader = log_reader_at((struct log_position){0});
         }
         if (result == LOG_RECORD && record_decode(buffer_span(&browser->record), message)) {
-            message->target = browser->target;
+            bool is_command = browser->log_number / LANE_COUNT == TARGET_COMMANDS;
+            message->target = is_command ? TARGET_COMMANDS : TARGET_TELEMETRY;
+            message->seq = seq;
             browser->place = log_reader_place(browser->reader.position, browser->record.size);
             return BROWSE_FOUND;
         }
@@ -83,5 +77,5 @@ struct spool_bookmark browse_end(struct browser *browser)
 
 bool browse_is_at_end(const struct spool_bookmark *bookmark)
 {
-    return bookmark->lanes_done >= ALL_LANES;
+    return bookmark->lanes_done >= LOG_COUNT;
 }

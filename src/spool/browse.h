@@ -1,4 +1,5 @@
-/* Reads the messages that wait in the lanes, a bounded number in each turn. It changes nothing. */
+/* Reads the messages that wait in the lanes and in the batch logs, a bounded number in each turn.
+ * It changes nothing. */
 #ifndef TARRY_SPOOL_BROWSE_H
 #define TARRY_SPOOL_BROWSE_H
 
@@ -26,8 +27,7 @@ struct browser {
     struct buffer record;
 
     /* Where the message is that was found last. */
-    enum target target;
-    unsigned lane;
+    unsigned log_number;
     struct log_position place;
 };
 

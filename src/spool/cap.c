@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "message/record.h"
 #include "spool/size_limits.h"
+#include "spool/tally.h"
 #include "store/log_reader.h"
 
 enum {
@@ -94,28 +95,39 @@ static struct log *find_lane_to_drop_from(struct cap *cap, enum priority priorit
     return NULL;
 }
 
-/* Counts the records in the lane's oldest segment that have already been sent or cancelled. */
-static uint64_t count_tombstones_to_drop(struct log *lane)
+/* What a lane's oldest segment holds, besides one message for each index. */
+struct segment_survey {
+    uint64_t tombstone_count; /* records that have already been sent or cancelled */
+    uint64_t further_count;   /* of readings in its batches */
+};
+
+static struct segment_survey survey_oldest_segment(const struct cap *cap, struct log *lane)
 {
-    if (!lane->tombstone_count)
-        return 0;
+    struct segment_survey survey = {0};
+    if (!lane->tombstone_count && !counters_total(cap->counters, COUNT_FURTHER_READINGS))
+        return survey;
     uint32_t oldest = log_oldest_segment(lane);
     struct log_reader reader = log_reader_at(log_start(lane));
     struct buffer record = {0};
     struct error unused;
     uint64_t seq;
-    uint64_t count = 0;
     enum log_result result;
     do {
         uint64_t index = reader.position.index;
         result = log_read(&reader, lane, &record, &seq, &unused);
+        bool is_in_oldest = reader.position.segment == oldest;
+        struct message message;
         /* What log_cut() has thrown away is a gap, and counts as tombstones. */
-        if (result == LOG_GAP || (result == LOG_TOMBSTONE && reader.position.segment == oldest))
-            count += reader.position.index - index;
+        if (result == LOG_GAP || (result == LOG_TOMBSTONE && is_in_oldest))
+            survey.tombstone_count += reader.position.index - index;
+        if (result == LOG_RECORD && is_in_oldest && record_decode(buffer_span(&record), &message))
+            survey.further_count += tally_further_readings(&message);
     } while (log_result_has_moved(result) && reader.position.segment == oldest);
     log_reader_rest(&reader);
     buffer_free(&record);
-    return result != LOG_FAILED && count < lane->tombstone_count ? count : lane->tombstone_count;
+    if (result == LOG_FAILED || survey.tombstone_count > lane->tombstone_count)
+        survey.tombstone_count = lane->tombstone_count;
+    return survey;
 }
 
 /* Drops one segment of messages, and returns its size, or 0 if there was none. */
@@ -125,12 +137,13 @@ static uint64_t drop_segment(struct cap *cap, enum priority priority)
     if (!lane)
         return 0;
     uint64_t size_bytes = log_oldest_segment_bytes(lane);
-    uint64_t tombstone_count = count_tombstones_to_drop(lane);
-    uint64_t count = log_drop_oldest(lane, tombstone_count);
+    struct segment_survey survey = survey_oldest_segment(cap, lane);
+    uint64_t count = log_drop_oldest(lane, survey.tombstone_count);
     if (!count)
         return 0;
-    if (count > tombstone_count)
-        counters_add(cap->counters, COUNT_OVERFLOW, count - tombstone_count);
+    if (count > survey.tombstone_count)
+        tally_add(cap->counters, COUNT_OVERFLOW, count - survey.tombstone_count,
+                  survey.further_count);
 
     struct error notice;
     error_set(&notice, ERROR_SPOOL_FULL, "the spool is full: dropping the oldest messages");
@@ -209,39 +222,56 @@ static bool make_room(struct cap *cap, uint64_t size_bytes, enum priority priori
     }
 }
 
-/* Encodes all but the body into `cap->head`, and returns the record's size on flash. */
-static uint64_t encode(struct cap *cap, const struct message *message)
+uint64_t cap_room_for_copies(const struct cap *cap)
+{
+    uint64_t limit_bytes = spool_hard_limit(cap->max_size_bytes);
+    return limit_bytes > cap_used_bytes(cap) ? limit_bytes - cap_used_bytes(cap) : 0;
+}
+
+/* It leaves the encoding of all but the body in `cap->head`. */
+uint64_t cap_record_bytes(struct cap *cap, const struct message *message)
 {
     buffer_clear(&cap->head);
     record_add_head(&cap->head, message);
     return SEGMENT_RECORD_HEAD_BYTES + cap->head.size + message->body.size;
 }
 
-/* Adds the message that encode() has just measured. */
-static bool add(struct cap *cap, struct message *message, uint64_t size_bytes, enum lane_class kind,
+/* Readings in the batch logs cannot drain until they are copied, so they never take this room. */
+static uint64_t closing_room_bytes(const struct cap *cap)
+{
+    return spool_reserve_bytes(cap->max_size_bytes) / 2;
+}
+
+bool cap_can_batch(struct cap *cap, const struct message *message)
+{
+    return cap_record_bytes(cap, message) + message->id.size + CAP_BATCH_GROWTH_BYTES <=
+           closing_room_bytes(cap);
+}
+
+/* Adds the message that cap_record_bytes() has just measured. */
+static bool add(struct cap *cap, struct message *message, uint64_t size_bytes, unsigned number,
                 struct allowance allowance, struct error *error)
 {
     if (!make_room(cap, size_bytes, message->priority, allowance))
         return spool_refuse_as_full(cap->max_size_bytes, error);
     if (cap->head.failed)
         return FAIL_MEMORY(error);
-    return lanes_append(cap->lanes, message, buffer_span(&cap->head),
-                        lane_log_number(message, kind), error);
+    return lanes_append(cap->lanes, message, buffer_span(&cap->head), number, error);
 }
 
-bool cap_add_new(struct cap *cap, struct message *message, struct error *error)
+bool cap_add_new(struct cap *cap, struct message *message, unsigned number, struct error *error)
 {
     const struct allowance allowance = {
         .limit_bytes = spool_intake_limit(cap->max_size_bytes),
         .counts_drop_folder = true,
         .may_drop = true,
     };
-    uint64_t size_bytes = encode(cap, message);
+    uint64_t size_bytes = cap_record_bytes(cap, message);
     if (size_bytes > allowance.limit_bytes)
         return FAIL(error, ERROR_BAD_DATA, "the message can never fit max_size, which is %s",
                     units_format_size((int64_t)cap->max_size_bytes).text);
     message->seq = 0;
-    return add(cap, message, size_bytes, lane_class_for(message), allowance, error);
+    return add(cap, message, size_bytes, number, allowance, error);
 }
 
 bool cap_add_result(struct cap *cap, struct message *message, struct error *error)
@@ -252,19 +282,23 @@ bool cap_add_result(struct cap *cap, struct message *message, struct error *erro
         .may_drop = true,
     };
     message->seq = 0;
-    return add(cap, message, encode(cap, message), lane_class_for(message), allowance, error);
+    return add(cap, message, cap_record_bytes(cap, message),
+               lane_log_number(message, lane_class_for(message)), allowance, error);
 }
 
-bool cap_add_imported(struct cap *cap, struct message *message, struct error *error)
+bool cap_add_imported(struct cap *cap, struct message *message, unsigned number,
+                      struct error *error)
 {
     struct allowance allowance = {
         .limit_bytes = spool_hard_limit(cap->max_size_bytes),
         .counts_drop_folder = true,
         .may_drop = true,
     };
-    uint64_t size_bytes = encode(cap, message);
+    if (number >= FIRST_BATCH_LOG)
+        allowance.limit_bytes -= closing_room_bytes(cap);
+    uint64_t size_bytes = cap_record_bytes(cap, message);
     message->seq = 0;
-    if (add(cap, message, size_bytes, lane_class_for(message), allowance, error))
+    if (add(cap, message, size_bytes, number, allowance, error))
         return true;
     if (error->kind != ERROR_SPOOL_FULL || lanes_size_bytes(cap->lanes) > 0)
         return false;
@@ -274,7 +308,8 @@ bool cap_add_imported(struct cap *cap, struct message *message, struct error *er
         return FAIL(error, ERROR_BAD_DATA, "message %.*s is larger than max_size",
                     SPAN_ARGS(message->id));
     allowance.counts_drop_folder = false;
-    return add(cap, message, size_bytes, lane_class_for(message), allowance, error);
+    return add(cap, message, size_bytes, lane_log_number(message, lane_class_for(message)),
+               allowance, error);
 }
 
 bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind,
@@ -284,5 +319,6 @@ bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind
         .limit_bytes = spool_hard_limit(cap->max_size_bytes),
         .counts_drop_folder = true,
     };
-    return add(cap, message, encode(cap, message), kind, allowance, error);
+    return add(cap, message, cap_record_bytes(cap, message), lane_log_number(message, kind),
+               allowance, error);
 }

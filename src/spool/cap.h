@@ -6,6 +6,11 @@
 #include "config/config.h"
 #include "spool/lanes.h"
 
+enum {
+    /* The most by which a closed batch of one reading is larger than that reading's record. */
+    CAP_BATCH_GROWTH_BYTES = 64,
+};
+
 struct cap {
     struct lanes *lanes;
     struct counters *counters;
@@ -30,10 +35,19 @@ uint64_t cap_used_bytes(const struct cap *cap);
 /* Whether even a small new message would be refused. */
 bool cap_is_reached(const struct cap *cap);
 
-/* These do the work of spool_accept(), spool_add_result() and spool_import(). */
-bool cap_add_new(struct cap *cap, struct message *message, struct error *error);
+/* Returns how many bytes of copies the spool could take. */
+uint64_t cap_room_for_copies(const struct cap *cap);
+/* Returns the size that the message takes on flash. */
+uint64_t cap_record_bytes(struct cap *cap, const struct message *message);
+/* Whether the reading is small enough that even a full spool has room to close its batch. */
+bool cap_can_batch(struct cap *cap, const struct message *message);
+
+/* These do the work of spool_accept(), spool_add_result() and spool_import(). `number` is that of
+ * the log that the message goes to. */
+bool cap_add_new(struct cap *cap, struct message *message, unsigned number, struct error *error);
 bool cap_add_result(struct cap *cap, struct message *message, struct error *error);
-bool cap_add_imported(struct cap *cap, struct message *message, struct error *error);
+bool cap_add_imported(struct cap *cap, struct message *message, unsigned number,
+                      struct error *error);
 /* Adds a copy of a message that is in the spool. It may use all of the room, and drops nothing. */
 bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind,
                   struct error *error);

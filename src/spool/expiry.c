@@ -4,6 +4,7 @@
 #include "delay/timing.h"
 #include "message/record.h"
 #include "spool/reading_budget.h"
+#include "spool/tally.h"
 #include "store/log_reader.h"
 
 enum {
@@ -22,15 +23,6 @@ void expiry_look_again(struct expiry *expiry)
 {
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
         expiry->heads[lane].due_ms = 0;
-}
-
-static int64_t life_left_ms(const struct expiry *expiry, struct span record, struct instant now)
-{
-    struct message message;
-    if (!record_decode(record, &message))
-        return INT64_MAX;
-    timekeeper_date(expiry->timekeeper, &message.accepted);
-    return timing_life_left_ms(&message, now);
 }
 
 /* Returns the uptime at which to look at the lane again, or 0 if it has removed the head. */
@@ -52,10 +44,12 @@ static int64_t drop_head_if_expired(struct expiry *expiry, struct outbox *outbox
     if (result == LOG_END)
         return now.uptime_ms;
     /* The outbox counts damage, when it comes to it. */
-    if (result == LOG_GAP)
+    struct message message;
+    if (result == LOG_GAP || !record_decode(buffer_span(record), &message))
         return INT64_MAX;
 
-    int64_t life_ms = life_left_ms(expiry, buffer_span(record), now);
+    timekeeper_date(expiry->timekeeper, &message.accepted);
+    int64_t life_ms = timing_life_left_ms(&message, now);
     if (life_ms == INT64_MAX)
         return INT64_MAX;
     /* With the extra second, a steady stream of messages expires in groups. */
@@ -63,7 +57,7 @@ static int64_t drop_head_if_expired(struct expiry *expiry, struct outbox *outbox
         return now.uptime_ms + life_ms + SECOND_MS;
     uint32_t count = outbox_expire_head(outbox, lane, reader->position);
     if (count)
-        counters_add(expiry->counters, COUNT_EXPIRED, count);
+        tally_add(expiry->counters, COUNT_EXPIRED, count, tally_further_readings(&message));
     return 0;
 }
 

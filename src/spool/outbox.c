@@ -2,6 +2,7 @@
 
 #include "platform/clock.h"
 #include "spool/reading_budget.h"
+#include "spool/rendering.h"
 #include "spool/settlement.h"
 
 #include <stdlib.h>
@@ -17,7 +18,9 @@ struct outbox {
     bool is_express;
     bool is_high_only;
 
+    enum compression compression;
     struct buffer record;
+    struct rendering rendering;
     struct reading_budget budget; /* since it was last settled, or found nothing to send */
     /* The last message has to be settled before another is taken. */
     bool awaits_empty_window;
@@ -52,6 +55,7 @@ void outbox_close(struct outbox *outbox)
     backlog_close(outbox->backlog);
     free(outbox->backlog);
     buffer_free(&outbox->record);
+    rendering_free(&outbox->rendering);
     free(outbox);
 }
 
@@ -62,6 +66,7 @@ struct outbox *outbox_open_express(struct outbox *main_outbox)
         return NULL;
     express->backlog = main_outbox->backlog;
     express->cap = main_outbox->cap;
+    express->compression = main_outbox->compression;
     express->partner = main_outbox;
     express->is_express = true;
     main_outbox->partner = express;
@@ -75,6 +80,7 @@ void outbox_close_express(struct outbox *express)
     outbox_rewind(express);
     express->partner->partner = NULL;
     buffer_free(&express->record);
+    rendering_free(&express->rendering);
     free(express);
 }
 
@@ -109,6 +115,11 @@ void outbox_end_connection(struct outbox *outbox)
 void outbox_set_high_only(struct outbox *outbox, bool is_high_only)
 {
     outbox->is_high_only = is_high_only;
+}
+
+void outbox_set_compression(struct outbox *outbox, enum compression compression)
+{
+    outbox->compression = compression;
 }
 
 void outbox_retry_at_once(struct outbox *outbox)
@@ -185,6 +196,17 @@ static void add_flight(struct outbox *outbox, struct flight *flight)
     window_add(&outbox->window, flight);
 }
 
+static void render(struct outbox *outbox, struct message *message, struct flight *flight,
+                   struct instant now)
+{
+    unsigned stored_count = message->reading_count;
+    if (rendering_apply(&outbox->rendering, message, outbox->backlog->timekeeper, now,
+                        outbox->compression))
+        flight->left_out_count = (uint16_t)(stored_count - message->reading_count);
+    else
+        flight->state = FLIGHT_REFUSED;
+}
+
 bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
 {
     struct instant now = timekeeper_now(outbox->backlog->timekeeper);
@@ -200,6 +222,8 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
         if (!is_taken)
             continue;
         flight.tag = tag;
+        if (flight.state == FLIGHT_SENT)
+            render(outbox, message, &flight, now);
         add_flight(outbox, &flight);
         if (flight.state == FLIGHT_SENT)
             return true;
@@ -212,6 +236,7 @@ bool outbox_next(struct outbox *outbox, uint32_t tag, struct message *message)
 void outbox_done_reading(struct outbox *outbox)
 {
     buffer_clear(&outbox->record);
+    rendering_free(&outbox->rendering);
 }
 
 void outbox_preview(const struct outbox *outbox, outbox_visitor *visit, void *context)
@@ -270,9 +295,9 @@ void outbox_blame(struct outbox *outbox, uint32_t tag)
 
 void outbox_count_expired_flights(struct outbox *outbox)
 {
-    size_t count = window_take_expired(&outbox->window);
-    if (count)
-        counters_add(outbox->backlog->counters, COUNT_EXPIRED, count);
+    for (size_t place = 0; place < outbox->window.count; place++)
+        if (window_take_expired(&outbox->window, place))
+            backlog_count_gone(outbox->backlog, window_at(&outbox->window, place), false);
 }
 
 void outbox_rewind(struct outbox *outbox)

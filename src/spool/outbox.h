@@ -69,8 +69,8 @@ void outbox_return(struct outbox *outbox, uint64_t seq);
 /* The confirmed messages with this label may have been lost, so they will go out again. */
 void outbox_requeue(struct outbox *outbox, unsigned label);
 
-/* Applies the answers that have come to the spool, as far as one step may. No batch of the spool
- * may be open. */
+/* Applies the answers that have come to the spool, as far as one step may. No transaction of the
+ * spool may be open. */
 void outbox_settle(struct outbox *outbox);
 bool outbox_can_settle(const struct outbox *outbox);
 /* The message with this tag has made the broker close the channel, so it counts as refused. Rewind
@@ -109,6 +109,7 @@ struct outbox *outbox_open(struct lanes *lanes, struct cap *cap, enum target tar
                            struct counters *counters, const struct timekeeper *timekeeper);
 /* `outbox` may be NULL. */
 void outbox_close(struct outbox *outbox);
+void outbox_set_compression(struct outbox *outbox, enum compression compression);
 void outbox_retry_at_once(struct outbox *outbox);
 /* Whether the lane's first message is in flight, and is known to have no expiry. */
 bool outbox_head_never_expires(const struct outbox *outbox, unsigned lane);

@@ -26,7 +26,7 @@ static void follow_stuck_message(struct backlog *backlog, const struct flight *f
         retry_state_extend_round(&backlog->retry, to.lane);
 }
 
-/* Returns whether the flight may be released once the batch is durable. */
+/* Returns whether the flight may be released once the copy is durable. */
 static bool copy_for_later(struct window *window, size_t place, struct backlog *backlog,
                            struct cap *cap)
 {
@@ -94,8 +94,7 @@ void settlement_apply(struct window *window, struct backlog *backlog, struct cap
         if (backlog_still_has(backlog, flight))
             backlog_release(backlog, flight);
         else if (flight->has_expired)
-            counters_add(backlog->counters,
-                         flight->state == FLIGHT_CONFIRMED ? COUNT_CONFIRMED : COUNT_EXPIRED, 1);
+            backlog_count_gone(backlog, flight, flight->state == FLIGHT_CONFIRMED);
     }
     window_remove_oldest(window, count);
 }

@@ -1,7 +1,10 @@
 #include "spool/spool.h"
 
+#include "message/batch.h"
 #include "platform/clock.h"
+#include "spool/batcher.h"
 #include "spool/browse.h"
+#include "spool/cancel.h"
 #include "spool/cap.h"
 #include "spool/expiry.h"
 #include "spool/lanes.h"
@@ -10,15 +13,14 @@
 
 #include <stdlib.h>
 
-enum {
-    CANCELS_IN_A_BATCH = 256,
-};
-
 struct spool {
     struct counters *counters;
     const struct timekeeper *timekeeper;
     struct lanes lanes;
     struct cap cap;
+    struct batcher batcher;
+    bool is_in_transaction;
+    struct error commit_error; /* of this transaction, or ERROR_NONE */
     struct outbox *outboxes[TARGET_COUNT];
     struct expiry expiries[TARGET_COUNT];
 };
@@ -26,6 +28,7 @@ struct spool {
 static bool open_parts(struct spool *spool, int folder, struct error *error)
 {
     cap_open(&spool->cap, &spool->lanes, spool->counters);
+    batcher_open(&spool->batcher, &spool->lanes, &spool->cap, spool->counters, spool->timekeeper);
     if (!lanes_open(&spool->lanes, folder, spool->counters, error))
         return false;
     for (enum target target = 0; target < TARGET_COUNT; target++) {
@@ -59,6 +62,7 @@ void spool_close(struct spool *spool)
         return;
     for (enum target target = 0; target < TARGET_COUNT; target++)
         outbox_close(spool->outboxes[target]);
+    batcher_close(&spool->batcher);
     cap_close(&spool->cap);
     lanes_close(&spool->lanes);
     free(spool);
@@ -68,6 +72,8 @@ void spool_configure(struct spool *spool, const struct spool_settings *settings)
 {
     lanes_set_max_size(&spool->lanes, (uint64_t)settings->max_size_bytes);
     cap_configure(&spool->cap, settings);
+    batcher_configure(&spool->batcher, settings);
+    outbox_set_compression(spool->outboxes[TARGET_TELEMETRY], settings->compression);
     /* The new configuration may have fixed what the broker refused. */
     spool_retry_at_once(spool);
 }
@@ -80,11 +86,26 @@ void spool_set_drop_folder_bytes(struct spool *spool, uint64_t size_bytes)
 void spool_begin(struct spool *spool)
 {
     lanes_begin(&spool->lanes);
+    spool->is_in_transaction = true;
+    spool->commit_error.kind = ERROR_NONE;
+}
+
+static bool note_outcome(struct spool *spool, const struct message *message, unsigned number,
+                         bool is_added, const struct error *error)
+{
+    if (is_added)
+        batcher_note_added(&spool->batcher, message, number);
+    /* Only closed batches can drain, or be dropped. */
+    else if (error->kind == ERROR_SPOOL_FULL)
+        batcher_close_all(&spool->batcher);
+    return is_added;
 }
 
 bool spool_accept(struct spool *spool, struct message *message, struct error *error)
 {
-    return cap_add_new(&spool->cap, message, error);
+    unsigned number = batcher_choose_log(&spool->batcher, message);
+    bool is_added = cap_add_new(&spool->cap, message, number, error);
+    return note_outcome(spool, message, number, is_added, error);
 }
 
 bool spool_add_result(struct spool *spool, struct message *message, struct error *error)
@@ -94,12 +115,36 @@ bool spool_add_result(struct spool *spool, struct message *message, struct error
 
 bool spool_import(struct spool *spool, struct message *message, struct error *error)
 {
-    return cap_add_imported(&spool->cap, message, error);
+    unsigned number = batcher_choose_log(&spool->batcher, message);
+    bool is_added = cap_add_imported(&spool->cap, message, number, error);
+    return note_outcome(spool, message, number, is_added, error);
+}
+
+static void commit_lanes(struct spool *spool)
+{
+    struct error error;
+    if (!lanes_commit(&spool->lanes, &error))
+        spool->commit_error = error;
 }
 
 bool spool_commit(struct spool *spool, struct error *error)
 {
-    return lanes_commit(&spool->lanes, error);
+    commit_lanes(spool);
+    spool->is_in_transaction = false;
+    if (spool->commit_error.kind == ERROR_NONE)
+        return true;
+    *error = spool->commit_error;
+    return false;
+}
+
+void spool_close_batches(struct spool *spool)
+{
+    batcher_close_all(&spool->batcher);
+}
+
+bool spool_is_closing_batches(const struct spool *spool)
+{
+    return batcher_due_ms(&spool->batcher) <= clock_uptime_ms();
 }
 
 struct outbox *spool_outbox(struct spool *spool, enum target target)
@@ -118,12 +163,18 @@ void spool_step(struct spool *spool)
     for (enum target target = 0; target < TARGET_COUNT; target++)
         expiry_step(&spool->expiries[target], spool->outboxes[target]);
     cap_step(&spool->cap);
+    /* Damage or a power cut can leave this count too high. */
+    if (!spool_count(spool, TARGET_TELEMETRY))
+        counters_subtract(spool->counters, COUNT_FURTHER_READINGS, UINT64_MAX);
+    batcher_step(&spool->batcher);
     lanes_save_if_due(&spool->lanes, clock_uptime_ms());
 }
 
 int64_t spool_due_ms(const struct spool *spool)
 {
     int64_t due_ms = spool->cap.is_shrinking ? 0 : lanes_save_due_ms(&spool->lanes);
+    if (batcher_due_ms(&spool->batcher) < due_ms)
+        due_ms = batcher_due_ms(&spool->batcher);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         if (spool->expiries[target].due_ms < due_ms)
             due_ms = spool->expiries[target].due_ms;
@@ -141,6 +192,32 @@ bool spool_bookmark_is_at_end(const struct spool_bookmark *bookmark)
     return browse_is_at_end(bookmark);
 }
 
+static bool visit_readings(const struct message *batch, bool is_retry, spool_list_visitor *visit,
+                           void *context)
+{
+    bool wants_more = true;
+    struct message rest = *batch;
+    struct message reading;
+    while (batch_take_reading(&rest, &reading))
+        wants_more = visit(context, &reading, is_retry);
+    return wants_more;
+}
+
+/* Returns whether to go on. */
+static bool visit_found(struct spool *spool, const struct browser *found, struct message *message,
+                        spool_list_visitor *visit, void *context)
+{
+    const struct log *log = lanes_log_at(&spool->lanes, found->log_number);
+    bool is_retry =
+        found->log_number < FIRST_BATCH_LOG && lane_is_retry(found->log_number % LANE_COUNT);
+    if (TARRY_WITH_BATCHES && message->reading_count)
+        return visit_readings(message, is_retry, visit, context);
+    if (TARRY_WITH_BATCHES &&
+        batch_closer_has_packed(&spool->batcher.closer, log, found->place.index))
+        return true;
+    return visit(context, message, is_retry);
+}
+
 bool spool_list(struct spool *spool, struct spool_bookmark *bookmark, spool_list_visitor *visit,
                 void *context, struct error *error)
 {
@@ -149,74 +226,38 @@ bool spool_list(struct spool *spool, struct spool_bookmark *bookmark, spool_list
     struct message message;
     do {
         result = browse_next(&browser, &message, error);
-    } while (result == BROWSE_FOUND && visit(context, &message, lane_is_retry(browser.lane)));
+    } while (result == BROWSE_FOUND && visit_found(spool, &browser, &message, visit, context));
     *bookmark = browse_end(&browser);
     return result != BROWSE_FAILED;
-}
-
-/* Messages in one segment, which are cancelled with one set of syncs. */
-struct cancel_batch {
-    enum target target;
-    unsigned lane;
-    size_t count;
-    struct log_position places[CANCELS_IN_A_BATCH];
-};
-
-static bool belongs_in(const struct cancel_batch *batch, const struct browser *found)
-{
-    return !batch->count || (batch->target == found->target && batch->lane == found->lane &&
-                             batch->places[0].segment == found->place.segment);
-}
-
-/* Gathers the next batch. It stops before a message that belongs in another. */
-static bool find_batch(struct spool *spool, struct span id, struct spool_bookmark *bookmark,
-                       struct cancel_batch *batch, size_t *taken_count, struct error *error)
-{
-    /* Going backwards, it cannot miss a message that moves to a retry lane between two turns. */
-    struct browser browser = browse_start(&spool->lanes, bookmark, BROWSE_BACKWARDS);
-    enum browse_result result = BROWSE_STOPPED;
-    struct message message;
-    while (batch->count < CANCELS_IN_A_BATCH &&
-           (result = browse_next(&browser, &message, error)) == BROWSE_FOUND) {
-        if (!span_equals(message.id, id))
-            continue;
-        if (outbox_has_taken(spool->outboxes[browser.target], browser.lane, browser.place.index)) {
-            ++*taken_count;
-        } else if (belongs_in(batch, &browser)) {
-            batch->target = browser.target;
-            batch->lane = browser.lane;
-            batch->places[batch->count++] = browser.place;
-        } else {
-            browse_step_back(&browser);
-            break;
-        }
-    }
-    *bookmark = browse_end(&browser);
-    return result != BROWSE_FAILED;
-}
-
-static bool cancel_batch(struct spool *spool, const struct cancel_batch *batch, struct error *error)
-{
-    struct log *log = lanes_log(&spool->lanes, batch->target, batch->lane);
-    if (!log_tombstone_all(log, batch->places, batch->count, error))
-        return false;
-    counters_add(spool->counters, COUNT_CANCELLED, batch->count);
-    expiry_look_again(&spool->expiries[batch->target]);
-    spool_save(spool);
-    return true;
 }
 
 bool spool_cancel(struct spool *spool, struct span id, struct spool_bookmark *bookmark,
                   spool_cancel_visitor *visit, void *context, struct error *error)
 {
-    struct cancel_batch batch = {.count = 0};
-    size_t taken_count = 0;
-    if (!find_batch(spool, id, bookmark, &batch, &taken_count, error))
+    const struct cancel_services services = {
+        .lanes = &spool->lanes,
+        .cap = &spool->cap,
+        .counters = spool->counters,
+        .outboxes = spool->outboxes,
+        .closer = &spool->batcher.closer,
+    };
+    /* A cancel may need a transaction of its own, so it ends the caller's for that time. */
+    if (spool->is_in_transaction)
+        commit_lanes(spool);
+    struct cancel_counts counts;
+    bool is_done = cancel_step(&services, id, bookmark, &counts, error);
+    if (spool->is_in_transaction)
+        lanes_begin(&spool->lanes);
+    if (!is_done)
         return false;
-    if (batch.count && !cancel_batch(spool, &batch, error))
-        return false;
-    for (size_t i = 0; i < batch.count + taken_count; i++)
-        visit(context, i < batch.count);
+
+    if (counts.has_written) {
+        for (enum target target = 0; target < TARGET_COUNT; target++)
+            expiry_look_again(&spool->expiries[target]);
+        spool_save(spool);
+    }
+    for (size_t i = 0; i < counts.cancelled_count + counts.taken_count; i++)
+        visit(context, i < counts.cancelled_count);
     return true;
 }
 
@@ -231,6 +272,7 @@ uint64_t spool_count(const struct spool *spool, enum target target)
 struct spool_stats spool_stats(const struct spool *spool)
 {
     struct spool_stats stats = {
+        .pending_count = batcher_waiting_count(&spool->batcher),
         .size_bytes = cap_used_bytes(&spool->cap),
         .max_size_bytes = spool->cap.max_size_bytes,
     };
@@ -244,6 +286,8 @@ struct spool_stats spool_stats(const struct spool *spool)
                 stats.awaiting_clock_count += count;
         }
     }
+    if (spool_count(spool, TARGET_TELEMETRY))
+        stats.pending_count += counters_total(spool->counters, COUNT_FURTHER_READINGS);
     return stats;
 }
 

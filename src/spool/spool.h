@@ -22,7 +22,7 @@ void spool_configure(struct spool *spool, const struct spool_settings *settings)
 /* The drop folder is under the same cap, so its importer reports its size. */
 void spool_set_drop_folder_bytes(struct spool *spool, uint64_t size_bytes);
 
-/* Messages are added in batches, which share one sync. Only one batch may be open at a time,
+/* Messages are added in transactions, which share one sync. Only one may be open at a time,
  * because a commit's result covers all that was added. Assertions check that. */
 void spool_begin(struct spool *spool);
 /* Adds a new message, and gives it its `seq`. */
@@ -32,16 +32,22 @@ bool spool_add_result(struct spool *spool, struct message *message, struct error
 /* The same for a message from the drop folder, which may use all of the reserved room. The error is
  * ERROR_BAD_DATA if the message could not fit even an empty spool. */
 bool spool_import(struct spool *spool, struct message *message, struct error *error);
-/* Makes the batch durable. If it fails, none of the batch may be reported as accepted. */
+/* Makes the transaction durable. If it fails, none of it may be reported as accepted. */
 bool spool_commit(struct spool *spool, struct error *error);
+
+/* A reading with `batch_ms` waits until its batch is closed. This closes all batches now, which
+ * takes some steps. */
+void spool_close_batches(struct spool *spool);
+bool spool_is_closing_batches(const struct spool *spool);
 
 /* Each target has one outbox, which lives as long as the spool. */
 struct outbox *spool_outbox(struct spool *spool, enum target target);
 /* Ends the pause of the messages that the broker has refused. */
 void spool_retry_at_once(struct spool *spool);
 
-/* Drops expired messages, and saves and frees space when that is due. Call it at the end of each
- * turn of the loop. spool_due_ms() then returns the uptime by which the next turn is needed. */
+/* Drops expired messages, closes batches, and saves and frees space when that is due. Call it at
+ * the end of each turn of the loop. spool_due_ms() then returns the uptime by which the next turn
+ * is needed. */
 void spool_step(struct spool *spool);
 int64_t spool_due_ms(const struct spool *spool);
 void spool_save(struct spool *spool);
@@ -71,7 +77,7 @@ bool spool_cancel(struct spool *spool, struct span id, struct spool_bookmark *bo
                   spool_cancel_visitor *visit, void *context, struct error *error);
 
 struct spool_stats {
-    uint64_t pending_count;
+    uint64_t pending_count;        /* each reading of a batch counts */
     uint64_t retry_count;          /* of messages that the broker has refused */
     uint64_t awaiting_clock_count; /* 0 once the clock is trusted */
     uint64_t size_bytes;           /* with the drop folder */
@@ -79,6 +85,7 @@ struct spool_stats {
 };
 
 struct spool_stats spool_stats(const struct spool *spool);
+/* Returns how many records the target has for its outbox. */
 uint64_t spool_count(const struct spool *spool, enum target target);
 /* Returns 0 if no high-priority message could go out, and otherwise a number that each new one
  * changes. */

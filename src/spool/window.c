@@ -80,15 +80,12 @@ bool window_mark_expired(struct window *window, unsigned lane, uint64_t index)
     return true;
 }
 
-size_t window_take_expired(struct window *window)
+bool window_take_expired(struct window *window, size_t place)
 {
-    size_t count = 0;
-    for (size_t place = 0; place < window->count; place++) {
-        struct flight *flight = flight_at(window, place);
-        count += flight->has_expired;
-        flight->has_expired = false;
-    }
-    return count;
+    struct flight *flight = flight_at(window, place);
+    bool had_expired = flight->has_expired;
+    flight->has_expired = false;
+    return had_expired;
 }
 
 void window_answer(struct window *window, uint32_t tag, bool multiple, bool is_taken)

@@ -24,7 +24,9 @@ struct flight {
     struct log_position after;
     uint32_t size_bytes;
     uint32_t tag;
-    uint32_t seq; /* the low bits */
+    uint32_t seq;            /* the low bits */
+    uint16_t further_count;  /* of the readings in a batch, besides its first */
+    uint16_t left_out_count; /* of those, how many had expired when it was sent */
     uint8_t lane;
     uint8_t state; /* enum flight_state */
     uint8_t label;
@@ -57,8 +59,8 @@ void window_set_state(struct window *window, size_t place, enum flight_state sta
 void window_let_stay(struct window *window, size_t place);
 /* Sets `has_expired` for the record's flight. Returns false if it has none. */
 bool window_mark_expired(struct window *window, unsigned lane, uint64_t index);
-/* Clears `has_expired`, and returns how many flights had it. */
-size_t window_take_expired(struct window *window);
+/* Clears the flight's `has_expired`, and returns whether it was set. */
+bool window_take_expired(struct window *window, size_t place);
 
 /* These do the work of outbox_confirm(), outbox_refuse(), outbox_return(), outbox_label() and
  * outbox_requeue(). */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    OWN_HEADERS = 10,
+    OWN_HEADERS = 12,
     PERSISTENT = 2,
 };
 
@@ -25,9 +25,10 @@ static void add_number(struct headers *headers, const char *name, int64_t number
 static void add_times(struct headers *headers, const struct message *message, struct instant now)
 {
     const struct instant *accepted = &message->accepted;
-    if (accepted->wall_ms) {
+    if (accepted->wall_ms)
         add_number(headers, "tarry-accepted", accepted->wall_ms);
-    } else {
+    /* From a batch that has both, a consumer can date the earlier readings of that boot. */
+    if (!accepted->wall_ms || message->steps.size) {
         snprintf(headers->boot, sizeof headers->boot, "%016" PRIx64, accepted->boot);
         headers->entries[headers->count++] =
             table_text(span_of("tarry-boot"), span_of(headers->boot));
@@ -53,6 +54,8 @@ static void add_headers(struct headers *headers, const struct message *message,
         headers->entries[headers->count++] = table_text(name, value);
     if (message->seq)
         add_number(headers, "tarry-seq", (int64_t)message->seq);
+    if (message->steps.size)
+        headers->entries[headers->count++] = table_text(span_of("tarry-batch"), message->steps);
     add_times(headers, message, envelope->now);
     if (message->is_held)
         add_number(headers, "tarry-hold", 1);

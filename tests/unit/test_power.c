@@ -1,5 +1,4 @@
-/* Cuts the power at every step of many seeded runs, of the spool and of the inbox.
- */
+/* Cuts the power at every step of many seeded runs, of the spool and of the inbox. */
 #include "base/units.h"
 #include "support/command_rig.h"
 #include "support/fake_machine.h"
@@ -32,6 +31,15 @@ static const struct subject long_delays = {.reset = rig_reset_with_max_delay,
                                            .drain = rig_drain,
                                            .actions_in_a_run = 90,
                                            .usual_cuts = 4000};
+
+static const struct subject batches = {.reset = rig_reset_with_batches,
+                                       .do_anything = rig_do_anything,
+                                       .restart = rig_restart,
+                                       .reboot = rig_reboot,
+                                       .drain = rig_drain,
+                                       .actions_in_a_run = 50,
+                                       .usual_cuts = 4000,
+                                       .synced_names = {"batch-", "telemetry-normal-now"}};
 
 static void reset_with_large_bodies(uint64_t seed, int64_t max_size_bytes)
 {
@@ -188,6 +196,9 @@ SUITE(test_power)
         ON(large_bodies, no_cut_breaks_a_promise),
         ON(long_delays, no_cut_breaks_a_promise),
         ON(long_delays, a_failure_of_any_step_and_then_a_cut_lose_nothing),
+        ON(batches, no_cut_breaks_a_promise),
+        ON(batches, the_test_fails_without_any_one_kind_of_sync),
+        ON(batches, a_failure_of_any_step_and_then_a_cut_lose_nothing),
         ON(inbox, no_cut_breaks_a_promise),
         ON(inbox, the_test_fails_without_any_one_kind_of_sync),
         ON(inbox, a_failure_of_any_step_and_then_a_cut_lose_nothing),

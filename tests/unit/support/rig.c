@@ -1,8 +1,10 @@
 #include "support/rig.h"
 
 #include "base/binary.h"
+#include "base/gzip.h"
 #include "control/query.h"
 #include "delay/timing.h"
+#include "message/batch_steps.h"
 #include "message/request.h"
 #include "support/fake_machine.h"
 #include "support/sim_disk.h"
@@ -28,6 +30,18 @@ static struct span small_integers(uint32_t mixed)
     return span_after((struct span){pool, sizeof pool}, mixed % 4096 * 4);
 }
 
+/* There are more durations than batch logs. A line starts with its message's number. */
+static void make_reading(struct numbered *made, unsigned number, uint32_t mixed)
+{
+    static const char *const keys[] = {"flow", "level", "flow"};
+    static const int64_t batches_ms[] = {4000, 4000, 4000, 500, 2000, 9000, 60000};
+    int size = snprintf(made->body, sizeof made->body, "%u %0*u", number, (int)(mixed % 90), mixed);
+    made->message.body = (struct span){made->body, (size_t)size};
+    made->message.key = span_of(keys[mixed % COUNT_OF(keys)]);
+    made->message.batch_ms = batches_ms[mixed % COUNT_OF(batches_ms)];
+    made->message.delay_ms = mixed % 4 ? 0 : 5000;
+}
+
 static void make(struct numbered *made, unsigned number)
 {
     static const int64_t delays_ms[] = {0, 0, 0, 5000, 7200000};
@@ -44,6 +58,10 @@ static void make(struct numbered *made, unsigned number)
         made->message.body = small_integers(mixed);
     if (rig.longest_delay_ms)
         made->message.delay_ms = number ? 1 + mixed % 20000 : 59000;
+    if (rig.has_batches && mixed % 5) {
+        make_reading(made, number, mixed);
+        return;
+    }
     if (rig.is_uniform || rig.longest_delay_ms)
         return;
     made->message.target = mixed % 11 ? TARGET_TELEMETRY : TARGET_COMMANDS;
@@ -130,6 +148,15 @@ void rig_reset_with_max_delay(uint64_t seed, int64_t max_size_bytes)
 {
     rig_reset(seed, max_size_bytes);
     rig.longest_delay_ms = 4000;
+    rig_restart();
+}
+
+void rig_reset_with_batches(uint64_t seed, int64_t max_size_bytes)
+{
+    rig_reset(seed, max_size_bytes);
+    rig.has_batches = true;
+    rig.config.spool.max_message_bytes = seed % 3 ? 1000000 : 250;
+    rig.config.spool.compression = seed % 2 ? COMPRESSION_GZIP : COMPRESSION_NONE;
     rig_restart();
 }
 
@@ -232,23 +259,56 @@ static struct fate *identify(const struct message *message)
     return message->priority == sent.priority && message->delay_ms == sent.delay_ms ? fate : NULL;
 }
 
+/* Returns whether the broker takes the message. */
+static bool note_publish(const struct message *message, bool is_taken)
+{
+    struct fate *fate = identify(message);
+    rig_require(fate != NULL, "a message appears that was not sent");
+    if (!fate)
+        return is_taken;
+    rig_require(!fate->is_cancelled, "a cancelled message is sent");
+    is_taken = is_taken && !fate->is_unroutable;
+    fate->publishes++;
+    fate->confirms += is_taken;
+    return is_taken;
+}
+
+static void note_batch(const struct message *batch, bool is_taken)
+{
+    struct buffer expanded = {0};
+    struct span lines = batch->body;
+    if (batch->content_encoding.size) {
+        rig_require(gzip_expand(batch->body, SIZE_MAX, &expanded), "a batch is not gzip");
+        lines = buffer_span(&expanded);
+    }
+    struct steps_reader steps = {.rest = batch->steps};
+    while (steps_reader_next(&steps)) {
+        struct message reading = *batch;
+        reading.seq = (uint64_t)steps.seq;
+        reading.body = span_cut(&lines, '\n');
+        struct span rest = reading.body;
+        reading.id = span_cut(&rest, ' ');
+        note_publish(&reading, is_taken);
+    }
+    rig_require(!lines.size && !steps.is_broken, "a batch has lines without numbers");
+    rig_require((uint64_t)steps.seq == batch->seq, "a batch lacks the number of its last reading");
+    buffer_free(&expanded);
+}
+
 void rig_publish(enum target target, unsigned count, unsigned refused_percent)
 {
     struct outbox *outbox = rig.outboxes[target];
     struct message message;
     while (count-- && !disk.is_off && outbox_next(outbox, ++rig.last_tag, &message)) {
-        struct fate *fate = identify(&message);
-        rig_require(fate != NULL, "a message appears that was not sent");
         rig_require(timing_remaining_ms(&message, timekeeper_now(&rig.timekeeper)) <=
                         longest_delay_ms(),
                     "a message is sent with more delay than the broker can do");
-        bool taken = chance(100) >= refused_percent && !(fate && fate->is_unroutable);
-        if (fate) {
-            rig_require(!fate->is_cancelled, "a cancelled message is sent");
-            fate->publishes++;
-            fate->confirms += taken;
-        }
-        if (taken)
+        bool is_taken = chance(100) >= refused_percent;
+        if (message.steps.size)
+            note_batch(&message, is_taken);
+        else
+            is_taken = note_publish(&message, is_taken);
+        if (is_taken)
             outbox_confirm(outbox, rig.last_tag, false);
         else
             outbox_refuse(outbox, rig.last_tag, false);
@@ -309,8 +369,7 @@ unsigned rig_drain(void)
 {
     for (int turns = 0;; turns++) {
         rig_import();
-        if (!rig.importer.has_work && !spool_count(rig.spool, TARGET_TELEMETRY) &&
-            !spool_count(rig.spool, TARGET_COMMANDS))
+        if (!rig.importer.has_work && !spool_stats(rig.spool).pending_count)
             break;
         rig_require(turns < 4000, "the spool never drains");
         if (turns == 4000)

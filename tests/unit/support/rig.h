@@ -26,6 +26,7 @@ struct rig {
     struct config config;
     bool is_uniform;          /* every message goes to one lane */
     bool has_large_bodies;    /* every other message has 16 to 32 KiB of small integers */
+    bool has_batches;         /* most messages are readings that wait for a batch */
     int64_t longest_delay_ms; /* that the broker can do. If it is set, delays are up to 20 s */
     struct state_dir state;
     struct counters counters;
@@ -50,6 +51,8 @@ void rig_require(bool holds, const char *violation);
 void rig_reset(uint64_t seed, int64_t max_size_bytes);
 /* The same, for a broker that can delay by 4 s at most. */
 void rig_reset_with_max_delay(uint64_t seed, int64_t max_size_bytes);
+/* The same, with batches that are compressed for every other seed. */
+void rig_reset_with_batches(uint64_t seed, int64_t max_size_bytes);
 /* Ends the agent as SIGKILL would, and starts another. */
 void rig_restart(void);
 void rig_reboot(void);

@@ -3,15 +3,12 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-/* Returns the size of the printable UTF-8 character that `text` starts with, or 0 if there is
- * none. */
-static size_t plain_character_size(struct span text)
+/* Returns the size of the UTF-8 character that `text` starts with, or 0 if there is none. */
+static size_t character_size(struct span text)
 {
-    /* For each size, lower code points are control characters or overlong encodings. */
-    static const uint32_t smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
+    /* For each size, lower code points are overlong encodings. */
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     const unsigned char *bytes = (const unsigned char *)text.data;
-    if (bytes[0] < 0x20 || bytes[0] == 0x7F)
-        return 0;
     if (bytes[0] < 0x80)
         return 1;
 
@@ -30,6 +27,27 @@ static size_t plain_character_size(struct span text)
     if (point < smallest[size] || point > 0x10FFFF || is_surrogate)
         return 0;
     return size;
+}
+
+/* The same, but a control character counts as none. */
+static size_t plain_character_size(struct span text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    size_t size = character_size(text);
+    bool is_control =
+        bytes[0] < 0x20 || bytes[0] == 0x7F || (size == 2 && bytes[0] == 0xC2 && bytes[1] < 0xA0);
+    return is_control ? 0 : size;
+}
+
+bool text_is_utf8(struct span text)
+{
+    while (text.size) {
+        size_t size = character_size(text);
+        if (!size)
+            return false;
+        text = span_after(text, size);
+    }
+    return true;
 }
 
 bool text_is_plain(struct span text)
@@ -55,21 +73,40 @@ void text_add_printable(struct buffer *out, struct span bytes)
     }
 }
 
+size_t text_add_json_character(struct buffer *out, struct span bytes)
+{
+    size_t size = character_size(bytes);
+    if (!size) {
+        buffer_add_text(out, "\\ufffd");
+        return 1;
+    }
+    if (bytes.data[0] == '"' || bytes.data[0] == '\\')
+        buffer_add_byte(out, '\\');
+    if (plain_character_size(bytes))
+        buffer_add(out, span_at_most(bytes, size));
+    else /* The last byte of a control character is its code point. */
+        buffer_printf(out, "\\u%04x", (unsigned char)bytes.data[size - 1]);
+    return size;
+}
+
 void text_add_json(struct buffer *out, struct span bytes)
 {
     buffer_add_byte(out, '"');
-    while (bytes.size) {
-        unsigned char first = (unsigned char)bytes.data[0];
-        size_t size = plain_character_size(bytes);
-        if (first == '"' || first == '\\')
-            buffer_add_byte(out, '\\');
-        if (size)
-            buffer_add(out, span_at_most(bytes, size));
-        else
-            buffer_printf(out, "\\u%04x", first < 0x80 ? first : 0xFFFDU);
-        bytes = span_after(bytes, size ? size : 1);
-    }
+    while (bytes.size)
+        bytes = span_after(bytes, text_add_json_character(out, bytes));
     buffer_add_byte(out, '"');
+}
+
+size_t text_add_base64_group(struct buffer *out, struct span bytes)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    size_t size = span_at_most(bytes, 3).size;
+    uint32_t bits = 0;
+    for (size_t i = 0; i < size; i++)
+        bits |= (uint32_t)(unsigned char)bytes.data[i] << (16 - 8 * i);
+    for (size_t i = 0; i < 4; i++)
+        buffer_add_byte(out, i <= size ? digits[bits >> (18 - 6 * i) & 0x3F] : '=');
+    return size;
 }
 
 void text_add_percent_encoded(struct buffer *out, struct span bytes)

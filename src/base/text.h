@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 
+bool text_is_utf8(struct span text);
 /* Whether the text is valid UTF-8 with no control characters. */
 bool text_is_plain(struct span text);
 
@@ -13,6 +14,11 @@ void text_add_printable(struct buffer *out, struct span bytes);
 void text_add_json(struct buffer *out, struct span bytes);
 /* Adds the bytes, with spaces, control characters and '%' written as %NN. */
 void text_add_percent_encoded(struct buffer *out, struct span bytes);
+
+/* These two are for text that is too long to escape at once. Each adds the start of `bytes`, which
+ * must not be empty, and returns how many bytes it has taken. Neither adds quotes. */
+size_t text_add_json_character(struct buffer *out, struct span bytes);
+size_t text_add_base64_group(struct buffer *out, struct span bytes);
 
 /* Decodes %NN into `out`, which needs `encoded.size` bytes and may be the input itself. Fails on
  * a broken escape, and on NUL. */

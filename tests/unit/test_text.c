@@ -57,6 +57,18 @@ TEST(bytes_stay_text)
     buffer_free(&out);
 }
 
+TEST(json_keeps_every_character_of_valid_utf8)
+{
+    const struct span controls = span_of("\x7F\xC2\x80\xC2\x9F\xC2\xA0");
+    struct buffer out = {0};
+    text_add_json(&out, controls);
+    assert_span(buffer_span(&out), "\"\\u007f\\u0080\\u009f\xC2\xA0\"");
+    buffer_free(&out);
+    assert_true(text_is_utf8(controls));
+    assert_false(text_is_utf8(span_of("\xC1\xBF")));
+    assert_false(text_is_utf8(span_of("a\xC2")));
+}
+
 TEST(plain_text_is_utf8_with_no_controls)
 {
     assert_true(text_is_plain(span_of("a \xE2\x82\xAC \xF0\x9F\x98\x80")));
@@ -73,6 +85,7 @@ SUITE(test_text)
         cmocka_unit_test(each_part_of_a_url_is_decoded),
         cmocka_unit_test(no_complaint_about_a_url_quotes_it),
         cmocka_unit_test(bytes_stay_text),
+        cmocka_unit_test(json_keeps_every_character_of_valid_utf8),
         cmocka_unit_test(plain_text_is_utf8_with_no_controls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

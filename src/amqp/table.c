@@ -35,37 +35,46 @@ const amqp_field_value_t *table_find_header(const amqp_basic_properties_t *prope
     return NULL;
 }
 
-static int64_t to_signed(const amqp_field_value_t *value)
+bool table_to_integer(const amqp_field_value_t *value, int64_t *number)
 {
-    int64_t number;
     switch (value->kind) {
     case AMQP_FIELD_KIND_BOOLEAN:
-        return value->value.boolean != 0;
+        *number = value->value.boolean != 0;
+        return true;
     case AMQP_FIELD_KIND_I8:
-        return value->value.i8;
+        *number = (int64_t)value->value.i8;
+        return true;
     case AMQP_FIELD_KIND_U8:
-        return value->value.u8;
+        *number = value->value.u8;
+        return true;
     case AMQP_FIELD_KIND_I16:
-        return value->value.i16;
+        *number = value->value.i16;
+        return true;
     case AMQP_FIELD_KIND_U16:
-        return value->value.u16;
+        *number = value->value.u16;
+        return true;
     case AMQP_FIELD_KIND_I32:
-        return value->value.i32;
+        *number = value->value.i32;
+        return true;
     case AMQP_FIELD_KIND_U32:
-        return value->value.u32;
+        *number = value->value.u32;
+        return true;
     case AMQP_FIELD_KIND_I64:
     case AMQP_FIELD_KIND_U64:
-        return value->value.i64;
+        *number = value->value.i64;
+        return true;
     case AMQP_FIELD_KIND_UTF8:
     case AMQP_FIELD_KIND_BYTES:
-        return span_to_number(span_from_amqp(value->value.bytes), &number) ? number : -1;
+        return span_to_number(span_from_amqp(value->value.bytes), number);
     default:
-        return -1;
+        return false;
     }
 }
 
 int64_t table_to_number(const amqp_field_value_t *value)
 {
-    int64_t number = value ? to_signed(value) : -1;
+    int64_t number;
+    if (!value || !table_to_integer(value, &number))
+        return -1;
     return number < 0 ? -1 : number;
 }

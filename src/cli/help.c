@@ -28,11 +28,16 @@ const char help_send[] =
     "  Example: tarry send -d 90s -k boiler.temperature 71.5\n";
 
 const char help_listen[] =
-    "tarry listen [--key KEY] [--count N] [--command] [--json]\n"
+    "tarry listen [FLAGS]\n"
     "  Prints messages as the broker delivers them, with the delay that each asked for\n"
-    "  and the delay that was measured. With --count it ends after N messages.\n"
-    "  With --command it listens to the command exchange.\n"
-    "  Example: tarry listen -k 'boiler.#' --count 1\n";
+    "  and the delay that was measured. Each reading of a batch gets a line of its own.\n"
+    "  It reconnects if the link drops, and misses what arrives meanwhile.\n"
+    "  -k, --key KEY            Show only the messages that match this key.\n"
+    "      --count N            End after N lines.\n"
+    "      --timeout DURATION   End after this time. Exit 75 if --count is not reached.\n"
+    "      --command            Listen to the command exchange.\n"
+    "      --json               Print JSON, with the times, the headers and whole bodies.\n"
+    "  Example: tarry listen -k 'boiler.#' --count 1 --timeout 1m\n";
 
 const char help_cancel[] =
     "tarry cancel ID\n"

@@ -1,7 +1,6 @@
 #include "office/broker_client.h"
 
 #include "net/socket_transport.h"
-#include "runtime/report.h"
 
 enum {
     READER_CHANNEL = 1,
@@ -77,6 +76,8 @@ enum wait_result broker_client_wait(struct broker_client *client, struct broker_
 {
     struct connection *connection = &client->connection;
     bool had_logged_in = connection_has_logged_in(connection);
+    if (end_ms > client->end_ms)
+        end_ms = client->end_ms;
     for (;;) {
         struct poller poller;
         poller_reset(&poller);
@@ -122,8 +123,9 @@ bool broker_client_pause(struct broker_client *client, int64_t duration_ms, stru
     return result == WAIT_TIMED_OUT;
 }
 
-bool broker_client_open(struct broker_client *client, const struct config *config,
-                        const struct credentials *credentials, struct error *error)
+bool broker_client_open_until(struct broker_client *client, const struct config *config,
+                              const struct credentials *credentials, int64_t end_ms,
+                              struct trouble_log *trouble, struct error *error)
 {
     *client = (struct broker_client){
         .access =
@@ -134,6 +136,7 @@ bool broker_client_open(struct broker_client *client, const struct config *confi
                 .make_transport = socket_transport_new,
                 .clock = &system_clock,
             },
+        .end_ms = end_ms,
     };
     const struct channel_plan no_plan = {0};
     const struct channel_memory no_memory = {0};
@@ -149,11 +152,18 @@ bool broker_client_open(struct broker_client *client, const struct config *confi
         struct frame frame;
         if (broker_client_next(client, &frame, INT64_MAX, error))
             return true;
-        if (i + 1 == urls->count)
+        if (i + 1 == urls->count || broker_client_now_ms(client) >= end_ms)
             return false;
-        report("%s", error_describe(error).text);
+        trouble_log_add(trouble, error);
         connection_free(&client->connection);
     }
+}
+
+bool broker_client_open(struct broker_client *client, const struct config *config,
+                        const struct credentials *credentials, struct error *error)
+{
+    struct trouble_log trouble = {0};
+    return broker_client_open_until(client, config, credentials, INT64_MAX, &trouble, error);
 }
 
 void broker_client_close(struct broker_client *client)

@@ -5,6 +5,7 @@
 #define TARRY_OFFICE_BROKER_CLIENT_H
 
 #include "amqp/channel.h"
+#include "runtime/trouble_log.h"
 #include "uplink/broker_access.h"
 
 enum {
@@ -21,6 +22,7 @@ enum client_channel {
 struct broker_client {
     struct broker_access access;
     const struct url *url; /* the one that was tried last */
+    int64_t end_ms;        /* the uptime beyond which no call waits */
     struct channel channels[CLIENT_CHANNEL_COUNT];
     bool is_in_use[CLIENT_CHANNEL_COUNT];
     struct connection connection;
@@ -29,6 +31,11 @@ struct broker_client {
 /* Tries each URL once. Call broker_client_close() whatever the result. */
 bool broker_client_open(struct broker_client *client, const struct config *config,
                         const struct credentials *credentials, struct error *error);
+/* The same, but neither this call nor a later one waits beyond the uptime `end_ms`. The failures of
+ * all URLs but the last go to `trouble`. */
+bool broker_client_open_until(struct broker_client *client, const struct config *config,
+                              const struct credentials *credentials, int64_t end_ms,
+                              struct trouble_log *trouble, struct error *error);
 void broker_client_close(struct broker_client *client);
 /* Returns the stage at which opening has failed, or CONNECT_LOGIN if it has not. */
 enum connect_stage broker_client_stage(const struct broker_client *client);

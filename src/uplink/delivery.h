@@ -9,6 +9,8 @@ enum {
     DELIVERY_GARBLED = -2, /* the header is there, and is no whole number */
 };
 
+struct amqp_table_t_;
+
 /* A span that the message does not carry is empty. */
 struct delivery {
     uint64_t tag;
@@ -20,6 +22,10 @@ struct delivery {
     struct span correlation_id;
     struct span type;
     struct span sender; /* the user_id, which the broker has checked */
+    struct span app_id;
+    struct span content_type;
+    struct span content_encoding;
+    const struct amqp_table_t_ *headers; /* for amqp/table_json.h; NULL if it has none */
     uint64_t body_size;
 
     bool is_cancel;
@@ -32,6 +38,8 @@ struct delivery {
     int64_t delay_ms; /* as it was asked for */
     struct span boot;
     int64_t uptime_ms;
+    int64_t seq;
+    struct span batch_steps; /* see message/batch_steps.h */
 };
 
 #endif

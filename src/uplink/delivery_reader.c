@@ -55,6 +55,12 @@ struct delivery delivery_read(const struct frame *frame)
             property(properties, AMQP_BASIC_CORRELATION_ID_FLAG, &properties->correlation_id),
         .type = property(properties, AMQP_BASIC_TYPE_FLAG, &properties->type),
         .sender = property(properties, AMQP_BASIC_USER_ID_FLAG, &properties->user_id),
+        .app_id = property(properties, AMQP_BASIC_APP_ID_FLAG, &properties->app_id),
+        .content_type =
+            property(properties, AMQP_BASIC_CONTENT_TYPE_FLAG, &properties->content_type),
+        .content_encoding =
+            property(properties, AMQP_BASIC_CONTENT_ENCODING_FLAG, &properties->content_encoding),
+        .headers = properties->_flags & AMQP_BASIC_HEADERS_FLAG ? &properties->headers : NULL,
         .body_size = frame->body_size,
         .is_cancel = table_find_header(properties, "tarry-cancel") != NULL,
         .cancels = header_text(properties, "tarry-cancel"),
@@ -66,5 +72,7 @@ struct delivery delivery_read(const struct frame *frame)
         .delay_ms = asked_delay_ms(properties),
         .boot = header_text(properties, "tarry-boot"),
         .uptime_ms = header_number(properties, "tarry-uptime"),
+        .seq = header_number(properties, "tarry-seq"),
+        .batch_steps = header_text(properties, "tarry-batch"),
     };
 }

@@ -108,16 +108,21 @@ def test_unpark_delivers_what_has_a_consumer_and_keeps_the_rest(pioneer, bare_ba
     assert pioneer.succeed("unpark") == "0 published again to telemetry\n"
     large = bytes(range(256)) * 4096
     sent = [*pioneer.send_lines(range(300), "-k", "wanted"), pioneer.send("-k", "wanted", ""),
-            pioneer.send("-k", "wanted", "-d", "120ms", "-H", "unit=bar", stdin=large)]
+            pioneer.send("-k", "wanted", "-d", "120ms", "-H", "unit=bar",
+                         "--content-encoding", "zstd", stdin=large)]
     pioneer.send_lines(range(100), "-k", "unwanted")
     bare_backend.publish("telemetry", "probe", type="tarry-probe")
-    wait_for_parked(bare_backend, 403)
+    bare_backend.publish("telemetry", "batch", headers={"tarry-batch": "17,1x3"})
+    wait_for_parked(bare_backend, 404)
 
     consumer = bare_backend.subscribe("wanted")
-    assert pioneer.succeed("unpark").startswith("402 published again to telemetry\n100 are parked")
+    batches = bare_backend.subscribe("batch")
+    assert pioneer.succeed("unpark").startswith("403 published again to telemetry\n100 are parked")
     assert [each.id for each in consumer.wait(302)] == sent
     last = consumer.arrivals[-1]
     assert (last.body, last.key, last.headers["unit"]) == (large, "wanted", "bar")
+    assert last.properties.content_encoding == "zstd"
+    assert batches.wait(1)[0].headers["tarry-batch"] == "17,1x3"
     assert not [name for name in last.headers if "death" in name or name.startswith("delay-")]
     wait_for_parked(bare_backend, 100)
 
@@ -174,3 +179,5 @@ def test_each_command_has_help_with_an_example_and_completes(offline, root):
         assert f"tarry {command}" in offline.succeed(command, "--help").partition("Example: ")[2]
     assert complete("-c", "x", "status", "--p") == [b"--prometheus"]
     assert complete("send", "--priority", "h") == [b"high"]
+    assert complete("send", "--ba") == [b"--batch"] and complete("send", "--batch", "") == []
+    assert complete("listen", "--t") == [b"--timeout"]

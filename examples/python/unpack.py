@@ -16,7 +16,7 @@ from typing import Any
 
 MOST_BYTES = 4 << 20
 MOST_READINGS = 100_000
-NUMBER = r"-?\d+(\.\d+)?([eE][-+]?\d+)?"
+NUMBER = r"-?(0|[1-9][0-9]*)(\.\d+)?([eE][-+]?\d+)?"
 INFLUX_FIELD = r'([^ ,=]+)=("(?:\\.|[^"\\])*"|[^ ,"]+)'
 INFLUX_LINE = (r"(?:\\.|[^ ,\\])+,device=(?:\\.|[^ ,\\])+(?:,boot=\w+,uptime_ms=(?P<uptime>\d+))?"
                rf" (?P<fields>{INFLUX_FIELD}(?:,{INFLUX_FIELD})*)(?: (?P<time>\d+)000000)?")
@@ -54,11 +54,7 @@ def sequence_numbers(steps: str) -> list[int]:
     return numbers[1:]
 
 
-def decode(body: bytes, encoding: str | None) -> bytes:
-    if not encoding:
-        return body
-    if encoding != "gzip":
-        raise ValueError(f"the encoding {encoding!r} is unknown")
+def expand(body: bytes) -> bytes:
     expanded = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MOST_BYTES + 1)
     if len(expanded) > MOST_BYTES:
         raise ValueError("the gzip holds too much")
@@ -69,8 +65,8 @@ def date_ms(text: str) -> int:
     return round(datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp() * 1000)
 
 
-def cell_value(text: str) -> float | str | None:
-    return float(text) if re.fullmatch(NUMBER, text) else text or None
+def cell_value(text: str) -> Any:
+    return json.loads(text) if re.fullmatch(NUMBER, text) else text or None
 
 
 def parse(text: str, content_type: str | None) -> tuple[dict[str, Any], Any, Any]:
@@ -108,7 +104,10 @@ def add_fields(reading: Reading, header_row: bytes, content_type: str | None) ->
 
 def unpack(headers: dict[str, Any], content_type: str | None, encoding: str | None,
            body: bytes) -> list[Reading]:
-    body = decode(body, encoding)
+    if encoding == "gzip":
+        body = expand(body)
+    elif encoding and "tarry-batch" in headers:
+        raise ValueError(f"the encoding {encoding!r} is unknown")
     numbers, lines, header_row = [whole_number(headers["tarry-seq"])], [body], b""
     if "tarry-batch" in headers:
         numbers = sequence_numbers(headers["tarry-batch"])

@@ -121,7 +121,7 @@ def test_duplicates_gaps_a_new_series_and_unreadable_messages(consumer, publish)
     publish(b"a number that SQLite cannot hold", seq="9" * 30)
     for body, encoding, steps, _ in false_batches():
         publish(body, encoding=encoding, batch=steps, seq=13)
-    publish(b"17", seq=17, accepted=NOON_MS + 7)
+    publish(b"17", encoding="zstd", seq=17, accepted=NOON_MS + 7)
     consumer.wait_for(4)
     assert consumer.gaps() == [(1, 13, 15)]
     assert consumer.query("SELECT body FROM unreadable")[2:] == [

@@ -17,7 +17,7 @@ def publish_as(channel, device, body, content_type=None, encoding=None, kind=Non
 
 def false_batches():
     """Each is a body, its encoding and its header tarry-batch, and a word of the complaint."""
-    whole = gzip.compress(b"a\nb\n")
+    whole = gzip.compress(b"a\nb\n", mtime=0)
     return [
         (b"a\n", None, "1x3", "1 lines for 3 numbers"),
         (b"a\nb\nc\n", None, "1", "3 lines for 1 numbers"),
@@ -26,6 +26,6 @@ def false_batches():
         (b"a\nb\n", None, "9223372036854775807x2", "not a list"),
         (b"a\n", None, "1x9000000000000000000", "not a list"),
         (whole[:-3], "gzip", "1x2", "gzip is broken"),
-        (gzip.compress(bytes(5 << 20) + b"\n"), "gzip", "1", "holds more than 4M"),
+        (gzip.compress(bytes(5 << 20) + b"\n", mtime=0), "gzip", "1", "holds more than 4M"),
         (whole, "zstd", "1x2", "encoding 'zstd'"),
     ]

@@ -93,6 +93,9 @@ static bool keeps_the_rules(struct message message)
 {
     /* The sender may have checked the time before the clock was set. */
     message.accepted.wall_ms = 0;
+    /* A build without batches sends such a reading by itself. */
+    if (!TARRY_WITH_BATCHES)
+        message.batch_ms = 0;
     struct error unused;
     return message.id.size && message_check(&message, &unused);
 }

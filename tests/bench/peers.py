@@ -53,7 +53,7 @@ def php_rate(lab, backend, count):
 class Mosquitto:
     """A persistent bridge to the broker's MQTT listener at `port`."""
 
-    def __init__(self, lab, port):
+    def __init__(self, lab, port, keepalive_s=60):
         self.lab, self.port = lab, free_port()
         folder = lab.folder / f"mosquitto-{self.port}"
         folder.mkdir()
@@ -64,7 +64,7 @@ class Mosquitto:
             f"bridge_cafile {lab.broker.ca.cert_file}", f"remote_username {ADMIN}",
             f"remote_password {lab.broker.password}", f"remote_clientid bridge-{self.port}",
             "try_private false", "notifications false", "restart_timeout 1",
-            f"topic {KEY} out 1\n"]))
+            f"keepalive_interval {keepalive_s}", f"topic {KEY} out 1\n"]))
         self.process = lab.spawn("mosquitto", "-c", folder / "conf", stderr=subprocess.DEVNULL)
         wait_until(self.is_listening, "mosquitto")
 

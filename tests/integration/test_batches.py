@@ -11,7 +11,8 @@ from waiting import now_ms, wait_until
 
 def wait_for_readings(telemetry, count, **options):
     def enough():
-        readings = dict(each for arrival in list(telemetry.arrivals) for each in readings_of(arrival))
+        arrivals = list(telemetry.arrivals)
+        readings = dict(each for arrival in arrivals for each in readings_of(arrival))
         return len(readings) >= count and readings
     return wait_until(enough, f"{count} readings", **options)
 

@@ -62,7 +62,7 @@ def configure_from_archives(root, build, toolchain, rabbitmq_archive, *more_opti
     archives = root / "build/downloads/sources/archives"
     options = list(more_options)
     for name, pattern in [("MBEDTLS", "mbedtls_*.orig.tar.*[z2]"), ("MUSL", "musl_*.orig.tar.gz"),
-                          ("RABBITMQ", None)]:
+                          ("ZLIB", "zlib_*.orig.tar.gz"), ("RABBITMQ", None)]:
         archive = next(archives.glob(pattern)) if pattern else rabbitmq_archive
         digest = hashlib.sha256(archive.read_bytes()).hexdigest()
         options += [f"-DTARRY_{name}_URL={archive}", f"-DTARRY_{name}_SHA256={digest}"]
@@ -110,11 +110,14 @@ def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
     compile_in(tmp_path / "build", "--target", "tarry")
     binary = tmp_path / "build/tarry"
     assert [text for text in [b"CONNECT ", b"another agent has the id", b"out of order",
-                              b"unused queues"] if text in binary.read_bytes()] == []
+                              b"unused queues", b"incorrect header check"]
+            if text in binary.read_bytes()] == []
     device = make_device([binary])
     assert_does_the_main_job(backend, device)
     assert "--prune: this build of tarry leaves" in device.fail(64, "setup", "--prune")
+    assert "this build of tarry leaves batches out" in device.fail(64, "send", "--batch", "1s", "x")
     for section, key, value in [("broker", "proxy", "http://127.0.0.1:1"),
+                                ("publish", "compress", "gzip"), ("publish", "monthly_bytes", "1M"),
                                 ("publish", "max_delay", "1d"), ("commands", "resolution", "1s")]:
         device.configure(section, **{key: value})
         assert f"{key}: this build of tarry leaves" in device.fail(78, "status")

@@ -80,6 +80,13 @@ def test_every_field_arrives_and_every_refusal_is_named(root, tmp_path, device, 
     assert (arrival.properties.type, arrival.properties.content_type) == ("frame", "image/raw")
     assert arrival.headers["tarry-deadline"] == arrival.headers["tarry-due"] + 60_000
 
+    reading = Message(b"71.5", 4, socket=bytes(device.socket))
+    for batch_ms, code in [(-1, 64), (500, 0), (500, 0)]:
+        assert library.tarry_send_batched(ctypes.byref(reading), ctypes.c_int64(batch_ms),
+                                          None) == code
+    wait_until(lambda: b"".join(each.body for each in telemetry.arrivals[1:]) == b"71.5\n" * 2,
+               "the batch")
+
 
 def test_mqtt(request, root, device, telemetry):
     port = str(free_port())

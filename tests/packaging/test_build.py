@@ -103,7 +103,9 @@ def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitm
 def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
         root, tmp_path, rabbitmq_archive, backend, make_device):
     features = re.findall(r"option\((TARRY_WITH_\w+)", (root / "CMakeLists.txt").read_text())
-    result = configure_from_archives(root, tmp_path / "build", "toolchains/host.cmake",
+    # This machine's own C library will do, and saves compiling musl.
+    (tmp_path / "native.cmake").touch()
+    result = configure_from_archives(root, tmp_path / "build", tmp_path / "native.cmake",
                                      rabbitmq_archive, "-DTARRY_WERROR=ON",
                                      *(f"-D{feature}=OFF" for feature in features))
     assert result.returncode == 0, result.stderr

@@ -71,7 +71,7 @@ def test_an_overlay_has_a_service_a_manual_licences_and_a_bill_of_materials(root
     assert all(entry["versionInfo"][0].isdigit() for entry in bill["packages"])
     assert {entry["name"] for entry in bill["packages"]} - {"libgcc"} == {
         path.stem for path in (tmp_path / "usr/share/doc/tarry/licences").iterdir()
-    } == {"tarry", "mbedtls", "rabbitmq-c", "musl"}
+    } == {"tarry", "mbedtls", "rabbitmq-c", "zlib", "musl"}
 
 
 def test_every_line_of_the_sample_configuration_is_valid(root, offline):

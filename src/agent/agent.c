@@ -12,6 +12,7 @@
 #include "platform/file.h"
 #include "platform/folder.h"
 #include "platform/process.h"
+#include "platform/reader_process.h"
 #include "platform/signals.h"
 #include "platform/supervisor.h"
 #include "runtime/report.h"
@@ -47,6 +48,7 @@ struct agent {
     struct spool *spool;
     struct inbox *inbox;
 
+    struct locks locks;
     struct importer importer;
     struct scheduler scheduler;
     struct uplink *uplink;
@@ -311,12 +313,19 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
         .timekeeper = &agent->timekeeper,
         .inbox = agent->inbox,
         .counters = &agent->counters,
+        .locks = &agent->locks,
     };
-    const struct status_source status = {.describe = describe_status,
-                                         .context = &agent->query_sources};
+    const struct sampler_services sampler_services = {
+        .config = &agent->config,
+        .spool = agent->spool,
+        .timekeeper = &agent->timekeeper,
+        .locks = &agent->locks,
+        .status = {.describe = describe_status, .context = &agent->query_sources},
+    };
+    agent->locks = (struct locks){0};
     command_service_open(&agent->commands, context, agent->spool);
     importer_open(&agent->importer, &agent->config, &agent->state, agent->spool, &agent->counters);
-    scheduler_open(&agent->scheduler, agent->spool, &agent->timekeeper, status);
+    scheduler_open(&agent->scheduler, &sampler_services, agent->state.root);
 
     bool is_open = open_uplink(agent, error);
     if (is_open)
@@ -397,6 +406,8 @@ static bool run(struct agent *agent, const char *config_path, struct error *erro
 
 bool agent_run(const char *config_path, struct error *error)
 {
+    if (reader_process_is_this_one())
+        reader_process_run();
     struct agent *agent = calloc(1, sizeof *agent);
     if (!agent)
         return FAIL_MEMORY(error);

@@ -90,7 +90,7 @@ bool attempt_begin(const struct command_context *context, struct command *comman
                    const struct handler *handler)
 {
     struct inbox *inbox = context->inbox;
-    if (!supersede(context, handler->group_number, command))
+    if (!supersede(context, handler->group ? handler->group_number : 0, command))
         return false;
     command->attempts++;
     command->stage = STAGE_RUNNING;

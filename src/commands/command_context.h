@@ -4,6 +4,7 @@
 
 #include "config/config.h"
 #include "inbox/inbox.h"
+#include "runtime/locks.h"
 #include "state/timekeeper.h"
 
 struct command_context {
@@ -11,6 +12,7 @@ struct command_context {
     const struct timekeeper *timekeeper;
     struct inbox *inbox;
     struct counters *counters;
+    struct locks *locks;
 };
 
 #endif

@@ -110,8 +110,15 @@ static uint32_t busy_groups(const struct runner *runner)
     return groups;
 }
 
+static bool has_unused_lock(const struct runner *runner)
+{
+    return TARRY_WITH_LOCKS && lock_waiters_has_granted(&runner->waiters, runner->context.locks);
+}
+
 static bool knows_next_start(const struct runner *runner)
 {
+    if (has_unused_lock(runner))
+        return false;
     const struct next_start *next = &runner->next_start;
     struct barrier_limits limits = command_receiver_limits(runner->receiver);
     return next->inbox_version == inbox_version(runner->context.inbox) &&
@@ -120,12 +127,13 @@ static bool knows_next_start(const struct runner *runner)
 }
 
 /* Finds the command of that timing that is the next to start. */
-static bool find_next(const struct runner *runner, enum timing timing, struct inbox_entry *entry)
+static bool find_next(const struct runner *runner, enum timing timing, uint32_t skipped_groups,
+                      struct inbox_entry *entry)
 {
     const struct barrier_limits *limits = &runner->next_start.limits;
     const struct inbox_search search = {
         .set = (enum inbox_set)timing,
-        .skipped_groups = busy_groups(runner),
+        .skipped_groups = skipped_groups,
         .below_serial = limits->first_serial,
         .least_due_ms = timing == TIMED_BY_WALL ? limits->overdue_ms : 0,
     };
@@ -148,7 +156,13 @@ static uint64_t choose(struct runner *runner)
         .uptime_ms = INT64_MAX,
         .wall_ms = INT64_MAX,
     };
-    if (runner->is_stopping || runner->running_count >= (size_t)context->settings->concurrency)
+    uint32_t skipped_groups = busy_groups(runner);
+    size_t taken_count = runner->running_count;
+    if (TARRY_WITH_LOCKS) {
+        lock_waiters_drop_ended(&runner->waiters, context);
+        taken_count += lock_waiters_count_blocked(&runner->waiters, context, &skipped_groups);
+    }
+    if (runner->is_stopping || taken_count >= (size_t)context->settings->concurrency)
         return 0;
     if (now.uptime_ms < launcher_ready_ms(&runner->launcher)) {
         next->uptime_ms = launcher_ready_ms(&runner->launcher);
@@ -159,7 +173,7 @@ static uint64_t choose(struct runner *runner)
     int64_t least_remaining_ms = 1;
     for (enum timing timing = TIMED_BY_UPTIME; timing <= TIMED_BY_WALL; timing++) {
         struct inbox_entry entry;
-        if (!find_next(runner, timing, &entry))
+        if (!find_next(runner, timing, skipped_groups, &entry))
             continue;
         bool is_held = entry.timing == TIMED_BY_WALL;
         int64_t *soonest_ms = is_held ? &next->wall_ms : &next->uptime_ms;
@@ -175,8 +189,10 @@ static uint64_t choose(struct runner *runner)
     return chosen;
 }
 
-/* Fails only if the inbox does. If no process can be made, the command just goes on waiting. */
-static bool start(struct runner *runner, const struct handler *handler, struct command *command)
+/* Fails only if the inbox does. If no process can be made, the command just goes on waiting. If it
+ * starts, it takes the claim. */
+static bool start(struct runner *runner, const struct handler *handler, struct command *command,
+                  struct lock_claim *claim)
 {
     struct process process;
     if (!launcher_prepare(&runner->launcher, handler, command, &process)) {
@@ -194,9 +210,34 @@ static bool start(struct runner *runner, const struct handler *handler, struct c
     } else {
         struct running_command *running = &runner->running[runner->running_count++];
         running->serial = command->serial;
+        running->claim = *claim;
+        *claim = (struct lock_claim){0};
         job_start(&running->job, &process, handler->timeout_ms);
     }
     return true;
+}
+
+static bool start_with_lock(struct runner *runner, const struct handler *handler,
+                            struct command *command)
+{
+    struct locks *locks = runner->context.locks;
+    struct lock_claim claim = {0};
+    if (TARRY_WITH_LOCKS &&
+        !lock_waiters_acquire(&runner->waiters, locks, command->serial, handler->lock, &claim)) {
+        runner->next_start.inbox_version = 0;
+        return true;
+    }
+    bool inbox_has_worked = start(runner, handler, command, &claim);
+    locks_release(locks, &claim);
+    return inbox_has_worked;
+}
+
+static void pass_locks_on(struct runner *runner)
+{
+    if (!has_unused_lock(runner))
+        return;
+    lock_waiters_drop_granted(&runner->waiters, runner->context.locks);
+    runner->next_start.inbox_version = 0;
 }
 
 /* It starts one in each turn, so that the socket and the uplink get their turns too. */
@@ -205,14 +246,16 @@ static bool start_next(struct runner *runner)
     uint64_t serial = choose(runner);
     struct command command;
     const struct handler *handler;
-    if (!serial)
+    if (!serial) {
+        pass_locks_on(runner);
         return true;
+    }
     if (!inbox_load(runner->context.inbox, serial, &command))
         return false;
     if (!attempt_admit(&runner->context, &command,
                        command_receiver_owes_ack(runner->receiver, serial), &handler))
         return false;
-    return !handler || start(runner, handler, &command);
+    return !handler || start_with_lock(runner, handler, &command);
 }
 
 static bool conclude_and_start(struct runner *runner)
@@ -224,10 +267,16 @@ static bool conclude_and_start(struct runner *runner)
 
 void runner_step(struct runner *runner)
 {
-    for (size_t i = 0; i < runner->running_count; i++)
-        job_supervise(&runner->running[i].job);
-    if (!inbox_works(runner->context.inbox) || clock_uptime_ms() < runner->pause.due_ms)
+    for (size_t i = 0; i < runner->running_count; i++) {
+        struct running_command *running = &runner->running[i];
+        job_supervise(&running->job);
+        if (running->job.state == JOB_OVER)
+            locks_release(runner->context.locks, &running->claim);
+    }
+    if (!inbox_works(runner->context.inbox) || clock_uptime_ms() < runner->pause.due_ms) {
+        pass_locks_on(runner);
         return;
+    }
     if (conclude_and_start(runner))
         backoff_reset(&runner->pause);
     else if (inbox_works(runner->context.inbox))
@@ -238,6 +287,8 @@ void runner_watch(const struct runner *runner, struct poller *poller)
 {
     for (size_t i = 0; i < runner->running_count; i++)
         job_watch(&runner->running[i].job, poller);
+    if (has_unused_lock(runner))
+        poller_wake_by(poller, 0);
     if (!inbox_works(runner->context.inbox))
         return;
     if (runner->pause.due_ms || !knows_next_start(runner)) {

@@ -5,6 +5,7 @@
 
 #include "commands/command_receiver.h"
 #include "commands/launcher.h"
+#include "commands/lock_waiters.h"
 #include "commands/results.h"
 #include "platform/job.h"
 
@@ -18,6 +19,7 @@ struct next_start {
 
 struct running_command {
     uint64_t serial;
+    struct lock_claim claim;
     struct job job;
 };
 
@@ -29,6 +31,7 @@ struct runner {
     struct next_start next_start;
     struct backoff pause; /* while the inbox has no room */
     struct launcher launcher;
+    struct lock_waiters waiters;
     size_t running_count;
     struct running_command running[CONFIG_MAX_CONCURRENCY];
 };

@@ -3,6 +3,7 @@
 #ifndef TARRY_CONFIG_CONFIG_H
 #define TARRY_CONFIG_CONFIG_H
 
+#include "config/decimal.h"
 #include "config/url.h"
 #include "delay/destination.h"
 #include "message/message.h"
@@ -11,6 +12,7 @@ enum {
     CONFIG_MAX_CONCURRENCY = 32,
     CONFIG_MAX_GROUPS = 31,
     CONFIG_MAX_SCHEDULES = 32,
+    CONFIG_MAX_FIELDS = 64, /* of one schedule */
 };
 
 enum clock_mode {
@@ -45,7 +47,8 @@ struct handler {
     int64_t retries;
     int64_t retry_delay_ms;
     const char *group;
-    unsigned group_number; /* from 1; 0 for none */
+    const char *lock;
+    unsigned group_number; /* from 1. Those with a lock and no group get one for their lock */
     bool detach;
     bool once;
 };
@@ -56,6 +59,12 @@ struct day_times {
     size_t count;
 };
 
+/* A line `field.NAME = PATH`. */
+struct sensor_field {
+    const char *name;
+    const char *path;
+};
+
 /* A [schedule NAME] section. */
 struct schedule {
     struct schedule *next;
@@ -64,12 +73,26 @@ struct schedule {
 
     int64_t every_ms; /* 0 with `at` */
     struct day_times at;
+    bool is_aligned;
+    int64_t offset_ms;
+    unsigned days;    /* a bit for each, from Monday; 0 for all */
     const char *zone; /* a value for $TZ; NULL for UTC */
 
     const char *file;
+    struct sensor_field *fields;
+    size_t field_count;
+    const char *stream;
+    int64_t baud; /* 0 leaves the port's speed as it is */
     char **exec;
+    const bool *success; /* for each exit code; NULL if only 0 is one */
     bool sends_status;
     int64_t timeout_ms;
+    const char *lock;
+
+    const struct decimal *deadband; /* NULL for none */
+    int64_t max_silence_ms;
+    enum line_format format; /* SCHEDULE_DEFAULT_FORMAT only until config_identify() */
+    int64_t batch_ms;
 
     const char *key;
     const char *content_type;
@@ -78,6 +101,8 @@ struct schedule {
     int64_t spread_ms;
     int64_t expire_ms;
 };
+
+#define SCHEDULE_DEFAULT_FORMAT LINE_FORMAT_COUNT
 
 /* The [broker] section. */
 struct broker_settings {

@@ -54,7 +54,9 @@ static const char *find_fault(const struct config *config, const struct handler 
     if (!handler->exec)
         return "has no exec";
     if (handler->group_number > CONFIG_MAX_GROUPS)
-        return "makes more than 31 groups";
+        return "makes more than 31 groups and locks";
+    if (handler->lock && handler->detach)
+        return "has a lock, which cannot be kept with detach = yes";
     if (config->commands.shared && handler->once)
         return "has once = yes, which a shared queue cannot promise";
     if (config->commands.shared && longest_run_ms(handler) >= BROKER_ACK_TIMEOUT_MS)
@@ -74,15 +76,23 @@ static bool names_an_agent(const struct config *config)
     return false;
 }
 
-/* Gives all handlers of one group the same number. */
+static bool shares_number(const struct handler *handler, const struct handler *other)
+{
+    if (handler->group)
+        return span_is(span_of(other->group), handler->group);
+    return !other->group && span_is(span_of(other->lock), handler->lock);
+}
+
+/* Gives all handlers of one group the same number. The runner passes over commands by that number,
+ * so those that may have to wait for a lock need one too. */
 static void number_groups(struct handler *handlers)
 {
     unsigned group_count = 0;
     for (struct handler *handler = handlers; handler; handler = handler->next) {
-        if (!handler->group)
+        if (!handler->group && !handler->lock)
             continue;
         const struct handler *first = handlers;
-        while (!span_is(span_of(first->group), handler->group))
+        while (!shares_number(handler, first))
             first = first->next;
         if (first == handler)
             handler->group_number = ++group_count;

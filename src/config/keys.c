@@ -59,6 +59,14 @@ static const struct choice priorities[] = {
     {.name = NULL},
 };
 
+static const struct choice formats[] = {
+    {.name = "raw", .value = LINE_RAW},
+    {.name = "json", .value = LINE_JSON},
+    {.name = "csv", .value = LINE_CSV},
+    {.name = "influx", .value = LINE_INFLUX},
+    {.name = NULL},
+};
+
 /* Each line of the table starts with its section's macro, such as AGENT(name, kind, field). */
 #define KEY(in_section, owner, key_name, value_kind, field)                                        \
     .section = (in_section), .name = (key_name), .offset = offsetof(owner, field),                 \
@@ -143,16 +151,31 @@ static const struct key keys[] = {
     {COMMAND("retry_delay", VALUE_DURATION, retry_delay_ms), RANGE(0, 365 * DAY_MS)},
     {COMMAND("allow", VALUE_NAMES, allow)},
     {COMMAND("group", VALUE_NAME, group)},
+    {COMMAND("lock", VALUE_NAME, lock), NEEDS(TARRY_WITH_LOCKS)},
     {COMMAND("detach", VALUE_FLAG, detach)},
     {COMMAND("once", VALUE_FLAG, once)},
 
     {SCHEDULE("every", VALUE_DURATION, every_ms), RANGE(100, 365 * DAY_MS)},
     {SCHEDULE("at", VALUE_TIMES, at)},
+    {SCHEDULE("align", VALUE_FLAG, is_aligned), NEEDS(TARRY_WITH_CALENDAR)},
+    {SCHEDULE("offset", VALUE_DURATION, offset_ms), RANGE(0, 365 * DAY_MS),
+     NEEDS(TARRY_WITH_CALENDAR)},
+    {SCHEDULE("days", VALUE_DAYS, days), NEEDS(TARRY_WITH_CALENDAR)},
     {SCHEDULE("zone", VALUE_ZONE, zone)},
     {SCHEDULE("file", VALUE_PATH, file)},
+    {SCHEDULE("stream", VALUE_PATH, stream), NEEDS(TARRY_WITH_STREAMS)},
+    {SCHEDULE("baud", VALUE_NUMBER, baud), RANGE(300, 4000000), NEEDS(TARRY_WITH_STREAMS)},
     {SCHEDULE("exec", VALUE_PROGRAM, exec)},
+    {SCHEDULE("success", VALUE_EXIT_CODES, success)},
     {SCHEDULE("status", VALUE_FLAG, sends_status)},
     {SCHEDULE("timeout", VALUE_DURATION, timeout_ms), RANGE(1, 365 * DAY_MS)},
+    {SCHEDULE("lock", VALUE_NAME, lock), NEEDS(TARRY_WITH_LOCKS)},
+    {SCHEDULE("deadband", VALUE_DECIMAL, deadband), NEEDS(TARRY_WITH_DEADBAND)},
+    {SCHEDULE("max_silence", VALUE_DURATION, max_silence_ms), RANGE(100, 365 * DAY_MS),
+     NEEDS(TARRY_WITH_DEADBAND)},
+    {SCHEDULE("format", VALUE_CHOICE, format), ONE_OF(formats), NEEDS(TARRY_WITH_FORMATS)},
+    {SCHEDULE("batch", VALUE_DURATION, batch_ms), RANGE(SECOND_MS, MESSAGE_MAX_BATCH_MS),
+     NEEDS(TARRY_WITH_BATCHES)},
     {SCHEDULE("key", VALUE_NAME, key)},
     {SCHEDULE("content_type", VALUE_NAME, content_type)},
     {SCHEDULE("priority", VALUE_CHOICE, priority), ONE_OF(priorities)},

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "config/keys.h"
+#include "config/sensor_fields.h"
 #include "config/words.h"
 #include "platform/file.h"
 
@@ -87,6 +88,7 @@ static bool open_schedule(struct reader *reader, const char *name, const char *o
         .name = name,
         .origin = origin,
         .timeout_ms = 30 * SECOND_MS,
+        .format = SCHEDULE_DEFAULT_FORMAT,
         .key = "<id>.<name>",
         .priority = PRIORITY_NORMAL,
     };
@@ -191,7 +193,7 @@ static bool is_key_like(const char *name)
     return *name != '\0';
 }
 
-/* Splits `key = value` or `key: value` in place. Returns false if the line is neither. */
+/* Splits `key = value` or `key: value` in place. Returns false if it has no separator. */
 static bool split_setting(char *line, const char **name, const char **value)
 {
     char *separator = strpbrk(line, "=:");
@@ -200,15 +202,18 @@ static bool split_setting(char *line, const char **name, const char **value)
     *separator = '\0';
     *name = trim_in_place(line);
     *value = trim_in_place(separator + 1);
-    return is_key_like(*name);
+    return true;
 }
 
 static bool read_setting(struct reader *reader, char *line)
 {
     const char *name;
     const char *value;
+    bool is_split = split_setting(line, &name, &value);
+    if (is_split && reader->place.section == SECTION_SCHEDULE && sensor_fields_is_key(name))
+        return sensor_fields_add(&reader->place, name, value, reader->error);
     /* The line is not quoted, since it may be the end of a wrapped URL, with its password. */
-    if (!split_setting(line, &name, &value))
+    if (!is_split || !is_key_like(name))
         return FAIL(reader->error, ERROR_CONFIG,
                     "this is neither 'key = value', a [section] nor a comment");
     if (!reader->section_line)

@@ -1,11 +1,17 @@
 #include "config/schedules.h"
 
 #include "base/binary.h"
+#include "base/units.h"
+#include "platform/serial_port.h"
 
 static bool has_one_source(const struct schedule *schedule)
 {
     int count = 0;
     if (schedule->file)
+        count++;
+    if (schedule->field_count)
+        count++;
+    if (schedule->stream)
         count++;
     if (schedule->exec)
         count++;
@@ -14,17 +20,54 @@ static bool has_one_source(const struct schedule *schedule)
     return count == 1;
 }
 
-static const char *find_fault(const struct schedule *schedule)
+static const char *find_fault_in_times(const struct schedule *schedule)
 {
     bool has_every = schedule->every_ms != 0;
     bool has_at = schedule->at.count != 0;
     if (has_every == has_at)
         return "needs either every or at";
-    if (schedule->zone && !has_at)
-        return "has a zone, which goes with at";
-    if (!has_one_source(schedule))
-        return "needs exactly one of file, exec and status";
+    if (schedule->zone && !has_at && !schedule->is_aligned && !schedule->days)
+        return "has a zone, which goes with at, align or days";
+    if (has_at && (schedule->is_aligned || schedule->offset_ms))
+        return "has align or offset, which go with every";
+    if (has_every && schedule->offset_ms >= schedule->every_ms)
+        return "needs an offset that is shorter than every";
+    if (schedule->days && schedule->every_ms > DAY_MS)
+        return "has days, so every can be at most 1d";
     return NULL;
+}
+
+static const char *find_fault_in_stream(const struct schedule *schedule)
+{
+    if (!schedule->stream)
+        return schedule->baud ? "has baud, which goes with stream" : NULL;
+    if (schedule->baud && !serial_port_has_baud(schedule->baud))
+        return "needs a standard baud, such as 9600 or 115200";
+    if (schedule->lock)
+        return "keeps its stream open, so it cannot take turns with a lock";
+    for (const struct schedule *other = schedule->next; other; other = other->next)
+        if (span_is(span_of(other->stream), schedule->stream))
+            return "has the same stream as a later schedule, and each would get parts of the lines";
+    return NULL;
+}
+
+static const char *find_fault(const struct schedule *schedule)
+{
+    bool has_format = schedule->format != SCHEDULE_DEFAULT_FORMAT && schedule->format != LINE_RAW;
+    const char *fault = find_fault_in_times(schedule);
+    if (fault)
+        return fault;
+    if (!has_one_source(schedule))
+        return "needs exactly one of file, exec and status, or else a stream or fields";
+    if (schedule->field_count && schedule->format == LINE_RAW)
+        return "has fields, so its format is json, csv or influx";
+    if (schedule->sends_status && (has_format || schedule->deadband || schedule->lock))
+        return "sends the status, which takes no format, deadband or lock";
+    if (schedule->success && !schedule->exec)
+        return "has success, which goes with exec";
+    if (schedule->max_silence_ms && !schedule->deadband)
+        return "has max_silence, which goes with deadband";
+    return TARRY_WITH_STREAMS ? find_fault_in_stream(schedule) : NULL;
 }
 
 bool schedules_check(const struct config *config, struct error *error)
@@ -36,7 +79,7 @@ bool schedules_check(const struct config *config, struct error *error)
     return true;
 }
 
-static int64_t offset_ms(const struct schedule *schedule, const char *id)
+static int64_t share_of_spread_ms(const struct schedule *schedule, const char *id)
 {
     return binary_share(binary_crc32(binary_crc32(0, span_of(id)), span_of(schedule->name)),
                         schedule->spread_ms);
@@ -50,6 +93,8 @@ bool schedules_identify(struct config *config, struct error *error)
         *place = schedule;
         schedule->key = config_replace(config, schedule->key, "<name>", schedule->name);
         schedule->key = config_replace(config, schedule->key, "<id>", config->id);
+        if (schedule->format == SCHEDULE_DEFAULT_FORMAT)
+            schedule->format = schedule->field_count ? LINE_JSON : LINE_RAW;
 
         /* Check the longest possible delay, so that every device accepts or refuses alike. */
         struct message message = schedule_message(schedule);
@@ -58,20 +103,50 @@ bool schedules_identify(struct config *config, struct error *error)
             error->kind = ERROR_CONFIG;
             return FAIL_WITHIN(error, "%s: [schedule %s]", schedule->origin, schedule->name);
         }
-        schedule->delay_ms += offset_ms(schedule, config->id);
+        schedule->delay_ms += share_of_spread_ms(schedule, config->id);
     }
     return true;
 }
 
+static const char *content_type_of(const struct schedule *schedule)
+{
+    static const char *const types[LINE_FORMAT_COUNT] = {
+        [LINE_JSON] = "application/x-ndjson",
+        [LINE_CSV] = "text/csv",
+        [LINE_INFLUX] = "text/plain",
+    };
+    if (schedule->content_type)
+        return schedule->content_type;
+    if (schedule->sends_status)
+        return schedule->batch_ms ? types[LINE_JSON] : "application/json";
+    return types[schedule->format];
+}
+
 struct message schedule_message(const struct schedule *schedule)
 {
-    bool is_json = schedule->sends_status && !schedule->content_type;
     return (struct message){
         .key = span_of(schedule->key),
         .type = span_of(schedule->sends_status ? HEALTH_TYPE : NULL),
-        .content_type = span_of(is_json ? "application/json" : schedule->content_type),
+        .content_type = span_of(content_type_of(schedule)),
+        .format = schedule->format,
         .priority = schedule->priority,
         .delay_ms = schedule->delay_ms,
         .expire_ms = schedule->expire_ms,
+        .batch_ms = schedule->batch_ms,
+    };
+}
+
+size_t schedule_value_count(const struct schedule *schedule)
+{
+    return schedule->field_count ? schedule->field_count : 1;
+}
+
+struct sensor_field schedule_field(const struct schedule *schedule, size_t index)
+{
+    if (schedule->field_count)
+        return schedule->fields[index];
+    return (struct sensor_field){
+        .name = "value",
+        .path = schedule->stream ? schedule->stream : schedule->file,
     };
 }

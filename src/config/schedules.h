@@ -15,4 +15,9 @@ bool schedules_identify(struct config *config, struct error *error);
 /* Returns the message that a schedule publishes, without its id, body and time of acceptance. */
 struct message schedule_message(const struct schedule *schedule);
 
+/* A schedule with no fields has one value, which is called "value". Its path is NULL unless it
+ * comes from a file or a stream. */
+size_t schedule_value_count(const struct schedule *schedule);
+struct sensor_field schedule_field(const struct schedule *schedule, size_t index);
+
 #endif

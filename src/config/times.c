@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "platform/file.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -46,16 +47,20 @@ static bool take_time(const char **text, int32_t *second_of_day)
     return total_s <= DAY_S;
 }
 
+/* Moves past the dash of a range, and the blanks around it. */
+static bool take_dash(const char **text)
+{
+    *text += strspn(*text, " \t");
+    /* A word processor may have turned the hyphen into an en dash. systemd writes two dots. */
+    if (!take_mark(text, "-") && !take_mark(text, "\u2013") && !take_mark(text, ".."))
+        return false;
+    *text += strspn(*text, " \t");
+    return true;
+}
+
 static bool take_window(const char **text, int32_t *start, int32_t *end)
 {
-    if (!take_time(text, start))
-        return false;
-    *text += strspn(*text, " \t");
-    /* A word processor may have turned the hyphen into an en dash. */
-    if (!take_mark(text, "-") && !take_mark(text, "\u2013"))
-        return false;
-    *text += strspn(*text, " \t");
-    if (!take_time(text, end))
+    if (!take_time(text, start) || !take_dash(text) || !take_time(text, end))
         return false;
     return *start != *end;
 }
@@ -74,6 +79,50 @@ bool times_parse(struct config *config, const char *text, bool as_windows, struc
             return FAIL(error, ERROR_CONFIG, "'%.40s' is not a list of times of day like %s", text,
                         as_windows ? "02:00-02:30 14:00-14:10" : "06:00 18:30");
         times->count += as_windows ? 2 : 1;
+        rest += strspn(rest, " \t,");
+    } while (*rest);
+    return true;
+}
+
+/* Reads a day's English name, or at least its first two letters. */
+static bool take_day(const char **text, unsigned *day)
+{
+    static const char names[][10] = {"monday", "tuesday",  "wednesday", "thursday",
+                                     "friday", "saturday", "sunday"};
+    size_t size = 0;
+    while (isalpha((unsigned char)(*text)[size]))
+        size++;
+    for (*day = 0; size >= 2 && *day < COUNT_OF(names); ++*day) {
+        if (strncasecmp(*text, names[*day], size) == 0) {
+            *text += size;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_days(const char **text, unsigned *days)
+{
+    unsigned day;
+    if (!take_day(text, &day))
+        return false;
+    unsigned last = day;
+    if (take_dash(text) && !take_day(text, &last))
+        return false;
+    for (; day != last; day = (day + 1) % 7)
+        *days |= 1U << day;
+    *days |= 1U << last;
+    return true;
+}
+
+bool times_parse_days(const char *text, unsigned *days, struct error *error)
+{
+    const char *rest = text;
+    *days = 0;
+    do {
+        if (!take_days(&rest, days))
+            return FAIL(error, ERROR_CONFIG,
+                        "'%.40s' is not a list of days like mon-fri or sat sun", text);
         rest += strspn(rest, " \t,");
     } while (*rest);
     return true;

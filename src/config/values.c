@@ -105,6 +105,33 @@ static bool read_size(const struct value_rule *rule, const char *value, int64_t 
     return true;
 }
 
+static bool read_decimal(struct config *config, const char *value, const struct decimal **field,
+                         struct error *error)
+{
+    struct decimal *number = config_allocate(config, sizeof *number);
+    if (!decimal_parse(span_of(value), number) || number->whole < 0)
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is not a number like 0.5, with no sign or unit",
+                    value);
+    *field = number;
+    return true;
+}
+
+static bool read_exit_codes(struct config *config, char *value, const bool **field,
+                            struct error *error)
+{
+    bool *is_listed = config_allocate(config, (UINT8_MAX + 1) * sizeof *is_listed);
+    for (char *comma = strchr(value, ','); comma; comma = strchr(comma, ','))
+        *comma = ' ';
+    for (char **word = words_split_plain(config, value); *word; word++) {
+        int64_t code;
+        if (!read_number(&(struct value_rule){.most = UINT8_MAX}, *word, &code, error))
+            return false;
+        is_listed[code] = true;
+        *field = is_listed;
+    }
+    return true;
+}
+
 static bool read_clock(struct config *config, const char *folder, char *value,
                        struct clock_setting *clock, struct error *error)
 {
@@ -208,6 +235,16 @@ bool values_read(struct config *config, const char *folder, const struct value_r
     case VALUE_TIMES:
     case VALUE_WINDOWS:
         return times_parse(config, value, rule->kind == VALUE_WINDOWS, field, error);
+    case VALUE_DAYS:
+        if (TARRY_WITH_CALENDAR)
+            return times_parse_days(value, field, error);
+        break;
+    case VALUE_DECIMAL:
+        if (TARRY_WITH_DEADBAND)
+            return read_decimal(config, value, field, error);
+        break;
+    case VALUE_EXIT_CODES:
+        return read_exit_codes(config, value, field, error);
     case VALUE_CLOCK:
         return read_clock(config, folder, value, field, error);
     case VALUE_URLS:

@@ -21,6 +21,9 @@ enum value_kind {
     VALUE_PROGRAM,      /* char **: a command line */
     VALUE_TIMES,        /* struct day_times: times of day */
     VALUE_WINDOWS,      /* struct day_times: pairs of a start and an end */
+    VALUE_DAYS,         /* unsigned: a bit for each day of the week, from Monday */
+    VALUE_DECIMAL,      /* const struct decimal *: a number that is not negative */
+    VALUE_EXIT_CODES,   /* const bool *: for each code up to 255, whether it is listed */
     VALUE_CLOCK,        /* struct clock_setting */
     VALUE_URLS,         /* struct url_list */
     VALUE_PROXY,        /* struct url */

@@ -3,10 +3,10 @@
 #include "platform/environment.h"
 #include "platform/executable.h"
 #include "platform/file.h"
+#include "platform/reader_process.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -58,21 +58,12 @@ static void copy_out(int fd)
     }
 }
 
-static _Noreturn void exit_unable(const char *action, const char *name, const char *cause)
+static _Noreturn void exit_unable(const char *name, const char *cause)
 {
-    const char *const complaint[] = {action, name, ": ", cause};
+    const char *const complaint[] = {"cannot start ", name, ": ", cause};
     for (size_t i = 0; i < COUNT_OF(complaint); i++)
         file_write_all(STDERR_FILENO, span_of(complaint[i]));
     _exit(PROCESS_CANNOT_RUN);
-}
-
-static _Noreturn void read_file(const char *path)
-{
-    file_close_others(STDERR_FILENO + 1, -1);
-    int fd = file_open(path);
-    if (fd >= 0)
-        copy_out(fd);
-    exit_unable("cannot read ", path, strerror(errno));
 }
 
 /* Returns 0, or the errno of a failure. */
@@ -80,8 +71,6 @@ static int set_up(const struct program *program, const struct child_ends *ends, 
 {
     if (!leave_agent(program->mode, ends))
         return errno;
-    if (!program->arguments)
-        return 0;
     *environment = environment_for_child(program->environment);
     return *environment ? 0 : ENOMEM;
 }
@@ -95,10 +84,7 @@ _Noreturn void child_run_program(const struct program *program, const struct chi
     if (failure || read(ends->gate, &go, sizeof go) != sizeof go)
         _exit(PROCESS_CANNOT_RUN);
 
-    if (!program->arguments)
-        read_file(program->file);
-    exit_unable("cannot start ", program->arguments[0],
-                executable_run(program->arguments, environment));
+    exit_unable(program->arguments[0], executable_run(program->arguments, environment));
 }
 
 _Noreturn void child_discard(int pipe_fd)
@@ -118,4 +104,22 @@ _Noreturn void child_discard(int pipe_fd)
     executable_run(arguments, environment);
     copy_out(STDIN_FILENO);
     _exit(PROCESS_CANNOT_RUN);
+}
+
+_Noreturn void child_become_reader(int socket_fd)
+{
+    file_close_others(STDERR_FILENO + 1, socket_fd);
+    const struct child_ends ends = {
+        .input = socket_fd,
+        .output = open("/dev/null", O_WRONLY | O_CLOEXEC),
+        .data = -1,
+    };
+    if (!leave_agent(PROCESS_WITH_OUTPUT, &ends))
+        _exit(PROCESS_CANNOT_RUN);
+    /* A fork would hold on to the agent's memory as it is now, and a fresh start holds none. */
+    char *const arguments[] = {READER_PROCESS_NAME, "run", NULL};
+    char *const environment[] = {NULL};
+    execve("/proc/self/exe", arguments, environment);
+    file_close_others(STDERR_FILENO + 1, -1);
+    reader_process_run();
 }

@@ -1,4 +1,4 @@
-/* What a child of platform/process.c does between its fork and its program. */
+/* What a child of the agent does between its fork and its program. */
 #ifndef TARRY_PLATFORM_CHILD_H
 #define TARRY_PLATFORM_CHILD_H
 
@@ -17,5 +17,7 @@ struct child_ends {
 _Noreturn void child_run_program(const struct program *program, const struct child_ends *ends);
 /* Discards what comes through the pipe, and exits when its last writer has closed it. */
 _Noreturn void child_discard(int pipe_fd);
+/* Answers the requests of platform/file_reader.h that come through the socket. */
+_Noreturn void child_become_reader(int socket_fd);
 
 #endif

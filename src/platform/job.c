@@ -170,14 +170,20 @@ void job_stop(struct job *job)
     ask_to_end(job);
 }
 
-void job_close(struct job *job)
+void job_kill(struct job *job)
 {
     job_stop_lingering(job);
     if (has_process(job)) {
         process_signal_group(job->process.id, SIGKILL);
         file_close(&job->process.output_fd);
         file_close(&job->process.data_fd);
+        enter(job, JOB_ENDING, KILL_AFTER_MS);
     }
     buffer_free(&job->data);
+}
+
+void job_close(struct job *job)
+{
+    job_kill(job);
     job->state = JOB_OVER;
 }

@@ -46,7 +46,9 @@ struct buffer job_take_data(struct job *job);
 void job_stop_lingering(struct job *job);
 /* Asks it to end, as the timeout would. */
 void job_stop(struct job *job);
-/* Kills it, if it still runs. */
+/* Kills it, if it still runs, and discards its output. It is over when its exit has been taken. */
+void job_kill(struct job *job);
+/* The same, but it is over at once. */
 void job_close(struct job *job);
 
 #endif

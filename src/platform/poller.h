@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    POLLER_MAX_FDS = 160,
+    POLLER_MAX_FDS = 256,
 };
 
 struct poller {

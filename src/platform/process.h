@@ -25,8 +25,7 @@ enum process_mode {
 };
 
 struct program {
-    char *const *arguments; /* NULL for a process that only copies `file` to its output */
-    const char *file;
+    char *const *arguments;
     enum process_mode mode;
     struct span environment; /* the additions for environment_for_child() */
     struct span input;       /* its standard input, which it may read at any pace, or never */

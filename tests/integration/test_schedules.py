@@ -147,6 +147,40 @@ def test_a_time_of_day_waits_for_the_clock_and_follows_its_zone(device, telemetr
     assert counts(device, "daily")["next_in_ms"] > 23 * 3_600_000
 
 
+def test_a_time_of_day_that_passes_while_the_agent_is_down_is_missed(device, set_clock):
+    today = int(time.time()) // 86400
+    device.configure("schedule daily", at="06:00", exec="echo morning")
+    for day, hour, missed_count in (2, 5, 0), (2, 7, 1), (2, 8, 0), (5, 7, 3):
+        set_clock((today + day) * 86400 + hour * 3600 - int(time.time()))
+        device.start()
+        wait_until(lambda: counts(device, "daily")["next_in_ms"], "the next run to be known")
+        assert (counts(device, "daily")["missed"], counts(device, "daily")["sent"]) == (
+            missed_count, 0)
+        device.kill()
+    assert device.log.count("schedule daily: it has missed its run at") == 2
+
+
+def test_an_aligned_schedule_runs_by_the_clock_and_not_at_the_start(device, telemetry, set_clock):
+    set_clock(synchronised=False)
+    device.configure("schedule x", every="6h", align="yes", offset="2s", zone="Asia/Kolkata",
+                     exec="echo 1")
+    device.start()
+    due_s = (int(time.time()) // 86400 + 1) * 86400 + 1800 + 2
+    set_clock(due_s - int(time.time()) - 4)
+    [arrival] = telemetry.wait(1)
+    assert 0 <= arrival.headers["tarry-accepted"] - due_s * 1000 < 60_000
+
+
+def test_the_exit_codes_of_success_are_a_setting(offline):
+    for code in 0, 1, 2:
+        offline.configure(f"schedule {code}", every="1h", success="0, 1",
+                          exec=f"sh -c 'echo 5; exit {code}'")
+    offline.start()
+    offline.wait_for_log("schedule 2: exit status 2")
+    offline.wait_for(pending=2)
+    assert [counts(offline, code)["sent"] for code in "012"] == [1, 1, 0]
+
+
 def test_a_reload_keeps_rhythms_and_counts(offline):
     offline.configure("schedule kept", every="1h", exec="echo 1")
     offline.configure("schedule removed", every="1h", exec="sleep 99")

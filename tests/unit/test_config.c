@@ -137,6 +137,72 @@ TEST(what_may_be_a_password_is_not_quoted)
     assert_refused("[broker]\nabc=", "2: unknown key in [broker]; tarry.conf(5) lists the keys");
 }
 
+#define SCHEDULE "[schedule x]\nevery = 1m\n"
+
+TEST(a_schedule_has_up_to_64_fields_with_names_of_their_own)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, SCHEDULE "field.unset =\n");
+    for (int i = 0; i < 64; i++)
+        buffer_printf(&text, "Field.Tank-%d.level_mm = /iio:device*/%d ; a comment\n", i, i);
+    size_t size = text.size;
+    buffer_printf(&text, BASE);
+    struct config config = accepted(text.data);
+    assert_int_equal(config.schedules->field_count, 64);
+    assert_string_equal(config.schedules->fields[63].name, "Tank-63.level_mm");
+    assert_string_equal(config.schedules->fields[63].path, "/iio:device*/63");
+    config_free(&config);
+    buffer_keep_front(&text, size);
+    buffer_printf(&text, "field.more = /x");
+    assert_refused(text.data, "68: field.more: a schedule has at most 64 fields");
+    buffer_free(&text);
+
+    assert_refused(SCHEDULE "field.a = /x\nfield.A = /y",
+                   "4: field.A: the schedule already has a field of that name");
+    assert_refused(SCHEDULE "field.Time = /x",
+                   "3: field.Time: that name is reserved for what tarry adds itself");
+    assert_refused(
+        SCHEDULE "field.f\u00FCll = /x",
+        "3: field.f\u00FCll: a field's name is up to 63 ASCII letters, digits, '_', '-' and '.'");
+    assert_refused(SCHEDULE "field_a = /x",
+                   "3: field_a: a field is written like field.pressure = PATH");
+}
+
+TEST(keys_of_a_schedule_that_do_not_go_together_are_refused)
+{
+    static const struct {
+        const char *keys;
+        const char *complaint;
+    } cases[] = {
+        {"field.a = x\nfile = x", "exactly one of"},
+        {"field.a = x\nformat = raw", "its format is json, csv or influx"},
+        {"status = yes\nformat = csv", "takes no format"},
+        {"file = x\noffset = 1m", "shorter than every"},
+        {"file = x\nzone = UTC", "goes with at, align or days"},
+        {"file = x\nsuccess = 1", "goes with exec"},
+        {"exec = x\nsuccess = 0 256", "'256' is not a whole number from 0 to 255"},
+        {"file = x\nmax_silence = 1h", "goes with deadband"},
+        {"file = x\ndeadband = 0,5", "not a number like 0.5"},
+        {"file = x\ndeadband = -0.5", "not a number like 0.5"},
+        {"file = x\nbaud = 9600", "goes with stream"},
+        {"stream = x\nbaud = 9601", "a standard baud"},
+        {"stream = x\nlock = bus", "cannot take turns"},
+        {"stream = x\n[schedule y]\nevery = 1s\nstream = x", "the same stream"},
+        {"file = x\n[schedule y]\nevery = 7d\ndays = mon\nfile = x", "at most 1d"},
+        {"file = x\n[schedule y]\nat = 6:00\nalign = yes\nfile = x", "go with every"},
+        {"file = x\n[command y]\nexec = y\nlock = bus\ndetach = yes", "cannot be kept"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char text[256];
+        struct config config;
+        struct error error;
+        snprintf(text, sizeof text, BASE SCHEDULE "%s", cases[i].keys);
+        assert_false(load(text, &config, &error));
+        assert_contains(error.text, cases[i].complaint);
+        config_free(&config);
+    }
+}
+
 SUITE(test_config)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +215,8 @@ SUITE(test_config)
         cmocka_unit_test(a_likely_typo_gets_a_suggestion),
         cmocka_unit_test(a_name_that_is_far_from_all_gets_none),
         cmocka_unit_test(what_may_be_a_password_is_not_quoted),
+        cmocka_unit_test(a_schedule_has_up_to_64_fields_with_names_of_their_own),
+        cmocka_unit_test(keys_of_a_schedule_that_do_not_go_together_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
-/* What is kept of a handler's output, and what happens while no process can be made. */
+/* What is kept of a handler's output, and what happens while it cannot get a process or its lock.
+ */
 #include "base/kept_output.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -83,11 +84,69 @@ TEST(an_hour_without_processes_costs_no_attempt_and_few_tries)
     command_rig_close();
 }
 
+static void give_lock(enum kind kind, unsigned group_number)
+{
+    commands.handlers[kind].lock = "bus";
+    commands.handlers[kind].group_number = group_number;
+}
+
+TEST(a_command_that_waits_for_its_lock_keeps_its_place_and_can_be_cancelled)
+{
+    struct lock_claim schedule = {0};
+    command_rig_reset(1, 64 * KIB);
+    rig.config.commands.concurrency = 1;
+    give_lock(KIND_PLAIN, 1);
+    assert_true(locks_acquire(&commands.locks, &schedule, "bus"));
+    unsigned waiting = command_rig_order(KIND_PLAIN, 0);
+    unsigned behind = command_rig_order(KIND_ONCE, 0);
+    assert_int_equal(command_rig_drain(), 2);
+    command_rig_cancel(waiting);
+    assert_int_equal(command_rig_drain(), 0);
+    assert_string_equal(command_rig_status(waiting), "cancelled");
+    assert_string_equal(command_rig_status(behind), "done");
+    assert_int_equal(commands.locks.count, 1);
+    command_rig_close();
+}
+
+TEST(commands_and_a_greedy_schedule_share_a_lock_whatever_happens)
+{
+    for (unsigned seed = 1; seed <= rounds(20); seed++) {
+        struct lock_claim schedule = {0};
+        unsigned turn_count = 0;
+        command_rig_reset(seed, MIB);
+        rig.config.commands.concurrency = 1 + seed % 4;
+        for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+            if (kind != KIND_DETACHED)
+                give_lock(kind, 1 + kind % 3);
+        for (int step = 0; step < 300; step++)
+            command_rig_do_anything();
+        for (int second = 0; second < 1000; second++) {
+            if (locks_acquire(&commands.locks, &schedule, "bus")) {
+                command_rig_turn(2, 1);
+                assert_int_equal(commands.process_count, 0);
+                locks_release(&commands.locks, &schedule);
+                turn_count++;
+                locks_acquire(&commands.locks, &schedule, "bus");
+            }
+            command_rig_turn(2, 1);
+            assert_in_range(commands.process_count, 0, 1);
+            command_rig_publish();
+            rig_wait(SECOND_MS);
+        }
+        assert_int_equal(command_rig_count_unanswered(), 0);
+        assert_in_range(turn_count, 500, 1000);
+        assert_null(rig.violation);
+    }
+    command_rig_close();
+}
+
 SUITE(test_handlers)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_is_kept_whole_or_as_its_start_and_end_in_whole_characters),
         cmocka_unit_test(an_hour_without_processes_costs_no_attempt_and_few_tries),
+        cmocka_unit_test(a_command_that_waits_for_its_lock_keeps_its_place_and_can_be_cancelled),
+        cmocka_unit_test(commands_and_a_greedy_schedule_share_a_lock_whatever_happens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

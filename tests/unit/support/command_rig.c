@@ -116,7 +116,9 @@ static void open_service(void)
         .timekeeper = &rig.timekeeper,
         .inbox = commands.inbox,
         .counters = &rig.counters,
+        .locks = &commands.locks,
     };
+    commands.locks = (struct locks){0};
     command_service_open(&commands.service, context, rig.spool);
     commands.callbacks = command_service_callbacks(&commands.service);
     commands.is_open = true;

@@ -1,0 +1,14 @@
+/* What a file reader does in its own process. See platform/file_reader.h. */
+#ifndef TARRY_PLATFORM_READER_PROCESS_H
+#define TARRY_PLATFORM_READER_PROCESS_H
+
+#include <stdbool.h>
+
+/* The agent starts its own program again under this name, which `ps` then shows. */
+#define READER_PROCESS_NAME "tarry-reader"
+
+bool reader_process_is_this_one(void);
+/* Answers each request from the socket that is its standard input, and exits when that closes. */
+_Noreturn void reader_process_run(void);
+
+#endif

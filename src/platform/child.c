@@ -118,7 +118,7 @@ _Noreturn void child_become_reader(int socket_fd)
         _exit(PROCESS_CANNOT_RUN);
     /* A fork would hold on to the agent's memory as it is now, and a fresh start holds none. */
     char *const arguments[] = {READER_PROCESS_NAME, "run", NULL};
-    char *const environment[] = {NULL};
+    char *const environment[] = {READER_PROCESS_VARIABLE "=1", NULL};
     execve("/proc/self/exe", arguments, environment);
     file_close_others(STDERR_FILENO + 1, -1);
     reader_process_run();

@@ -5,7 +5,8 @@
 #include "platform/line_stream.h"
 #include "platform/wildcard.h"
 
-#include <string.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 
 bool reader_process_is_this_one(void)
 {
-    return strcmp(program_invocation_name, READER_PROCESS_NAME) == 0;
+    return getenv(READER_PROCESS_VARIABLE) != NULL;
 }
 
 static void receive_or_exit(void *bytes, size_t size)
@@ -46,6 +47,8 @@ static bool read_file(const char *pattern, int64_t limit_bytes, struct buffer *v
 _Noreturn void reader_process_run(void)
 {
     prctl(PR_SET_NAME, READER_PROCESS_NAME);
+    /* A reload that is sent to every process of the program must not close a stream. */
+    signal(SIGHUP, SIG_IGN);
     struct line_stream *stream = NULL;
     struct buffer path = {0};
     for (;;) {

@@ -4,8 +4,10 @@
 
 #include <stdbool.h>
 
-/* The agent starts its own program again under this name, which `ps` then shows. */
+/* The agent starts its own program again with this name, which `ps` then shows, and with this
+ * variable. The name alone would not do, since an emulator may replace it. */
 #define READER_PROCESS_NAME "tarry-reader"
+#define READER_PROCESS_VARIABLE "TARRY_IS_READER_PROCESS"
 
 bool reader_process_is_this_one(void);
 /* Answers each request from the socket that is its standard input, and exits when that closes. */

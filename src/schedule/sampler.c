@@ -114,16 +114,16 @@ static bool store(const struct sampler *sampler, const struct sampler_services *
     struct message_id id = message_make_id();
     struct message message = schedule_message(sampler->schedule);
     message.id = span_of(id.text);
+    message.body = reading->fields[0].value;
+    message.accepted = timekeeper_now(services->timekeeper);
     if (TARRY_WITH_FORMATS && message.format != LINE_RAW) {
         reading_line_write(reading, message.format, &line, &columns);
         message.body = buffer_span(&line);
         message.columns = buffer_span(&columns);
-        /* This becomes the time in the line, which a field that hangs must not shift. */
-        message.accepted = sampler->started;
-    } else {
-        message.body = reading->fields[0].value;
-        message.accepted = timekeeper_now(services->timekeeper);
     }
+    /* This becomes the time in the line, which a field that hangs must not shift. */
+    if (sampler->schedule->field_count)
+        message.accepted = sampler->started;
     bool is_stored = line.failed || columns.failed ? FAIL_MEMORY(error)
                                                    : add_to_spool(services, &message, error);
     buffer_free(&line);

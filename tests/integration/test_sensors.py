@@ -27,9 +27,14 @@ def wait_for_body(telemetry, name, part):
     return wait_until(lambda: [each for each in bodies(telemetry, name) if part in each], part)[0]
 
 
-def children(device):
+def readers(device):
     pid = device.agent.pid
-    return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+    found = set()
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{child}/comm").read_text() == "tarry-reader\n":
+                found.add(int(child))
+    return found
 
 
 def put(path, text):
@@ -88,9 +93,9 @@ def test_files_share_a_reader_that_is_replaced_when_it_dies(offline):
     offline.start()
 
     def lasting_readers():
-        before, sent = children(offline), counts(offline, "one")["sent"]
+        before, sent = readers(offline), counts(offline, "one")["sent"]
         wait_until(lambda: counts(offline, "one")["sent"] >= sent + 3, "more readings")
-        return before == children(offline) and before
+        return before == readers(offline) and before
     [reader] = wait_until(lasting_readers, "readings without a new process")
     os.kill(reader, signal.SIGKILL)
     assert reader not in wait_until(lasting_readers, "another reader")
@@ -112,7 +117,7 @@ def test_a_read_that_cannot_be_killed_keeps_its_lock_and_gets_no_second_process(
     offline.configure("schedule stuck", every="100ms", file="stuck", timeout="2s", lock="bus")
     offline.configure("schedule next", every="100ms", exec="echo 1", lock="bus")
     offline.start()
-    [reader] = wait_until(lambda: children(offline), "a reader")
+    [reader] = wait_until(lambda: readers(offline), "a reader")
     with unkillable(reader):
         offline.wait_for_log("schedule stuck: it timed out")
         for keys in {}, {"file": "other"}:
@@ -120,7 +125,7 @@ def test_a_read_that_cannot_be_killed_keeps_its_lock_and_gets_no_second_process(
             reload_and_wait(offline)
             missed = counts(offline, "stuck")["missed"]
             wait_until(lambda: counts(offline, "stuck")["missed"] > missed + 1, "more runs")
-            assert children(offline) == {reader} and counts(offline, "next")["sent"] == 0
+            assert readers(offline) == {reader} and counts(offline, "next")["sent"] == 0
     wait_until(lambda: counts(offline, "next")["sent"], "the lock to pass on")
 
 
@@ -176,7 +181,7 @@ def test_a_stream_gives_its_latest_whole_line_and_outlives_its_port(device, tele
     with serial_port(device.folder / "ttyUSB0") as sensor:
         synchronise(sensor, b"first")
         send(sensor, b"old\rnew\r\n\nhal", b"new")
-        [reader] = children(device)
+        [reader] = readers(device)
         reload_and_wait(device)
         send(sensor, b"f\r", b"half")
         send(sensor, b"x" * 50_000 + b"\nafter\n", b"after")

@@ -25,6 +25,7 @@ option(TARRY_WITH_STREAMS "Schedules that read a stream, such as a serial port" 
 option(TARRY_WITH_DEADBAND "Schedules with deadband and max_silence" ON)
 option(TARRY_WITH_LOCKS "Let schedules and commands with one lock take turns" ON)
 option(TARRY_WITH_BYTE_BUDGET "Count the bytes of each month, and [publish] monthly_bytes" ON)
+option(TARRY_WITH_PREALLOCATION "Write zeros ahead in the spool, to spare the journal of ext4" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "Build type" FORCE)

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -199,6 +200,13 @@ bool disk_write(int file, uint64_t offset, const struct span *parts, size_t coun
 bool disk_truncate(int file, uint64_t size)
 {
     return ftruncate(file, (off_t)size) == 0;
+}
+
+bool disk_overwrites_cheaply(int file)
+{
+    const uint32_t ext4_magic = 0xEF53;
+    struct statfs system;
+    return fstatfs(file, &system) == 0 && (uint32_t)system.f_type == ext4_magic;
 }
 
 bool disk_sync(int file)

@@ -155,6 +155,7 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
         size_bytes = KIB;
     if (size_bytes > LOG_MAX_SEGMENT_BYTES)
         size_bytes = LOG_MAX_SEGMENT_BYTES;
+    lanes->max_size_bytes = max_size_bytes;
     lanes->segment_bytes = (uint32_t)size_bytes;
 }
 
@@ -218,6 +219,8 @@ void lanes_save(struct lanes *lanes)
 
 void lanes_free_space(struct lanes *lanes)
 {
+    for (unsigned number = 0; TARRY_WITH_PREALLOCATION && number < LOG_COUNT; number++)
+        log_trim(&lanes->logs[number]);
     save(lanes, 0);
 }
 

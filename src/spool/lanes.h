@@ -46,6 +46,7 @@ bool lane_needs_clock(unsigned lane);
 struct lanes {
     struct log logs[LOG_COUNT];
     struct counters *counters;
+    uint64_t max_size_bytes;
     uint32_t segment_bytes;
     int64_t save_due_ms; /* 0 while there is nothing to save */
     int64_t save_pause_ms;
@@ -79,7 +80,7 @@ const struct error *lanes_trouble(const struct lanes *lanes);
 
 /* Saves the counters and the cursors, and removes the segments behind the cursors. */
 void lanes_save(struct lanes *lanes);
-/* The same, and it also removes the last segment of each empty lane, however small. */
+/* The same, and it also removes any zeros, and each empty lane's last segment, however small. */
 void lanes_free_space(struct lanes *lanes);
 /* Saves if that is due, and otherwise plans a save if there is anything to save. */
 void lanes_save_if_due(struct lanes *lanes, int64_t now_ms);

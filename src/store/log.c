@@ -2,6 +2,7 @@
 
 #include "platform/disk.h"
 #include "platform/random.h"
+#include "store/zeros.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -65,6 +66,14 @@ static void close_last_segment(struct log *log)
 {
     disk_close(&log->last_file);
     log->last = (struct segment){0};
+    log->zeros_end = 0;
+}
+
+/* Returns how many zeros follow the last record. */
+static uint32_t zeros_left(const struct log *log)
+{
+    uint32_t end = log->written.position.offset;
+    return TARRY_WITH_PREALLOCATION && log->zeros_end > end ? log->zeros_end - end : 0;
 }
 
 static struct log_position start_of(const struct segment *segment)
@@ -143,13 +152,19 @@ static bool scan(struct log *log, const struct segment *newest, struct log_end *
         disk_close(&file);
         return assume_segment_is_full(log, newest, end);
     }
-    log->torn_bytes = (uint64_t)disk_size(file, "") - end->position.offset;
+    uint64_t file_bytes = (uint64_t)disk_size(file, "");
+    bool ends_in_zeros = TARRY_WITH_PREALLOCATION && file_bytes > end->position.offset &&
+                         file_bytes <= LOG_MAX_SEGMENT_BYTES &&
+                         zeros_are_at(file, end->position.offset, (uint32_t)file_bytes);
+    log->torn_bytes = ends_in_zeros ? 0 : file_bytes - end->position.offset;
     /* After a crash, new records may be in the page cache alone, and they are about to be sent. */
     bool has_new_records = end->position.index > log->synced.position.index;
-    if (has_new_records && !sync_segment(log, file, false))
+    if (has_new_records && !sync_segment(log, file, false)) {
         log->doubtful_below = end->position.index;
-    else if (!log->torn_bytes)
+    } else if (!log->torn_bytes) {
         log->last = *newest;
+        log->zeros_end = ends_in_zeros ? (uint32_t)file_bytes : 0;
+    }
     disk_close(&file);
     return true;
 }
@@ -366,6 +381,16 @@ static bool open_last(struct log *log, uint32_t segment_bytes)
     return log->last_file >= 0;
 }
 
+/* After a write that has failed, this removes whatever follows the last record. */
+static void discard_tail(struct log *log)
+{
+    bool is_truncated = disk_truncate(log->last_file, log->written.position.offset);
+    if (is_truncated && !zeros_left(log))
+        return;
+    log->zeros_end = 0;
+    survey_folder(log, 0, NULL);
+}
+
 bool log_append(struct log *log, uint64_t serial, struct span head, struct span body,
                 uint32_t segment_bytes, struct error *error)
 {
@@ -376,12 +401,12 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
         return FAIL_ERRNO(error, ERROR_IO, "cannot write to %s", log->name);
     if (!segment_write(log->last_file, &log->last, end->offset, end->index, serial, head, body)) {
         error_set_errno(error, ERROR_IO, "cannot write to %s", log->name);
-        if (!disk_truncate(log->last_file, end->offset))
-            survey_folder(log, 0, NULL);
+        discard_tail(log);
         return false;
     }
     uint32_t size_bytes = (uint32_t)(SEGMENT_RECORD_HEAD_BYTES + head.size + body.size);
-    log->size_bytes += size_bytes;
+    if (size_bytes > zeros_left(log))
+        log->size_bytes += size_bytes - zeros_left(log);
     end->offset += size_bytes;
     end->index++;
     if (serial > log->written.serial)
@@ -397,6 +422,38 @@ bool log_commit(struct log *log, struct error *error)
     if (errno)
         return FAIL_ERRNO(error, ERROR_IO, "cannot sync %s", log->name);
     return true;
+}
+
+void log_preallocate(struct log *log, uint32_t zeros_end)
+{
+    uint32_t end = log->written.position.offset;
+    if (!disk_overwrites_cheaply(log->last_file))
+        return;
+    if (!zeros_write(log->last_file, end, zeros_end)) {
+        discard_tail(log);
+        return;
+    }
+    log->size_bytes += zeros_end - end - zeros_left(log);
+    log->zeros_end = zeros_end;
+}
+
+static void truncate_segment(const struct log *log, const char *name, uint32_t size_bytes)
+{
+    int file = disk_open(log->folder, name, DISK_AMEND);
+    if (file < 0)
+        return;
+    disk_truncate(file, size_bytes);
+    disk_close(&file);
+}
+
+void log_trim(struct log *log)
+{
+    bool has_zeros = zeros_left(log) > 0;
+    log->zeros_end = 0;
+    if (!has_zeros)
+        return;
+    truncate_segment(log, segment_name(&log->last).text, log->written.position.offset);
+    survey_folder(log, 0, NULL);
 }
 
 void log_release(struct log *log, struct log_position position, bool may_have_tombstones)
@@ -528,15 +585,6 @@ uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
     return log->cursor.index - first;
 }
 
-static void truncate_segment(const struct log *log, const char *name, uint32_t size_bytes)
-{
-    int file = disk_open(log->folder, name, DISK_AMEND);
-    if (file < 0)
-        return;
-    disk_truncate(file, size_bytes);
-    disk_close(&file);
-}
-
 struct cut {
     const struct log *log;
     struct log_position position;
@@ -575,7 +623,7 @@ bool log_save(struct log *log, uint32_t spent_bytes, struct error *error)
     const struct log_position end = log->written.position;
     struct log_position cursor = log->cursor;
     if (cursor.index == end.index) {
-        bool is_spent = !log->last.number || end.offset >= spent_bytes;
+        bool is_spent = !log->last.number || (end.offset >= spent_bytes && !zeros_left(log));
         cursor = end;
         if (is_spent)
             cursor = (struct log_position){.index = end.index, .segment = end.segment + 1};

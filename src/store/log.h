@@ -41,13 +41,14 @@ struct log {
     struct log_position cursor; /* everything before it is released */
     struct log_end synced;
     struct log_end written;
-    uint64_t size_bytes;
+    uint64_t size_bytes;      /* of the segments, with any zeros */
     uint64_t tombstone_count; /* tombstones after the cursor; never too high */
     uint64_t doubtful_below;  /* records before this index could not be synced on opening */
     uint64_t torn_bytes;      /* found after the last record on opening */
 
     struct segment last; /* the segment being written; zeroed if the next record needs a new one */
     int last_file;
+    uint32_t zeros_end; /* the offset up to which `last` was filled with zeros, or 0 */
     bool entries_are_durable;
     int batch_errno; /* why records written since the last commit were thrown away */
 
@@ -94,6 +95,12 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
  * records are lost. */
 bool log_commit(struct log *log, struct error *error);
 
+/* Fills the segment being written with zeros up to that offset, if that makes the syncs of later
+ * records cheaper on this disk. A record must be waiting for a commit. A failure does no harm. */
+void log_preallocate(struct log *log, uint32_t zeros_end);
+/* Gives back the room that the zeros take. */
+void log_trim(struct log *log);
+
 /* Releases every record before `position`. The caller says whether there may be tombstones among
  * them. Until log_save(), a power cut brings the released records back. */
 void log_release(struct log *log, struct log_position position, bool may_have_tombstones);
@@ -116,7 +123,7 @@ uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count);
  * waiting for a commit. */
 bool log_cut(struct log *log, struct log_position position);
 /* Stores the cursor, and removes the segments before it. If the log is empty, the segment being
- * written is removed too, once it has `spent_bytes` or more. */
+ * written is removed too, once it has `spent_bytes` or more and no zeros. */
 bool log_save(struct log *log, uint32_t spent_bytes, struct error *error);
 
 #endif

@@ -52,12 +52,16 @@ static void damage(struct sim_node *file)
     }
 }
 
-/* Compares the file with what it durably held. */
+/* Compares the file with what it durably held. Zeros may follow its last record. */
 static unsigned count_damaged_records(const struct sim_node *file)
 {
     unsigned count = 0;
     for (size_t at = 0, size; at < file->durable.size; at += size) {
+        if (at + SEGMENT_RECORD_HEAD_BYTES > file->durable.size)
+            break;
         size = SEGMENT_RECORD_HEAD_BYTES + (size_t)binary_get(file->durable.data + at + 4, 4);
+        if (size == SEGMENT_RECORD_HEAD_BYTES)
+            break;
         count += at + size > file->visible.size ||
                  memcmp(file->durable.data + at, file->visible.data + at, size) != 0;
     }
@@ -79,10 +83,11 @@ TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
         assert_int_equal(rig_drain(), damaged);
         assert_int_equal(rig_total(COUNT_DAMAGED), damaged);
 
-        /* The first batch may go to a file that is gone, and is then refused. */
-        rig_send(16);
-        rig_send(16);
-        fill(160);
+        /* One batch may go to a file that has gone under the agent, and is then refused. */
+        unsigned refused_count = 0;
+        while (rig.sent_count < 160)
+            refused_count += rig_send(10) != 10;
+        assert_in_range(refused_count, 0, while_running && file->is_removed);
         assert_int_equal(rig_drain(), damaged);
         assert_null(rig.violation);
     }
@@ -250,16 +255,20 @@ TEST(max_size_is_a_hard_cap_under_both_policies)
 
 TEST(a_full_spool_refuses_and_takes_more_as_it_drains)
 {
-    rig_reset(1, 64 * KIB);
-    rig.is_uniform = true;
-    while (rig_send(1))
-        continue;
-    assert_int_equal(rig.error.kind, ERROR_SPOOL_FULL);
-    assert_contains(rig.error.text, "max_size is 64K");
-    rig_publish(TARGET_TELEMETRY, 50, 0);
-    assert_int_equal(rig_send(10), 10);
-    assert_int_equal(rig_drain(), 0);
-    assert_in_range(sim_used_bytes(), 0, KIB);
+    for (int is_like_ext4 = 0; is_like_ext4 < 2; is_like_ext4++) {
+        rig_reset(1, 64 * KIB);
+        disk.is_log_structured = !is_like_ext4;
+        rig.is_uniform = true;
+        while (rig_send(1))
+            continue;
+        assert_int_equal(rig.error.kind, ERROR_SPOOL_FULL);
+        assert_contains(rig.error.text, "max_size is 64K");
+        rig_publish(TARGET_TELEMETRY, 50, 0);
+        assert_int_equal(rig_send(10), 10);
+        assert_int_equal(rig_drain(), 0);
+        /* A segment that ends in zeros stays, and here that has 1 KiB. */
+        assert_in_range(sim_used_bytes(), 0, is_like_ext4 ? 2 * KIB : KIB);
+    }
 }
 
 TEST(drop_oldest_keeps_the_newest_and_counts_the_rest)

@@ -144,6 +144,41 @@ TEST(no_record_starts_where_the_search_after_damage_has_ended)
     log_close(&log);
 }
 
+static void append_and_commit(struct log *log, uint64_t serial, uint32_t zeros_end)
+{
+    struct error error;
+    assert_true(log_append(log, serial, span_of("x"), span_of(""), UINT32_MAX, &error));
+    if (zeros_end)
+        log_preallocate(log, zeros_end);
+    assert_true(log_commit(log, &error));
+}
+
+TEST(zeros_after_the_last_record_are_used_again_unless_one_byte_of_them_is_spoilt)
+{
+    const uint32_t file_bytes = 2500;
+    const uint32_t record_bytes = SEGMENT_RECORD_HEAD_BYTES + 1;
+    const uint32_t spoilt_offsets[] = {0, record_bytes, 1500, file_bytes - 1};
+    machine_reset(1);
+    for (size_t i = 0; i < COUNT_OF(spoilt_offsets); i++) {
+        struct log log;
+        bool is_spoilt = spoilt_offsets[i] != 0;
+        sim_reset();
+        open_log(&log);
+        append_and_commit(&log, 1, file_bytes);
+        log_close(&log);
+        if (is_spoilt)
+            sim_find_file(".log", 0)->visible.data[spoilt_offsets[i]] = 1;
+
+        open_log(&log);
+        assert_int_equal(log.torn_bytes, is_spoilt ? file_bytes - record_bytes : 0);
+        append_and_commit(&log, 2, 0);
+        assert_int_equal(log.size_bytes, is_spoilt ? file_bytes + record_bytes : file_bytes);
+        assert_int_equal(sim_find_file(".log", 1) != NULL, is_spoilt);
+        assert_int_equal(read_all(&log), 1 | 2);
+        log_close(&log);
+    }
+}
+
 TEST(the_index_gives_the_checksum_of_any_range)
 {
     static char bytes[100000];
@@ -169,6 +204,8 @@ SUITE(test_recovery)
         cmocka_unit_test(a_cut_inside_a_large_body_costs_one_reading_of_it),
         cmocka_unit_test(every_intact_record_between_damaged_ones_is_found_in_linear_time),
         cmocka_unit_test(no_record_starts_where_the_search_after_damage_has_ended),
+        cmocka_unit_test(
+            zeros_after_the_last_record_are_used_again_unless_one_byte_of_them_is_spoilt),
         cmocka_unit_test(the_index_gives_the_checksum_of_any_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

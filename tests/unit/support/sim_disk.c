@@ -207,10 +207,17 @@ uid_t disk_owner_of_new_files(int folder)
     return disk.user;
 }
 
+bool disk_overwrites_cheaply(int file)
+{
+    (void)file;
+    return !disk.is_log_structured;
+}
+
 bool disk_sync(int file)
 {
     struct sim_node *node = node_of(file);
     disk.sync_count++;
+    disk.resizing_sync_count += !node->is_folder && node->visible.size != node->durable.size;
     bool was_working = !disk.is_off && !disk.is_read_only;
     if (!step()) {
         if (was_working && !node->is_folder)

@@ -18,7 +18,8 @@ struct sim_disk {
     const struct sim_node *corrupt; /* cannot be opened */
     bool fails_all_reads;
     bool has_stuck_lock;
-    uid_t user; /* who is calling */
+    bool is_log_structured; /* like UBIFS. Otherwise it is like ext4 */
+    uid_t user;             /* who is calling */
     /* Another process, which runs once, just before the next rename or removal. */
     void (*intruder)(void);
 
@@ -26,6 +27,7 @@ struct sim_disk {
     uint64_t read_bytes;
     uint64_t listed_count; /* of names */
     uint64_t sync_count;
+    uint64_t resizing_sync_count; /* of files whose size has changed, which ext4 has to journal */
     struct sim_node *nodes;
     struct sim_node *root;
     struct sim_node *open[256];

@@ -18,6 +18,12 @@ PATIENCE_S = 120
 BROKER_HOST = "broker.test"
 BOOT_MODULES = ["virtio_mmio", "virtio_blk", "crc32c_generic", "ext4", "virtio_net", "virtio-rng"]
 FLASH_MODULES = ["nandsim", "ubi", "deflate", "lzo", "zstd", "ubifs"]
+# The simulated NAND chip has 64 MiB, in pages of 2 KiB.
+NAND_ID = "0x20,0xa2,0x00,0x15"
+SERVICE = "/etc/init.d/S90tarry"
+STATE_DIR = "/var/lib/tarry"
+MOUNT_UBIFS = f"mount -t ubifs ubi0:data {STATE_DIR} && {SERVICE} start"
+DRAIN = "until tarry status --json | grep -q 'pending.:0'; do sleep 1; done"
 
 FIRST_INIT = """\
 #!/bin/busybox sh
@@ -174,6 +180,13 @@ class Board:
         if int(status):
             raise RuntimeError(f"'{line}' has failed on the board: {output}")
         return str(output)
+
+    def move_to_ubifs(self) -> None:
+        """Gives the agent an empty state folder on NAND. It needs System.add_raw_flash()."""
+        self.run(f"{SERVICE} stop; for module in /modules/*; do case $module in "
+                 f"*-nandsim.ko) insmod $module id_bytes={NAND_ID};; "
+                 "*-ubi.ko) insmod $module mtd=0;; *) insmod $module;; esac; done")
+        self.run(f"ubimkvol /dev/ubi0 -N data -m && {MOUNT_UBIFS}")
 
     def cut_power(self) -> str:
         """Returns what the console had shown, and nobody has read."""

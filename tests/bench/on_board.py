@@ -1,20 +1,21 @@
-"""Memory, stack and flash on the emulated ARMv7 board, which has ext4."""
+"""Memory, stack and flash on the emulated ARMv7 board."""
 
 import re
+import tempfile
+from pathlib import Path
 
 from builds import output_of
 from lab import BODY, KEY
-from virt import BROKER_HOST, Board, System
+from virt import BROKER_HOST, DRAIN, Board, System
+from wear import card_bytes, wear
 
-DRAIN = "until tarry status --json | grep -q 'pending.:0'; do sleep 1; done"
 
-
-def board(lab):
-    folder = lab.folder / "board"
-    folder.mkdir()
+def boot(lab, config):
+    folder = Path(tempfile.mkdtemp(dir=lab.folder))
     (folder / "fleet.conf").write_text(
-        f"[agent]\nclock = trusted\n[publish]\nkey = {KEY}\n[command default]\nexec = /bin/sh\n")
+        f"[agent]\nclock = trusted\n[publish]\nkey = {KEY}\n{config}")
     system = System(lab.root / "build/downloads/virt", folder)
+    system.add_raw_flash()
     system.make_card(folder / "plain.img")
     output_of(lab.root / "scripts/provision", "qemu-virt", "--image", "plain.img", "--output",
               "card.img", "--config", "fleet.conf", "--id", KEY, "--ca", lab.broker.ca.cert_file,
@@ -22,21 +23,25 @@ def board(lab):
     emulated = Board(system, folder / "card.img")
     lab.cleanup.callback(emulated.cut_power)
     emulated.wait_until_up()
+    return emulated
+
+
+def board(lab):
+    emulated = boot(lab, "[command default]\nexec = /bin/sh\n")
 
     def blocks(count, line):
-        def written():
-            return int(emulated.run("sync; cat /sys/block/vda/vda2/stat").split()[6]) / 8
-        before = written()
+        before = card_bytes(emulated)
         emulated.run(f"{line} >/dev/null; {DRAIN}; sleep 2")
-        return (written() - before) / count
+        return (card_bytes(emulated) - before) / 4096 / count
 
     body = BODY.decode()
     emulated.run(f"tarry send --command -d 1s true; tarry send -d 1s x; {DRAIN}; sleep 3")
     lab.show("blocks of 4 KiB written on the board", "for 100 messages", **{
         "--lines": 100 * blocks(10_000, f"yes {body} | head -n 10000 | tarry send --lines"),
-        "singly": 100 * blocks(200, f"for n in $(seq 200); do tarry send {body}; done"),
-        "one in 3 s": 100 * blocks(10, f"for n in $(seq 10); do tarry send {body}; sleep 3; done")})
+        "singly": 100 * blocks(200, f"for n in $(seq 200); do tarry send {body}; done")})
     facts = emulated.run("(cd /proc/$(cat /run/tarry.pid); cat status smaps)")
     lab.show("memory on the board", "KiB", **{
         "resident": sum(map(int, re.findall(r"(?m)^Rss: +(\d+)", facts))),
         "of that, stack pages ever used": int(re.search(r"(?s)\[stack\].*?Rss: +(\d+)", facts)[1])})
+    emulated.cut_power()
+    wear(lab, lambda config: boot(lab, config))

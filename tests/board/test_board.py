@@ -7,11 +7,11 @@ import time
 
 import pytest
 
+from virt import MOUNT_UBIFS, SERVICE
 from waiting import now_ms, wait_until
 
 pytestmark = [pytest.mark.once, pytest.mark.needs("qemu-virt", "virt")]
 YEAR_S = 365 * 86400
-SERVICE = "/etc/init.d/S90tarry"
 
 
 def test_no_accepted_message_is_lost_to_a_power_cut(site):
@@ -77,15 +77,12 @@ def test_the_spool_works_on_ubifs(site):
     site.flash()
     site.link.silence()
     board = site.boot()
-    mount = f"mount -t ubifs ubi0:data /var/lib/tarry && {SERVICE} start"
-    board.run(f"{SERVICE} stop; for module in /modules/*; do case $module in "
-              "*-ubi.ko) insmod $module mtd=0;; *) insmod $module;; esac; done")
-    board.run(f"ubimkvol /dev/ubi0 -N data -m && {mount}")
+    board.move_to_ubifs()
     accepted = board.run("seq 2000 | tarry send --lines").split()
     board.run(f"kill -KILL $(cat /run/tarry.pid); {SERVICE} stop; umount /var/lib/tarry")
     site.link.cut()
     site.link.silence(False)
-    board.run(mount)
+    board.run(MOUNT_UBIFS)
     site.telemetry.wait_for_ids(accepted)
     assert site.telemetry.ids == accepted and len(accepted) == 2000
     assert "ubifs" in board.run("grep /var/lib/tarry /proc/mounts")

@@ -10,6 +10,9 @@ enum {
      * take most of it. */
     SETUP_TIMEOUT_MS = 30000,
     GOODBYE_TIMEOUT_MS = 300,
+    /* A heartbeat is sent this long before its interval ends, or halfway through a short interval.
+     * The broker gives up only after two intervals. */
+    HEARTBEAT_MARGIN_MS = 30000,
     /* This fills a TLS record well, and keeps the buffer small. */
     FLUSH_AT_BYTES = 4096,
     /* A broker with much to say must not starve the rest of the loop. */
@@ -121,7 +124,8 @@ bool connection_is_in_frame(const struct connection *connection)
 
 uint64_t connection_unmeasured_bytes(const struct connection *connection)
 {
-    return has_gauge(connection) ? 0 : connection->written_bytes - connection->answered_bytes;
+    return has_gauge(connection) ? link_gauge_unmarked_bytes(&connection->gauge)
+                                 : connection->written_bytes - connection->answered_bytes;
 }
 
 void connection_limit_channels(struct connection *connection, uint16_t last_channel)
@@ -229,10 +233,15 @@ bool connection_may_send(struct connection *connection, bool is_urgent)
     return connection_has_room(connection) && !connection_is_held_back(connection, is_urgent);
 }
 
+void connection_expect_body(struct connection *connection, size_t size_bytes)
+{
+    link_gauge_expect(&connection->gauge, stream_position(connection), size_bytes);
+}
+
 size_t connection_body_part_bytes(const struct connection *connection)
 {
     const size_t most_bytes = FRAME_MAX_BYTES - FRAME_OVERHEAD_BYTES;
-    size_t step_bytes = link_gauge_step_bytes(&connection->gauge);
+    size_t step_bytes = link_gauge_step_bytes(&connection->gauge, stream_position(connection));
     return has_gauge(connection) && step_bytes < most_bytes ? step_bytes : most_bytes;
 }
 
@@ -379,7 +388,10 @@ static int64_t heartbeat_due_ms(const struct connection *connection)
 {
     if (connection->state != CONNECTION_OPEN || output_size(&connection->output))
         return INT64_MAX;
-    return connection->last_sent_ms + connection->login.heartbeat_ms / 2;
+    int64_t interval_ms = connection->login.heartbeat_ms;
+    int64_t margin_ms =
+        interval_ms / 2 < HEARTBEAT_MARGIN_MS ? interval_ms / 2 : HEARTBEAT_MARGIN_MS;
+    return connection->last_sent_ms + interval_ms - margin_ms;
 }
 
 static void check_deadline(struct connection *connection, int64_t now_ms)

@@ -94,7 +94,7 @@ uint64_t connection_carried_bytes(const struct connection *connection);
 /* Whether bytes have come since the last whole frame. A TLS record is of no use until it is whole.
  */
 bool connection_is_in_frame(const struct connection *connection);
-/* Counts the bytes that may still be on their way, if there is no gauge to say so. */
+/* Counts the bytes that may still be on their way, if there are no marks to say so. */
 uint64_t connection_unmeasured_bytes(const struct connection *connection);
 int64_t connection_now_ms(const struct connection *connection);
 
@@ -125,6 +125,8 @@ void connection_use_gauge(struct connection *connection, uint16_t channel);
  * gauge's window is full. Ask connection_may_send() before each, since it sends the marks. */
 bool connection_is_held_back(const struct connection *connection, bool is_urgent);
 bool connection_may_send(struct connection *connection, bool is_urgent);
+/* Call it before the first part of each body. */
+void connection_expect_body(struct connection *connection, size_t size_bytes);
 /* Returns how much of a body to send at once. */
 size_t connection_body_part_bytes(const struct connection *connection);
 /* Call it at the end of a turn in which the broker owes no answer. */

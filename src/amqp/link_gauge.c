@@ -13,6 +13,8 @@ enum {
      */
     URGENT_RESERVE_BYTES = 8 * 1024,
     MARKS_IN_A_WINDOW = 4,
+    /* An urgent message still finds room behind this much. */
+    LONGEST_UNMARKED_BYTES = FIRST_WINDOW_BYTES + URGENT_RESERVE_BYTES / 2,
     /* A link that has been idle for this long may have become slower. */
     MEASUREMENT_LASTS_MS = 10000,
 };
@@ -28,6 +30,7 @@ void link_gauge_wake(struct link_gauge *gauge, uint64_t position, int64_t now_ms
     if (!gauge->is_resting)
         return;
     gauge->is_resting = false;
+    gauge->unmarked_end = 0;
     gauge->known = (struct arrival){.position = position, .time_ms = now_ms};
     if (now_ms - gauge->measured_ms > MEASUREMENT_LASTS_MS)
         gauge->window_bytes = FIRST_WINDOW_BYTES;
@@ -39,24 +42,48 @@ void link_gauge_rest(struct link_gauge *gauge)
         gauge->is_resting = true;
 }
 
+static size_t usual_step_bytes(const struct link_gauge *gauge)
+{
+    return gauge->window_bytes / MARKS_IN_A_WINDOW;
+}
+
+void link_gauge_expect(struct link_gauge *gauge, uint64_t position, size_t size_bytes)
+{
+    uint64_t end = gauge->known.position + LONGEST_UNMARKED_BYTES;
+    bool is_link_slow = gauge->window_bytes < FIRST_WINDOW_BYTES;
+    if (!gauge->mark_count && !is_link_slow && size_bytes >= usual_step_bytes(gauge) &&
+        position + size_bytes < end)
+        gauge->unmarked_end = end;
+}
+
+uint64_t link_gauge_unmarked_bytes(const struct link_gauge *gauge)
+{
+    if (gauge->is_resting || gauge->known.position >= gauge->unmarked_end)
+        return 0;
+    return gauge->unmarked_end - gauge->known.position;
+}
+
 bool link_gauge_has_room(const struct link_gauge *gauge, uint64_t position, bool is_urgent)
 {
     uint32_t limit_bytes = gauge->window_bytes + (is_urgent ? URGENT_RESERVE_BYTES : 0);
-    return gauge->is_resting || position - gauge->known.position < limit_bytes;
+    return gauge->is_resting || position < gauge->unmarked_end ||
+           position - gauge->known.position < limit_bytes;
 }
 
-size_t link_gauge_step_bytes(const struct link_gauge *gauge)
+size_t link_gauge_step_bytes(const struct link_gauge *gauge, uint64_t position)
 {
-    return gauge->window_bytes / MARKS_IN_A_WINDOW;
+    if (position + usual_step_bytes(gauge) < gauge->unmarked_end)
+        return (size_t)(gauge->unmarked_end - position);
+    return usual_step_bytes(gauge);
 }
 
 bool link_gauge_add_mark(struct link_gauge *gauge, uint64_t position, int64_t now_ms)
 {
     size_t count = gauge->mark_count;
-    if (gauge->is_resting || count == LINK_GAUGE_MAX_MARKS)
+    if (gauge->is_resting || count == LINK_GAUGE_MAX_MARKS || position < gauge->unmarked_end)
         return false;
     uint64_t last_position = count ? gauge->marks[count - 1].position : gauge->known.position;
-    if (position - last_position < link_gauge_step_bytes(gauge))
+    if (position - last_position < usual_step_bytes(gauge))
         return false;
     gauge->marks[gauge->mark_count++] =
         (struct link_mark){.position = position, .sent_ms = now_ms, .known = gauge->known};

@@ -306,6 +306,7 @@ static bool start_message(struct publisher *publisher)
     pace_count(publisher->services.pace, now.uptime_ms);
     suspicion_count_sent(&publisher->suspicion);
     publisher->last_tag = tag;
+    connection_expect_body(publisher->services.connection, message.body.size);
     publisher->unsent_body = message.body;
     publisher->is_body_urgent = message.priority == PRIORITY_HIGH;
     send_body_part(publisher);

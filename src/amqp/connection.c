@@ -33,6 +33,7 @@ void connection_start(struct connection *connection, struct transport *transport
         .last_heard_ms = now_ms,
         .last_sent_ms = now_ms,
         .has_more_to_read = true,
+        .allowed_bytes = UINT64_MAX,
         .last_channel = LOGIN_MAX_CHANNELS,
     };
     link_gauge_open(&connection->gauge);
@@ -98,6 +99,11 @@ bool connection_is_closed(const struct connection *connection)
 enum connect_stage connection_furthest_stage(const struct connection *connection)
 {
     return connection_has_logged_in(connection) ? CONNECT_LOGIN : connection->furthest_stage;
+}
+
+bool connection_was_refused(const struct connection *connection)
+{
+    return connection->was_refused && !connection_has_logged_in(connection);
 }
 
 int64_t connection_lasted_ms(const struct connection *connection)
@@ -198,6 +204,23 @@ void connection_use_gauge(struct connection *connection, uint16_t channel)
 static uint64_t stream_position(const struct connection *connection)
 {
     return connection->written_bytes + output_size(&connection->output);
+}
+
+void connection_update_tally(struct connection *connection)
+{
+    if (connection->transport)
+        connection->transport->calls->update_tally(connection->transport);
+}
+
+void connection_allow(struct connection *connection, uint64_t size_bytes)
+{
+    connection->allowed_bytes =
+        size_bytes == UINT64_MAX ? UINT64_MAX : connection->written_bytes + size_bytes;
+}
+
+bool connection_has_allowance(const struct connection *connection)
+{
+    return !TARRY_WITH_BYTE_BUDGET || stream_position(connection) < connection->allowed_bytes;
 }
 
 /* AMQP has no ping. The first mark opens the gauge's channel, and the others change nothing. */
@@ -422,6 +445,8 @@ static void try_next_address(struct connection *connection)
     if (stage_of(connection) >= connection->furthest_stage) {
         connection->furthest_stage = stage_of(connection);
         connection->furthest_error = connection->error;
+        connection->was_refused =
+            error_is_denial(&connection->error) || transport->calls->was_refused(transport);
     }
     /* A login that is refused would be refused at each address. */
     if (error_is_denial(&connection->error) || !transport->calls->try_next_address(transport)) {

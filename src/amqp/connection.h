@@ -41,6 +41,7 @@ struct connection {
     /* Of the address that came furthest, among those that have failed. */
     enum connect_stage furthest_stage;
     struct error furthest_error;
+    bool was_refused;
 
     int64_t setup_started_ms; /* when the name lookup began, or else the TCP connection was made */
     int64_t opened_ms;
@@ -56,6 +57,7 @@ struct connection {
     uint64_t received_bytes;
     uint64_t written_bytes;
     uint64_t answered_bytes; /* what had been written when the broker last owed no answer */
+    uint64_t allowed_bytes;  /* what may have been written before its allowance is used up */
     uint16_t gauge_channel;  /* 0 unless it measures the link */
     bool has_opened_gauge_channel;
     struct link_gauge gauge;
@@ -87,6 +89,8 @@ const char *connection_blocked_reason(const struct connection *connection);
 bool connection_is_closed(const struct connection *connection);
 /* Returns how far the best of its addresses came, if it has failed before the login. */
 enum connect_stage connection_furthest_stage(const struct connection *connection);
+/* Whether it has failed because the login or a certificate was refused. */
+bool connection_was_refused(const struct connection *connection);
 /* Returns the time from the login to the last bytes from the broker, or 0 before the login. */
 int64_t connection_lasted_ms(const struct connection *connection);
 /* Counts the bytes that are known to have crossed the link, in both directions. */
@@ -118,6 +122,13 @@ bool connection_is_congested(const struct connection *connection);
 bool connection_has_room(struct connection *connection);
 /* For an owner that reads nothing while the connection is congested. */
 void connection_watch_for_room(const struct connection *connection, struct poller *poller);
+
+/* Has the transport count its bytes on the wire. */
+void connection_update_tally(struct connection *connection);
+/* Allows so many more bytes to be written, or any number with UINT64_MAX. It is up to whoever
+ * starts a message to ask whether some are left. */
+void connection_allow(struct connection *connection, uint64_t size_bytes);
+bool connection_has_allowance(const struct connection *connection);
 
 /* From now on it measures the link, with marks on this channel. See amqp/link_gauge.h. */
 void connection_use_gauge(struct connection *connection, uint16_t channel);

@@ -70,6 +70,7 @@ static struct status status_of_storage(const struct query_sources *sources)
         .clock_is_trusted = sources->timekeeper->trusted,
         .awaiting_clock_count = spool.awaiting_clock_count + inbox.awaiting_clock_count,
         .upload_in_ms = -1,
+        .login_in_ms = -1,
         .spool = spool,
         .pending_count = spool.pending_count + sources->drop_folder_count,
         .spool_error = text_of(spool_trouble(sources->spool)),
@@ -94,6 +95,7 @@ static void add_running_parts(struct status *status, const struct running_parts 
     status->blocked = uplink->blocked;
     status->uplink = uplink;
     status->upload_in_ms = uplink->upload_in_ms;
+    status->login_in_ms = uplink->login_in_ms;
     if (uplink->last_error) {
         *last_error = error_describe(uplink->last_error);
         status->last_error = last_error->text;
@@ -102,6 +104,15 @@ static void add_running_parts(struct status *status, const struct running_parts 
     status->inbox_is_full = command_service_is_full(running->commands);
     status->command_queue = commands->handlers ? commands->queue : NULL;
     status->samplers = scheduler_samplers(running->scheduler);
+}
+
+/* The month may have ended since the agent last looked. */
+static void add_budget(struct status *status, const struct config *config)
+{
+    status->budget =
+        status->uplink ? *status->uplink->budget
+                       : byte_budget_load(status->counters, &config->upload, status->now.uptime_ms);
+    byte_budget_advance(&status->budget, status->now);
 }
 
 void status_describe(const struct query_sources *sources, enum format format, struct buffer *out)
@@ -114,6 +125,8 @@ void status_describe(const struct query_sources *sources, enum format format, st
         add_running_parts(&status, sources->running, &sources->config->commands, &uplink,
                           &last_error);
     }
+    if (TARRY_WITH_BYTE_BUDGET)
+        add_budget(&status, sources->config);
 
     if (format == FORMAT_JSON)
         status_as_json(&status, out);

@@ -20,6 +20,8 @@ struct status {
     struct endpoint_text broker;
     const char *blocked;
     int64_t upload_in_ms; /* -1 unless the link is closed until then */
+    int64_t login_in_ms;  /* -1 unless it pauses after a refusal */
+    struct byte_budget budget;
     const char *last_error;
     uint64_t dropped_log_lines;
     const struct uplink_status *uplink; /* NULL unless it is running */

@@ -61,16 +61,36 @@ static void add_schedules(const struct status *status, struct buffer *out)
     buffer_add_byte(out, '}');
 }
 
+static void add_boot(const struct status *status, struct buffer *out)
+{
+    if (status->now.boot)
+        buffer_printf(out, ",\"boot\":\"%016" PRIx64 "\"", status->now.boot);
+    else
+        buffer_add_text(out, ",\"boot\":null");
+}
+
+static void add_month(const struct byte_budget *budget, struct buffer *out)
+{
+    int64_t max_bytes = budget->settings->monthly_bytes;
+    json_count(out, ",\"month\":{\"bytes\":", budget->used_bytes);
+    json_number(out, ",\"max_bytes\":", max_bytes, max_bytes != 0);
+    json_flag(out, ",\"spent\":", byte_budget_is_spent(budget));
+    buffer_add_byte(out, '}');
+}
+
 void status_as_json(const struct status *status, struct buffer *out)
 {
     json_flag(out, "{\"running\":", status->is_running);
     json_text(out, ",\"id\":", status->id);
     json_text(out, ",\"version\":", TARRY_VERSION);
     json_count(out, ",\"uptime_ms\":", (uint64_t)status->now.uptime_ms);
+    add_boot(status, out);
     json_flag(out, ",\"connected\":", status->is_connected);
     json_span(out, ",\"broker\":", span_of(status->broker.text));
     json_text(out, ",\"blocked\":", status->blocked);
     json_number(out, ",\"upload_in_ms\":", status->upload_in_ms, status->upload_in_ms >= 0);
+    if (TARRY_WITH_BYTE_BUDGET)
+        add_month(&status->budget, out);
     json_count(out, ",\"pending\":", status->pending_count);
     json_count(out, ",\"confirmed\":", status_total(status, COUNT_CONFIRMED));
     json_count(out, ",\"retrying\":", status->spool.retry_count);

@@ -63,6 +63,14 @@ static void add_schedules(const struct status *status, struct buffer *out)
     }
 }
 
+static void add_month(const struct byte_budget *budget, struct buffer *out)
+{
+    add_plain(out, "month_bytes", budget->used_bytes);
+    if (budget->settings->monthly_bytes)
+        add_plain(out, "month_max_bytes", (uint64_t)budget->settings->monthly_bytes);
+    add_plain(out, "month_spent", byte_budget_is_spent(budget));
+}
+
 static uint64_t count_stuck(const struct status *status)
 {
     uint64_t count = 0;
@@ -89,6 +97,8 @@ void status_as_metrics(const struct status *status, struct buffer *out)
     add_plain(out, "commands_running", status->running_count);
     add_plain(out, "inbox_bytes", status->inbox.size_bytes);
     add_plain(out, "inbox_full", status->inbox_is_full);
+    if (TARRY_WITH_BYTE_BUDGET)
+        add_month(&status->budget, out);
     add_totals(status, out);
     add_schedules(status, out);
 }

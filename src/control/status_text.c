@@ -19,6 +19,20 @@ static void add_use(struct buffer *out, uint64_t size_bytes, int64_t max_size_by
                   units_format_size(max_size_bytes).text);
 }
 
+static void describe_month(const struct status *status, struct buffer *out)
+{
+    const struct byte_budget *budget = &status->budget;
+    buffer_printf(out, "month       ends in %s",
+                  units_format_roughly(byte_budget_remaining_ms(budget, status->now)).text);
+    if (budget->settings->monthly_bytes)
+        add_use(out, budget->used_bytes, budget->settings->monthly_bytes);
+    else
+        buffer_printf(out, "; %" PRIu64 "K used\n", (budget->used_bytes + 1023) / 1024);
+    if (byte_budget_is_spent(budget))
+        buffer_add_text(
+            out, "            spent, so only high-priority messages and commands are sent\n");
+}
+
 static void describe_spool(const struct status *status, struct buffer *out)
 {
     buffer_printf(out, "spool       %" PRIu64 " pending, %" PRIu64 " confirmed",
@@ -117,6 +131,11 @@ void status_as_text(const struct status *status, struct buffer *out)
         buffer_add_text(out, "agent       not running\n");
     }
     add_row(out, "blocked     the broker takes no messages for now: ", status->blocked);
+    if (TARRY_WITH_BYTE_BUDGET && status->login_in_ms >= SECOND_MS)
+        add_row(out, "refused     unless a secret changes, the next try is in ",
+                units_format_roughly(status->login_in_ms).text);
+    if (TARRY_WITH_BYTE_BUDGET)
+        describe_month(status, out);
     describe_stuck(status, out);
     describe_spool(status, out);
     buffer_printf(out, "clock       %s", status->clock_is_trusted ? "trusted" : "not trusted");

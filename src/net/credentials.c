@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -253,6 +254,22 @@ bool credentials_refresh(struct credentials *credentials, const struct broker_se
         can_read_again(settings->key_file) && !load_identity(credentials, settings, error))
         is_fresh = FAIL_WITHIN(error, "the old certificate stays");
     return is_fresh;
+}
+
+uint32_t credentials_stamp(const struct broker_settings *settings)
+{
+    const char *const paths[] = {settings->password_file, settings->cert_file, settings->key_file,
+                                 settings->ca_file};
+    uint32_t stamp = 0;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        struct stat file;
+        if (!paths[i] || stat(paths[i], &file) != 0 || !S_ISREG(file.st_mode))
+            continue;
+        const uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size,
+                                  (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec};
+        stamp = binary_crc32(stamp, (struct span){(const char *)facts, sizeof facts});
+    }
+    return stamp;
 }
 
 void credentials_free(struct credentials *credentials)

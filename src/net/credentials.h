@@ -24,6 +24,8 @@ bool credentials_reload(struct credentials *credentials, struct config *config,
  * connection may be using them. */
 bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
                          struct error *error);
+/* Returns a number that changes when the file of a secret, or ca_file, is written or replaced. */
+uint32_t credentials_stamp(const struct broker_settings *settings);
 void credentials_free(struct credentials *credentials);
 
 /* Gives a TLS configuration its random source, and the client certificate if there is one. */

@@ -1,6 +1,6 @@
 #include "net/dial.h"
 
-#include "net/tcp.h"
+#include "net/wire_cost.h"
 #include "platform/clock.h"
 #include "platform/file.h"
 
@@ -20,7 +20,7 @@ _Static_assert(RESOLVER_MAX_ADDRESSES < 64, "each address has a bit");
 
 void dial_open(struct dial *dial)
 {
-    *dial = (struct dial){.lookup_fd = -1, .fd = -1};
+    *dial = (struct dial){.lookup_fd = -1, .socket.fd = -1};
 }
 
 static enum progress look_up(struct dial *dial, const char *host, uint16_t port,
@@ -35,6 +35,8 @@ static enum progress look_up(struct dial *dial, const char *host, uint16_t port,
     if (!resolver_finish(dial->lookup_fd, &dial->resolution))
         return PROGRESS_WAITING;
     file_close(&dial->lookup_fd);
+    if (TARRY_WITH_BYTE_BUDGET)
+        dial->ended_bytes += wire_cost_of_lookup(host, &dial->resolution);
     if (dial->resolution.count)
         return PROGRESS_DONE;
     int failure = dial->resolution.failure;
@@ -107,13 +109,27 @@ static int outcome_of(const struct dial_attempt *attempt, int64_t now_ms)
     return failure;
 }
 
+static struct tcp_socket socket_of(const struct dial *dial, const struct dial_attempt *attempt)
+{
+    const union address *address = &dial->resolution.addresses[attempt->address];
+    return (struct tcp_socket){.fd = attempt->fd, .is_ipv6 = address->any.sa_family == AF_INET6};
+}
+
+static void close_attempt(struct dial *dial, const struct dial_attempt *attempt, int failure)
+{
+    struct tcp_socket socket = socket_of(dial, attempt);
+    if (TARRY_WITH_BYTE_BUDGET)
+        dial->ended_bytes += wire_cost_of_attempt(&socket, failure);
+    file_close(&socket.fd);
+}
+
 /* Closes the attempts that are still under way. Their addresses count as untried again. */
 static void abandon_attempts(struct dial *dial)
 {
     while (dial->attempt_count) {
         struct dial_attempt *attempt = &dial->attempts[--dial->attempt_count];
         dial->tried &= ~bit_of(attempt->address);
-        file_close(&attempt->fd);
+        close_attempt(dial, attempt, 0);
     }
     dial->next_attempt_ms = 0;
 }
@@ -129,13 +145,13 @@ static bool poll_attempts(struct dial *dial, int64_t now_ms)
             continue;
         dial->attempts[i] = dial->attempts[--dial->attempt_count];
         if (!failure) {
-            dial->fd = attempt.fd;
+            dial->socket = socket_of(dial, &attempt);
             dial->address = attempt.address;
             abandon_attempts(dial);
             return true;
         }
         note_failure(dial, failure);
-        file_close(&attempt.fd);
+        close_attempt(dial, &attempt, failure);
     }
     return false;
 }
@@ -169,6 +185,13 @@ void dial_watch(const struct dial *dial, struct poller *poller)
         poller_wake_by(poller, dial->next_attempt_ms);
 }
 
+uint64_t dial_wire_bytes(const struct dial *dial)
+{
+    if (!TARRY_WITH_BYTE_BUDGET || dial->socket.fd < 0)
+        return dial->ended_bytes;
+    return dial->ended_bytes + wire_cost_of_connection(&dial->socket);
+}
+
 void dial_repeat_address(struct dial *dial)
 {
     dial->tried &= ~bit_of(dial->address);
@@ -178,5 +201,6 @@ void dial_close(struct dial *dial)
 {
     abandon_attempts(dial);
     file_close(&dial->lookup_fd);
-    file_close(&dial->fd);
+    dial->ended_bytes = dial_wire_bytes(dial);
+    file_close(&dial->socket.fd);
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "net/progress.h"
 #include "net/resolver.h"
+#include "net/tcp.h"
 #include "platform/poller.h"
 
 enum {
@@ -22,10 +23,11 @@ struct dial_attempt {
 
 struct dial {
     int lookup_fd;
-    int fd;           /* the connection, once it is done */
-    unsigned address; /* that connection's address, where the next search starts */
-    uint64_t tried;   /* a bit for each address */
-    int failure;      /* the most telling errno so far */
+    struct tcp_socket socket; /* the connection, once it is done */
+    unsigned address;         /* that connection's address, where the next search starts */
+    uint64_t tried;           /* a bit for each address */
+    int failure;              /* the most telling errno so far */
+    uint64_t ended_bytes;     /* on the wire, of the lookup and of the sockets that are closed */
     int64_t next_attempt_ms;
     unsigned attempt_count;
     struct dial_attempt attempts[DIAL_MAX_ATTEMPTS];
@@ -38,6 +40,8 @@ enum progress dial_step(struct dial *dial, const char *host, uint16_t port, stru
 void dial_watch(const struct dial *dial, struct poller *poller);
 bool dial_has_resolved(const struct dial *dial);
 bool dial_has_untried_address(const struct dial *dial);
+/* Returns what it has put on the wire so far. See net/wire_cost.h. */
+uint64_t dial_wire_bytes(const struct dial *dial);
 /* Makes the next connection start with the address that was last connected to. */
 void dial_repeat_address(struct dial *dial);
 /* Closes every socket. Further calls of dial_step() go on with the addresses not yet tried. */

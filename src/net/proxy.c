@@ -1,7 +1,5 @@
 #include "net/proxy.h"
 
-#include "net/tcp.h"
-
 #include <mbedtls/base64.h>
 
 enum {
@@ -67,8 +65,8 @@ static bool check_status(struct span answer, const struct url *proxy, struct err
 }
 
 /* In TLS and in AMQP the client speaks first, so nothing can follow the answer's empty line. */
-static enum progress read_answer(struct buffer *answer, int fd, const struct url *proxy,
-                                 struct error *error)
+static enum progress read_answer(struct buffer *answer, struct tcp_socket *socket,
+                                 const struct url *proxy, struct error *error)
 {
     while (answer->size < MAX_ANSWER_BYTES) {
         char *room = buffer_room(answer, READ_BYTES);
@@ -76,7 +74,7 @@ static enum progress read_answer(struct buffer *answer, int fd, const struct url
             error_set(error, ERROR_SYSTEM, "out of memory");
             return PROGRESS_FAILED;
         }
-        ssize_t count = tcp_read(fd, room, READ_BYTES, error);
+        ssize_t count = tcp_read(socket, room, READ_BYTES, error);
         if (count == 0)
             return PROGRESS_WAITING;
         if (count < 0) {
@@ -94,8 +92,8 @@ static enum progress read_answer(struct buffer *answer, int fd, const struct url
     return PROGRESS_FAILED;
 }
 
-enum progress proxy_step(struct proxy_tunnel *tunnel, int fd, const struct url *proxy,
-                         const struct url *broker, struct error *error)
+enum progress proxy_step(struct proxy_tunnel *tunnel, struct tcp_socket *socket,
+                         const struct url *proxy, const struct url *broker, struct error *error)
 {
     if (!tunnel->has_begun)
         add_request(&tunnel->request, proxy, broker);
@@ -105,14 +103,14 @@ enum progress proxy_step(struct proxy_tunnel *tunnel, int fd, const struct url *
         return PROGRESS_FAILED;
     }
     while (tunnel->request.size) {
-        ssize_t count = tcp_write(fd, buffer_span(&tunnel->request), error);
+        ssize_t count = tcp_write(socket, buffer_span(&tunnel->request), error);
         if (count < 0)
             return PROGRESS_FAILED;
         if (count == 0)
             return PROGRESS_WAITING;
         buffer_drop_front(&tunnel->request, (size_t)count);
     }
-    return read_answer(&tunnel->answer, fd, proxy, error);
+    return read_answer(&tunnel->answer, socket, proxy, error);
 }
 
 bool proxy_wants_to_write(const struct proxy_tunnel *tunnel)

@@ -16,7 +16,8 @@ struct socket_transport {
     struct dial dial;
     struct proxy_tunnel tunnel;
     struct tls *tls;
-    uint64_t plain_bytes;         /* received without TLS */
+    uint64_t *tally_bytes;
+    uint64_t tallied_bytes;
     struct error tls_1_3_failure; /* at this address. While there is one, it offers TLS 1.2 */
 };
 
@@ -51,7 +52,8 @@ static enum progress open_tunnel(struct socket_transport *transport, struct erro
     const struct url *proxy = proxy_of(transport);
     enum progress progress = PROGRESS_DONE;
     if (proxy)
-        progress = proxy_step(&transport->tunnel, transport->dial.fd, proxy, transport->url, error);
+        progress =
+            proxy_step(&transport->tunnel, &transport->dial.socket, proxy, transport->url, error);
     if (progress == PROGRESS_DONE) {
         proxy_close(&transport->tunnel);
         transport->stage = CONNECT_TLS;
@@ -74,8 +76,8 @@ static enum progress shake_hands(struct socket_transport *transport, struct erro
     bool is_fallback = transport->tls_1_3_failure.kind != ERROR_NONE;
     if (!transport->tls) {
         const char *host = settings->server_name ? settings->server_name : transport->url->host;
-        transport->tls = tls_open(transport->dial.fd, transport->credentials, settings->ca_file,
-                                  host, is_fallback);
+        transport->tls = tls_open(&transport->dial.socket, transport->credentials,
+                                  settings->ca_file, host, is_fallback);
     }
     if (!transport->tls) {
         error_set(error, ERROR_SYSTEM, "out of memory");
@@ -129,21 +131,23 @@ static bool try_next_address(struct transport *base)
     return true;
 }
 
+static bool was_refused(const struct transport *base)
+{
+    const struct socket_transport *transport = (const struct socket_transport *)base;
+    return transport->tls && tls_was_refused(transport->tls);
+}
+
 static ssize_t read_socket(struct transport *base, void *bytes, size_t size, struct error *error)
 {
     struct socket_transport *transport = (struct socket_transport *)base;
     if (transport->tls)
         return tls_read(transport->tls, bytes, size, error);
-    ssize_t count = tcp_read(transport->dial.fd, bytes, size, error);
-    if (count > 0)
-        transport->plain_bytes += (uint64_t)count;
-    return count;
+    return tcp_read(&transport->dial.socket, bytes, size, error);
 }
 
 static uint64_t received_bytes(const struct transport *base)
 {
-    const struct socket_transport *transport = (const struct socket_transport *)base;
-    return transport->tls ? tls_received_bytes(transport->tls) : transport->plain_bytes;
+    return ((const struct socket_transport *)base)->dial.socket.read_bytes;
 }
 
 static ssize_t write_socket(struct transport *base, struct span bytes, struct error *error)
@@ -151,12 +155,12 @@ static ssize_t write_socket(struct transport *base, struct span bytes, struct er
     struct socket_transport *transport = (struct socket_transport *)base;
     if (transport->tls)
         return tls_write(transport->tls, bytes, error);
-    return tcp_write(transport->dial.fd, bytes, error);
+    return tcp_write(&transport->dial.socket, bytes, error);
 }
 
 static bool is_readable(const struct transport *base)
 {
-    return poller_await(((const struct socket_transport *)base)->dial.fd, POLLIN, 0);
+    return poller_await(((const struct socket_transport *)base)->dial.socket.fd, POLLIN, 0);
 }
 
 static void watch(const struct transport *base, int events, struct poller *poller)
@@ -169,32 +173,49 @@ static void watch(const struct transport *base, int events, struct poller *polle
     if (proxy_wants_to_write(&transport->tunnel) ||
         (transport->tls && tls_wants_to_write(transport->tls)))
         events |= POLLOUT;
-    poller_watch(poller, transport->dial.fd, events);
+    poller_watch(poller, transport->dial.socket.fd, events);
+}
+
+static void update_tally(struct transport *base)
+{
+    struct socket_transport *transport = (struct socket_transport *)base;
+    if (!TARRY_WITH_BYTE_BUDGET || !transport->tally_bytes)
+        return;
+    /* An estimate can fall, and the tally never does. */
+    uint64_t wire_bytes = dial_wire_bytes(&transport->dial);
+    if (wire_bytes <= transport->tallied_bytes)
+        return;
+    *transport->tally_bytes += wire_bytes - transport->tallied_bytes;
+    transport->tallied_bytes = wire_bytes;
 }
 
 static void stop_reading(struct transport *base)
 {
-    tcp_shrink_window(((struct socket_transport *)base)->dial.fd);
+    tcp_shrink_window(((struct socket_transport *)base)->dial.socket.fd);
 }
 
 static void free_transport(struct transport *base, bool politely)
 {
     close_socket((struct socket_transport *)base, politely);
+    update_tally(base);
     free(base);
 }
 
 struct transport *socket_transport_new(const struct broker_settings *settings,
-                                       const struct credentials *credentials, const struct url *url)
+                                       const struct credentials *credentials, const struct url *url,
+                                       uint64_t *tally_bytes)
 {
     static const struct transport_calls calls = {
         .open = open_socket,
         .stage = stage_of,
         .try_next_address = try_next_address,
+        .was_refused = was_refused,
         .read = read_socket,
         .write = write_socket,
         .received_bytes = received_bytes,
         .is_readable = is_readable,
         .watch = watch,
+        .update_tally = update_tally,
         .stop_reading = stop_reading,
         .free = free_transport,
     };
@@ -207,6 +228,7 @@ struct transport *socket_transport_new(const struct broker_settings *settings,
         .credentials = credentials,
         .url = url,
         .stage = CONNECT_DNS,
+        .tally_bytes = tally_bytes,
     };
     dial_open(&transport->dial);
     return &transport->base;

@@ -6,9 +6,10 @@
 #include "net/credentials.h"
 #include "net/transport.h"
 
-/* All three arguments must outlive the transport. Returns NULL if there is no memory. */
+/* The arguments must outlive the transport. `tally_bytes` may be NULL. Returns NULL if there is no
+ * memory. */
 struct transport *socket_transport_new(const struct broker_settings *settings,
-                                       const struct credentials *credentials,
-                                       const struct url *url);
+                                       const struct credentials *credentials, const struct url *url,
+                                       uint64_t *tally_bytes);
 
 #endif

@@ -23,14 +23,32 @@ static ssize_t socket_result(ssize_t count, struct error *error)
     return -1;
 }
 
-ssize_t tcp_read(int fd, void *bytes, size_t size, struct error *error)
+static void count_burst(struct tcp_socket *socket, bool is_read)
 {
-    return socket_result(recv(fd, bytes, size, 0), error);
+    socket->burst_count++;
+    socket->answer_count += socket->has_read_last != is_read;
+    socket->has_read_last = is_read;
 }
 
-ssize_t tcp_write(int fd, struct span bytes, struct error *error)
+ssize_t tcp_read(struct tcp_socket *socket, void *bytes, size_t size, struct error *error)
 {
-    ssize_t count = send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    ssize_t count = recv(socket->fd, bytes, size, 0);
+    if (count > 0) {
+        socket->read_bytes += (uint64_t)count;
+        if (!socket->is_in_burst)
+            count_burst(socket, true);
+    }
+    socket->is_in_burst = count > 0;
+    return socket_result(count, error);
+}
+
+ssize_t tcp_write(struct tcp_socket *socket, struct span bytes, struct error *error)
+{
+    ssize_t count = send(socket->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    if (count > 0) {
+        socket->written_bytes += (uint64_t)count;
+        count_burst(socket, false);
+    }
     /* A broker that has hung up may have said why. Report success, so that the caller goes on to
      * read that reason, and then the end of the stream. */
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET))

@@ -7,12 +7,26 @@
 
 #include <sys/types.h>
 
+/* A socket, and what has gone through it. */
+struct tcp_socket {
+    int fd;
+    bool is_ipv6;
+    uint64_t written_bytes;
+    uint64_t read_bytes;
+    /* A burst is one write, or all that is read without a wait. It is an answer if the burst before
+     * it went the other way. */
+    uint64_t burst_count;
+    uint64_t answer_count;
+    bool has_read_last;
+    bool is_in_burst;
+};
+
 /* Fills `error` for the errno of a socket call. A missing route gives ERROR_NO_NETWORK. */
 void tcp_set_error(struct error *error, int cause);
 
 /* These return the number of bytes, 0 if the call would have to wait, or -1 after a failure. */
-ssize_t tcp_read(int fd, void *bytes, size_t size, struct error *error);
-ssize_t tcp_write(int fd, struct span bytes, struct error *error);
+ssize_t tcp_read(struct tcp_socket *socket, void *bytes, size_t size, struct error *error);
+ssize_t tcp_write(struct tcp_socket *socket, struct span bytes, struct error *error);
 
 /* Makes the socket's receive buffer as small as the kernel allows. */
 void tcp_shrink_window(int fd);

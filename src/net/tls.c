@@ -1,6 +1,5 @@
 #include "net/tls.h"
 
-#include "net/tcp.h"
 #include "net/tls_errors.h"
 #include "net/trust.h"
 
@@ -15,12 +14,12 @@
 #define HAS_PSS_IN_TLS_1_2 (MBEDTLS_VERSION_NUMBER >= 0x03060700)
 
 struct tls {
-    int fd;
+    struct tcp_socket *socket;
     bool is_fallback;
     bool wants_to_write;
+    bool was_refused;
     int last_result;
     size_t unfinished_bytes; /* of a write that had to wait */
-    uint64_t received_bytes;
     struct error socket_failure;
     struct trust trust;
     mbedtls_ssl_config config;
@@ -52,9 +51,7 @@ static int socket_result(ssize_t count, int if_waiting)
 static int receive_record_bytes(void *context, unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    ssize_t count = tcp_read(tls->fd, bytes, size, &tls->socket_failure);
-    if (count > 0)
-        tls->received_bytes += (uint64_t)count;
+    ssize_t count = tcp_read(tls->socket, bytes, size, &tls->socket_failure);
     return socket_result(count, MBEDTLS_ERR_SSL_WANT_READ);
 }
 
@@ -62,7 +59,7 @@ static int send_record_bytes(void *context, const unsigned char *bytes, size_t s
 {
     struct tls *tls = context;
     ssize_t count =
-        tcp_write(tls->fd, (struct span){(const char *)bytes, size}, &tls->socket_failure);
+        tcp_write(tls->socket, (struct span){(const char *)bytes, size}, &tls->socket_failure);
     return socket_result(count, MBEDTLS_ERR_SSL_WANT_WRITE);
 }
 
@@ -93,13 +90,13 @@ static bool set_up(struct tls *tls, const struct credentials *credentials, const
     return mbedtls_ssl_set_hostname(&tls->context, trust_server_name(host)) == 0;
 }
 
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *ca_file,
-                     const char *host, bool is_fallback)
+struct tls *tls_open(struct tcp_socket *socket, const struct credentials *credentials,
+                     const char *ca_file, const char *host, bool is_fallback)
 {
     struct tls *tls = calloc(1, sizeof *tls);
     if (!tls)
         return NULL;
-    tls->fd = fd;
+    tls->socket = socket;
     tls->is_fallback = is_fallback;
     tls->trust = (struct trust){.ca_file = ca_file, .host = host};
     mbedtls_ssl_config_init(&tls->config);
@@ -136,7 +133,7 @@ static ssize_t interpret(struct tls *tls, int result, struct error *error)
     if (tls->socket_failure.kind && !tls->trust.failure.kind)
         *error = tls->socket_failure;
     else
-        tls_errors_explain(&tls->context, result, &tls->trust, error);
+        tls->was_refused = tls_errors_explain(&tls->context, result, &tls->trust, error);
     return -1;
 }
 
@@ -168,9 +165,9 @@ bool tls_wants_to_write(const struct tls *tls)
     return tls->wants_to_write;
 }
 
-uint64_t tls_received_bytes(const struct tls *tls)
+bool tls_was_refused(const struct tls *tls)
 {
-    return tls->received_bytes;
+    return tls->was_refused;
 }
 
 ssize_t tls_read(struct tls *tls, void *bytes, size_t size, struct error *error)

@@ -4,14 +4,15 @@
 
 #include "net/credentials.h"
 #include "net/progress.h"
+#include "net/tcp.h"
 
 #include <sys/types.h>
 
 struct tls;
 
 /* The arguments must outlive it. Returns NULL if there is no memory. */
-struct tls *tls_open(int fd, const struct credentials *credentials, const char *ca_file,
-                     const char *host, bool is_fallback);
+struct tls *tls_open(struct tcp_socket *socket, const struct credentials *credentials,
+                     const char *ca_file, const char *host, bool is_fallback);
 /* Says goodbye if the socket takes that at once. */
 void tls_close(struct tls *tls, bool politely);
 
@@ -23,8 +24,8 @@ bool tls_may_fall_back(const struct tls *tls);
 bool tls_version_was_refused(const struct tls *tls);
 /* Whether the last call stopped because the socket was full. */
 bool tls_wants_to_write(const struct tls *tls);
-/* Returns how much it has taken from the socket, even of a record that is not yet whole. */
-uint64_t tls_received_bytes(const struct tls *tls);
+/* After a failure: whether one side has refused the other's certificate or offer. */
+bool tls_was_refused(const struct tls *tls);
 
 /* Both return the count, 0 if they would have to wait, or -1. After a write that had to wait, the
  * next one must start with the same bytes. */

@@ -155,20 +155,30 @@ static bool explain_certificate(const mbedtls_ssl_context *context, int result,
     return true;
 }
 
-void tls_errors_explain(const mbedtls_ssl_context *context, int result, const struct trust *trust,
+bool tls_errors_explain(const mbedtls_ssl_context *context, int result, const struct trust *trust,
                         struct error *error)
 {
     if (result == 0 || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
         explain(error, "the broker has hung up", NULL);
-    } else if (tls_errors_is_about_version(context, result)) {
+        return false;
+    }
+    if (tls_errors_is_about_version(context, result)) {
         explain(error, "the broker speaks neither TLS 1.2 nor TLS 1.3",
                 "turn one of them on there");
-    } else if (alert_of(context, result) != NO_ALERT) {
-        explain_alert(context, alert_of(context, result), error);
-    } else if (result == MBEDTLS_ERR_SSL_INVALID_RECORD) {
-        error_set(error, ERROR_WRONG_PORT, "the answer is not TLS: is this a port for amqp://?");
-    } else if (!explain_certificate(context, result, trust, error)) {
-        error_set(error, ERROR_UNAVAILABLE, "TLS has failed, with Mbed TLS error -0x%04X",
-                  (unsigned)-result);
+        return true;
     }
+    int alert = alert_of(context, result);
+    if (alert != NO_ALERT) {
+        explain_alert(context, alert, error);
+        return alert != MBEDTLS_SSL_ALERT_MSG_INTERNAL_ERROR;
+    }
+    if (result == MBEDTLS_ERR_SSL_INVALID_RECORD) {
+        error_set(error, ERROR_WRONG_PORT, "the answer is not TLS: is this a port for amqp://?");
+        return false;
+    }
+    if (explain_certificate(context, result, trust, error))
+        return true;
+    error_set(error, ERROR_UNAVAILABLE, "TLS has failed, with Mbed TLS error -0x%04X",
+              (unsigned)-result);
+    return false;
 }

@@ -8,8 +8,9 @@
 
 #include <mbedtls/ssl.h>
 
-/* Fills `error`. `result` is what the failed call into Mbed TLS returned. */
-void tls_errors_explain(const mbedtls_ssl_context *context, int result, const struct trust *trust,
+/* Fills `error`. `result` is what the failed call into Mbed TLS returned. Returns whether one side
+ * has refused the other, and so is likely to do that again. */
+bool tls_errors_explain(const mbedtls_ssl_context *context, int result, const struct trust *trust,
                         struct error *error);
 /* Whether the handshake ended before the server's hello was accepted. */
 bool tls_errors_came_at_hello(const mbedtls_ssl_context *context);

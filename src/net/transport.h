@@ -31,6 +31,8 @@ struct transport_calls {
     enum connect_stage (*stage)(const struct transport *transport);
     /* Closes it, so that opening goes on with the host's next address. False if there is none. */
     bool (*try_next_address)(struct transport *transport);
+    /* After a failure: whether one side has refused the other's certificate or offer. */
+    bool (*was_refused)(const struct transport *transport);
 
     /* Both return the count, 0 if they would have to wait, or -1. After a write that had to wait,
      * the next one must start with the same bytes. */
@@ -42,6 +44,10 @@ struct transport_calls {
     bool (*is_readable)(const struct transport *transport);
     /* `events` are POLLIN and POLLOUT. The transport adds what it waits for itself. */
     void (*watch)(const struct transport *transport, int events, struct poller *poller);
+
+    /* Adds what it has lately put on the wire to the tally that it was made with. Freeing it does
+     * that too. */
+    void (*update_tally)(struct transport *transport);
 
     /* Nothing more will be read, so the peer should be let send as little as possible. */
     void (*stop_reading)(struct transport *transport);

@@ -62,6 +62,11 @@ void counters_set_flag(struct counters *counters, enum counter flag, bool is_set
     counters->values[COUNTERS_AT + flag] = is_set;
 }
 
+void counters_note(struct counters *counters, enum counter counter, uint64_t value)
+{
+    counters->values[COUNTERS_AT + counter] = value;
+}
+
 uint64_t counters_total(const struct counters *counters, enum counter counter)
 {
     return counters->values[COUNTERS_AT + counter];

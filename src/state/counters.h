@@ -30,6 +30,11 @@ enum counter {
     FLAG_CANCELS_HAVE_COPIES = 17,
     /* A closed batch is one record. This is how many more readings than records there are. */
     COUNT_FURTHER_READINGS = 18,
+    /* See state/byte_budget.h. */
+    BUDGET_USED_BYTES = 19,
+    BUDGET_AGE_MS = 20,
+    BUDGET_MONTH = 21,
+    BUDGET_CLOCK_MONTH = 22,
     COUNTER_COUNT,
 };
 
@@ -61,6 +66,8 @@ void counters_add(struct counters *counters, enum counter counter, uint64_t coun
 /* Stops at 0. */
 void counters_subtract(struct counters *counters, enum counter counter, uint64_t count);
 void counters_set_flag(struct counters *counters, enum counter flag, bool is_set);
+/* Sets a value whose change alone is not worth a write to flash. */
+void counters_note(struct counters *counters, enum counter counter, uint64_t value);
 uint64_t counters_total(const struct counters *counters, enum counter counter);
 
 void counters_set_boot_start(struct counters *counters, uint64_t boot, int64_t epoch_ms);

@@ -17,6 +17,7 @@ enum {
     LONGEST_LINGER_MS = 60000,
     /* It also stays open for a channel that fails, until that pauses for longer than this. */
     MENDING_MS = 4000,
+    HEARTBEATS_FOR_A_CONNECTION = 8,
 };
 
 struct agent_connection {
@@ -34,6 +35,7 @@ struct agent_connection {
     bool is_blocked;
     uint64_t confirmed_before;
     int64_t last_consumer_frame_ms; /* 0 once it has lingered for long enough */
+    int64_t answered_after_ms;      /* from the login to the last answer to a publisher */
     struct patience patience;
     struct pace pace;
     struct key_screen screen;
@@ -85,7 +87,7 @@ struct agent_connection *agent_connection_open(const struct uplink_services *ser
                                                const struct url *url,
                                                const struct broker_memory *memory,
                                                struct command_consumers *consumers,
-                                               struct trouble_log *troubles)
+                                               struct trouble_log *troubles, uint64_t *tally_bytes)
 {
     struct agent_connection *link = calloc(1, sizeof *link);
     if (!link)
@@ -97,6 +99,7 @@ struct agent_connection *agent_connection_open(const struct uplink_services *ser
         .id = config->id,
         .make_transport = services->make_transport,
         .clock = services->clock,
+        .tally_bytes = tally_bytes,
     };
     link->config = config;
     link->spool = services->spool;
@@ -160,6 +163,12 @@ bool agent_connection_has_worked(const struct agent_connection *link)
     return connection_lasted_ms(connection) >= PROVEN_AFTER_MS;
 }
 
+bool agent_connection_is_idle(const struct agent_connection *link)
+{
+    return connection_lasted_ms(&link->connection) - link->answered_after_ms >=
+           HEARTBEATS_FOR_A_CONNECTION * link->config->broker.heartbeat_ms;
+}
+
 static void take_frame(struct agent_connection *link, const struct frame *frame)
 {
     if (command_consumers_take(link->consumers, frame)) {
@@ -168,9 +177,12 @@ static void take_frame(struct agent_connection *link, const struct frame *frame)
         key_screen_take(&link->screen, frame);
         patience_reset(&link->patience);
     } else {
-        for (enum target target = 0; target < TARGET_COUNT; target++)
-            if (target_link_take(&link->targets[target], frame))
+        for (enum target target = 0; target < TARGET_COUNT; target++) {
+            if (target_link_take(&link->targets[target], frame)) {
                 patience_reset(&link->patience);
+                link->answered_after_ms = connection_lasted_ms(&link->connection);
+            }
+        }
     }
 }
 
@@ -285,12 +297,21 @@ static int64_t lingers_until_ms(const struct agent_connection *link)
     return link->last_consumer_frame_ms + (is_owed ? LONGEST_LINGER_MS : LINGER_MS);
 }
 
-void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping)
+static void limit_messages(struct agent_connection *link, enum reach reach, uint64_t left_bytes)
+{
+    outbox_set_high_only(spool_outbox(link->spool, TARGET_TELEMETRY),
+                         reach == REACH_HIGH || !left_bytes);
+    outbox_set_high_only(spool_outbox(link->spool, TARGET_COMMANDS), reach == REACH_HIGH);
+    /* One turn can write megabytes, so the allowance stops it where the budget ends. */
+    connection_allow(&link->connection, left_bytes ? left_bytes : UINT64_MAX);
+}
+
+void agent_connection_write(struct agent_connection *link, enum reach reach, uint64_t left_bytes,
+                            bool is_stopping)
 {
     if (connection_is_open(&link->connection)) {
         open_targets_that_are_needed(link);
-        for (enum target target = 0; target < TARGET_COUNT; target++)
-            outbox_set_high_only(spool_outbox(link->spool, target), reach == REACH_HIGH);
+        limit_messages(link, reach, left_bytes);
         pump_channels(link, !is_stopping);
         report_if_up(link);
         report_alarm_change(link);
@@ -299,6 +320,7 @@ void agent_connection_write(struct agent_connection *link, enum reach reach, boo
             connection_rest_gauge(&link->connection);
     }
     connection_flush(&link->connection);
+    connection_update_tally(&link->connection);
     if (connection_now_ms(&link->connection) >= lingers_until_ms(link))
         link->last_consumer_frame_ms = 0;
 }

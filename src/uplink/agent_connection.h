@@ -16,19 +16,22 @@ struct broker_memory {
 
 struct agent_connection;
 
-/* Returns NULL if there is no memory. */
+/* It adds its bytes on the wire to `tally_bytes`. Returns NULL if there is no memory. */
 struct agent_connection *agent_connection_open(const struct uplink_services *services,
                                                const struct url *url,
                                                const struct broker_memory *memory,
                                                struct command_consumers *consumers,
-                                               struct trouble_log *troubles);
+                                               struct trouble_log *troubles, uint64_t *tally_bytes);
 /* Sends the last acknowledgements, and says goodbye to the broker. */
 void agent_connection_hang_up(struct agent_connection *link);
 /* Frees it, and returns what it has learnt. All that is not confirmed stays in the spool. */
 struct broker_memory agent_connection_close(struct agent_connection *link);
 
 void agent_connection_read(struct agent_connection *link);
-void agent_connection_write(struct agent_connection *link, enum reach reach, bool is_stopping);
+/* `left_bytes` is what is left of the month's budget. With none, only high-priority messages and
+ * commands go out. */
+void agent_connection_write(struct agent_connection *link, enum reach reach, uint64_t left_bytes,
+                            bool is_stopping);
 void agent_connection_watch(const struct agent_connection *link, enum reach reach, bool is_stopping,
                             struct poller *poller);
 
@@ -37,7 +40,9 @@ const struct connection *agent_connection_amqp(const struct agent_connection *li
 bool agent_connection_is_up(const struct agent_connection *link);
 /* Whether it has lasted long enough, or had a message confirmed, to count as a success. */
 bool agent_connection_has_worked(const struct agent_connection *link);
-/* Fills in all but `high_mark`. */
+/* Whether its heartbeats since the last confirm have cost as much as a new connection would. */
+bool agent_connection_is_idle(const struct agent_connection *link);
+/* Fills in all but `high_mark` and `skips_uploads`. */
 struct traffic agent_connection_traffic(const struct agent_connection *link);
 
 #endif

@@ -24,7 +24,7 @@ void broker_access_connect(const struct broker_access *access, const struct url 
         login.password = "guest";
     }
     struct transport *transport =
-        access->make_transport(access->settings, access->credentials, url);
+        access->make_transport(access->settings, access->credentials, url, access->tally_bytes);
     connection_start(connection, transport, access->clock, &login);
 }
 

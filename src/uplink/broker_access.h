@@ -10,7 +10,7 @@
 /* socket_transport_new() is the real one. */
 typedef struct transport *transport_maker(const struct broker_settings *settings,
                                           const struct credentials *credentials,
-                                          const struct url *url);
+                                          const struct url *url, uint64_t *tally_bytes);
 
 struct broker_access {
     const struct broker_settings *settings;
@@ -18,6 +18,7 @@ struct broker_access {
     const char *id;
     transport_maker *make_transport;
     const struct clock_source *clock;
+    uint64_t *tally_bytes; /* to which the transport adds its bytes on the wire, or NULL */
 };
 
 /* Starts a connection to that URL. Call connection_free() in any case. */

@@ -226,6 +226,9 @@ static bool can_start_message(const struct publisher *publisher)
         return false;
     if (connection_blocked_reason(publisher->services.connection) || awaits_screen(publisher))
         return false;
+    if (!connection_has_allowance(publisher->services.connection) &&
+        !outbox_has_high(publisher->services.outbox))
+        return false;
     if (suspicion_wants_single_flights(&publisher->suspicion) &&
         outbox_count_unanswered(publisher->services.outbox))
         return false;

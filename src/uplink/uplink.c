@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "runtime/report.h"
 #include "uplink/agent_connection.h"
+#include "uplink/refusals.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ struct uplink {
     size_t url_index;
     size_t urls_failed; /* since the last pause */
     struct backoff reconnect;
+    struct refusals refusals;
 
     struct broker_memory memory;
     int64_t widen_checks_ms; /* when to try again the checks that the broker has refused */
@@ -21,9 +23,26 @@ struct uplink {
 
     struct uploads uploads;
     enum reach reach;
-    bool has_new_reach;
+    int64_t closed_batches_for_ms; /* the next upload's time as it was then; 0 between uploads */
+    bool has_new_reach;            /* or the budget has just been spent or renewed */
     struct trouble_log troubles;
+
+    struct byte_budget budget;
+    uint64_t tally_bytes; /* on the wire, and not yet in the budget */
+    bool is_spent;        /* as the log last said */
 };
+
+static int64_t now_ms(const struct uplink *uplink)
+{
+    return uplink->services.clock->uptime_ms();
+}
+
+static void load_budget(struct uplink *uplink)
+{
+    if (TARRY_WITH_BYTE_BUDGET)
+        uplink->budget = byte_budget_load(uplink->services.counters,
+                                          &uplink->services.config->upload, now_ms(uplink));
+}
 
 bool uplink_open(struct uplink **uplink, const struct uplink_services *services,
                  struct error *error)
@@ -32,15 +51,11 @@ bool uplink_open(struct uplink **uplink, const struct uplink_services *services,
     if (!*uplink)
         return FAIL_MEMORY(error);
     **uplink = (struct uplink){.services = *services, .reach = REACH_ALL};
+    load_budget(*uplink);
     (*uplink)->consumers = command_consumers_open(&(*uplink)->services, &(*uplink)->troubles);
     if (!(*uplink)->consumers)
         return FAIL_MEMORY(error);
     return true;
-}
-
-static int64_t now_ms(const struct uplink *uplink)
-{
-    return uplink->services.clock->uptime_ms();
 }
 
 static const struct broker_settings *settings_of(const struct uplink *uplink)
@@ -60,6 +75,8 @@ static bool is_connected(const struct uplink *uplink)
 
 static void end_connection(struct uplink *uplink)
 {
+    if (connection_has_logged_in(agent_connection_amqp(uplink->connection)))
+        refusals_reset(&uplink->refusals);
     uplink->memory = agent_connection_close(uplink->connection);
     uplink->connection = NULL;
 }
@@ -81,17 +98,30 @@ void uplink_close(struct uplink *uplink)
     free(uplink);
 }
 
+static void update_budget(struct uplink *uplink)
+{
+    if (!TARRY_WITH_BYTE_BUDGET)
+        return;
+    byte_budget_advance(&uplink->budget, timekeeper_now(uplink->services.timekeeper));
+    byte_budget_spend(&uplink->budget, uplink->tally_bytes);
+    uplink->tally_bytes = 0;
+    byte_budget_store(&uplink->budget, uplink->services.counters);
+}
+
 void uplink_reset(struct uplink *uplink)
 {
     hang_up(uplink);
     trouble_log_end(&uplink->troubles);
     command_consumers_reset(uplink->consumers);
+    update_budget(uplink);
     *uplink = (struct uplink){
         .services = uplink->services,
         .consumers = uplink->consumers,
         .reach = REACH_ALL,
         .troubles = uplink->troubles,
+        .is_spent = uplink->is_spent,
     };
+    load_budget(uplink);
 }
 
 void uplink_stop(struct uplink *uplink)
@@ -102,6 +132,7 @@ void uplink_stop(struct uplink *uplink)
 void uplink_reconnect_at_once(struct uplink *uplink)
 {
     backoff_reset(&uplink->reconnect);
+    refusals_reset(&uplink->refusals);
 }
 
 void uplink_note_earlier_run(struct uplink *uplink)
@@ -128,28 +159,23 @@ static void widen_checks_if_due(struct uplink *uplink)
 
 static void start_connection(struct uplink *uplink)
 {
+    const struct uplink_services *services = &uplink->services;
+    if (TARRY_WITH_BYTE_BUDGET)
+        refusals_note_try(&uplink->refusals, services->config, spool_high_mark(services->spool),
+                          now_ms(uplink));
     struct error error;
-    if (!credentials_refresh(uplink->services.credentials, settings_of(uplink), &error))
+    if (!credentials_refresh(services->credentials, settings_of(uplink), &error))
         trouble_log_add(&uplink->troubles, &error);
     widen_checks_if_due(uplink);
-    uplink->connection = agent_connection_open(&uplink->services, url_of(uplink), &uplink->memory,
-                                               uplink->consumers, &uplink->troubles);
+    uplink->connection =
+        agent_connection_open(services, url_of(uplink), &uplink->memory, uplink->consumers,
+                              &uplink->troubles, &uplink->tally_bytes);
     if (!uplink->connection)
         backoff_pause(&uplink->reconnect, now_ms(uplink), MINUTE_MS);
 }
 
-static void fail_over(struct uplink *uplink, struct error error)
+static void go_to_next_url(struct uplink *uplink, bool had_logged_in)
 {
-    bool had_logged_in = connection_has_logged_in(agent_connection_amqp(uplink->connection));
-    if (agent_connection_has_worked(uplink->connection)) {
-        backoff_reset(&uplink->reconnect);
-        trouble_log_end(&uplink->troubles);
-    }
-    end_connection(uplink);
-    error_prefix(&error, had_logged_in ? "lost the connection to %s" : "cannot connect to %s",
-                 url_endpoint(url_of(uplink)).text);
-    trouble_log_add(&uplink->troubles, &error);
-
     size_t url_count = settings_of(uplink)->urls.count;
     uplink->url_index = (uplink->url_index + 1) % url_count;
     uplink->urls_failed++;
@@ -160,14 +186,69 @@ static void fail_over(struct uplink *uplink, struct error error)
     }
 }
 
+static void fail_over(struct uplink *uplink, struct error error)
+{
+    const struct connection *amqp = agent_connection_amqp(uplink->connection);
+    bool had_logged_in = connection_has_logged_in(amqp);
+    if (TARRY_WITH_BYTE_BUDGET && connection_was_refused(amqp))
+        refusals_add(&uplink->refusals, uplink->services.config, uplink->url_index, now_ms(uplink));
+    if (agent_connection_has_worked(uplink->connection)) {
+        backoff_reset(&uplink->reconnect);
+        trouble_log_end(&uplink->troubles);
+    }
+    end_connection(uplink);
+    error_prefix(&error, had_logged_in ? "lost the connection to %s" : "cannot connect to %s",
+                 url_endpoint(url_of(uplink)).text);
+    trouble_log_add(&uplink->troubles, &error);
+    go_to_next_url(uplink, had_logged_in);
+}
+
 static void close_until_next_upload(struct uplink *uplink)
 {
     if (is_connected(uplink))
         trouble_log_end(&uplink->troubles);
     hang_up(uplink);
+    update_budget(uplink);
+    uplink->urls_failed = 0;
     backoff_reset(&uplink->reconnect);
     spool_retry_at_once(uplink->services.spool);
     report("the link is closed until the next upload");
+}
+
+/* Returns whether the budget has just been spent or renewed. */
+static bool report_budget_change(struct uplink *uplink)
+{
+    if (!TARRY_WITH_BYTE_BUDGET || uplink->is_spent == byte_budget_is_spent(&uplink->budget))
+        return false;
+    uplink->is_spent = !uplink->is_spent;
+    if (uplink->is_spent)
+        report("this month's %s are spent, so only high-priority messages and commands are sent",
+               units_format_size(uplink->services.config->upload.monthly_bytes).text);
+    else
+        report("the month's bytes are no longer spent, so all messages are sent again");
+    return true;
+}
+
+/* Once the budget is spent, only commands are a reason to open the link for an upload. */
+static bool has_nothing_to_upload(const struct uplink *uplink)
+{
+    const struct uplink_services *services = &uplink->services;
+    return byte_budget_is_spent(&uplink->budget) && !services->config->commands.handlers &&
+           !spool_count(services->spool, TARGET_COMMANDS);
+}
+
+/* An upload takes the readings that wait for their batch, or they would wait for another. It closes
+ * the batches only once it has connected, so that an outage does not leave many small ones. */
+static void close_batches_once_in_an_upload(struct uplink *uplink)
+{
+    const struct upload_settings *settings = &uplink->services.config->upload;
+    bool is_metered = settings->interval_ms || settings->windows.count;
+    if (!is_metered || uplink->reach != REACH_ALL || byte_budget_is_spent(&uplink->budget)) {
+        uplink->closed_batches_for_ms = 0;
+    } else if (is_connected(uplink) && uplink->closed_batches_for_ms != uplink->uploads.due_ms) {
+        uplink->closed_batches_for_ms = uplink->uploads.due_ms;
+        spool_close_batches(uplink->services.spool);
+    }
 }
 
 static void follow_uploads(struct uplink *uplink)
@@ -176,7 +257,14 @@ static void follow_uploads(struct uplink *uplink)
     struct traffic traffic = {0};
     if (uplink->connection)
         traffic = agent_connection_traffic(uplink->connection);
+    if (TARRY_WITH_BATCHES) {
+        close_batches_once_in_an_upload(uplink);
+        traffic.has_more |= spool_is_closing_batches(services->spool);
+    }
     traffic.high_mark = spool_high_mark(services->spool);
+    /* A link that is open stays so for a while, or frequent alarms would each cost a connection. */
+    traffic.skips_uploads = has_nothing_to_upload(uplink) &&
+                            (!traffic.is_connected || agent_connection_is_idle(uplink->connection));
 
     enum reach before = uplink->reach;
     uplink->reach =
@@ -187,17 +275,39 @@ static void follow_uploads(struct uplink *uplink)
         close_until_next_upload(uplink);
 }
 
+static void follow_refusals(struct uplink *uplink)
+{
+    const struct uplink_services *services = &uplink->services;
+    if (refusals_step(&uplink->refusals, services->config, spool_high_mark(services->spool),
+                      now_ms(uplink)))
+        backoff_reset(&uplink->reconnect);
+}
+
 static bool wants_connection(const struct uplink *uplink)
 {
-    return !uplink->is_stopping && uploads_have_decided(&uplink->uploads) &&
+    return !uplink->connection && !uplink->is_stopping && uploads_have_decided(&uplink->uploads) &&
            uplink->reach != REACH_NONE;
+}
+
+/* Returns the uptime at which to go on with the next URL, or INT64_MAX. */
+static int64_t next_try_ms(const struct uplink *uplink)
+{
+    if (!wants_connection(uplink) ||
+        refusals_hold_back_all(&uplink->refusals, uplink->services.config))
+        return INT64_MAX;
+    return uplink->reconnect.due_ms;
 }
 
 void uplink_read(struct uplink *uplink)
 {
-    if (!uplink->connection && wants_connection(uplink) &&
-        now_ms(uplink) >= uplink->reconnect.due_ms)
-        start_connection(uplink);
+    if (TARRY_WITH_BYTE_BUDGET && wants_connection(uplink))
+        follow_refusals(uplink);
+    if (now_ms(uplink) >= next_try_ms(uplink)) {
+        if (refusals_hold_back(&uplink->refusals, uplink->url_index))
+            go_to_next_url(uplink, false);
+        else
+            start_connection(uplink);
+    }
     if (uplink->connection)
         agent_connection_read(uplink->connection);
 }
@@ -205,14 +315,18 @@ void uplink_read(struct uplink *uplink)
 void uplink_write(struct uplink *uplink)
 {
     if (uplink->connection) {
-        agent_connection_write(uplink->connection, uplink->reach, uplink->is_stopping);
+        agent_connection_write(uplink->connection, uplink->reach,
+                               byte_budget_left_bytes(&uplink->budget), uplink->is_stopping);
         const struct error *error = connection_error(agent_connection_amqp(uplink->connection));
         if (error)
             fail_over(uplink, *error);
         else if (command_consumers_need_new_connection(uplink->consumers))
             end_connection(uplink);
     }
+    update_budget(uplink);
+    bool has_new_budget = report_budget_change(uplink);
     follow_uploads(uplink);
+    uplink->has_new_reach |= has_new_budget;
 }
 
 void uplink_watch(const struct uplink *uplink, struct poller *poller)
@@ -220,10 +334,12 @@ void uplink_watch(const struct uplink *uplink, struct poller *poller)
     if (uplink->has_new_reach)
         poller_wake_by(poller, 0);
     uploads_watch(&uplink->uploads, poller);
+    byte_budget_watch(&uplink->budget, poller);
+    poller_wake_by(poller, next_try_ms(uplink));
     if (uplink->connection)
         agent_connection_watch(uplink->connection, uplink->reach, uplink->is_stopping, poller);
-    else if (wants_connection(uplink))
-        poller_wake_by(poller, uplink->reconnect.due_ms);
+    if (TARRY_WITH_BYTE_BUDGET && wants_connection(uplink))
+        refusals_watch(&uplink->refusals, poller);
 }
 
 bool uplink_awaits_confirms(const struct uplink *uplink)
@@ -242,6 +358,8 @@ struct uplink_status uplink_status(const struct uplink *uplink)
         .last_error = trouble_log_last(&uplink->troubles),
         .stuck_commands = command_consumers_stuck(uplink->consumers),
         .upload_in_ms = -1,
+        .login_in_ms = -1,
+        .budget = &uplink->budget,
     };
     if (uplink->connection)
         status.blocked = connection_blocked_reason(agent_connection_amqp(uplink->connection));
@@ -249,8 +367,13 @@ struct uplink_status uplink_status(const struct uplink *uplink)
         status.stuck_message_count +=
             outbox_list_stuck(spool_outbox(uplink->services.spool, target),
                               status.stuck_messages + status.stuck_message_count);
-    if (uplink->reach == REACH_NONE)
-        status.upload_in_ms =
-            uploads_remaining_ms(&uplink->uploads, timekeeper_now(uplink->services.timekeeper));
+
+    struct instant now = timekeeper_now(uplink->services.timekeeper);
+    if (uplink->reach == REACH_NONE && has_nothing_to_upload(uplink))
+        status.upload_in_ms = byte_budget_remaining_ms(&uplink->budget, now);
+    else if (uplink->reach == REACH_NONE)
+        status.upload_in_ms = uploads_remaining_ms(&uplink->uploads, now);
+    else if (refusals_hold_back_all(&uplink->refusals, uplink->services.config))
+        status.login_in_ms = uplink->refusals.pause.due_ms - now.uptime_ms;
     return status;
 }

@@ -1,11 +1,13 @@
 /* The agent's link to the broker. It connects, fails over and reconnects by itself, publishes the
- * spool, and brings commands in. On a metered link it connects only when an upload is due. No call
- * waits for the network, except for a moment when it closes a connection. */
+ * spool, and brings commands in. On a metered link it connects only when an upload is due, and it
+ * keeps to the month's budget of bytes. No call waits for the network, except for a moment when it
+ * closes a connection. */
 #ifndef TARRY_UPLINK_UPLINK_H
 #define TARRY_UPLINK_UPLINK_H
 
 #include "spool/outbox.h"
 #include "spool/spool.h"
+#include "state/byte_budget.h"
 #include "uplink/broker_access.h"
 #include "uplink/consumer_callbacks.h"
 #include "uplink/stuck_commands.h"
@@ -14,7 +16,7 @@ struct uplink_services {
     const struct config *config;
     struct credentials *credentials; /* it reads replaced secrets before each connection */
     struct spool *spool;
-    const struct counters *counters;
+    struct counters *counters;
     const struct timekeeper *timekeeper;
     struct consumer_callbacks commands;
     struct consumer_callbacks cancels; /* used only if the configuration has a cancel queue */
@@ -56,6 +58,8 @@ struct uplink_status {
     size_t stuck_message_count;
     struct outbox_stuck stuck_messages[TARGET_COUNT * OUTBOX_MAX_STUCK];
     int64_t upload_in_ms; /* -1 unless the link is closed until then */
+    int64_t login_in_ms;  /* -1 unless it pauses because every URL has refused it */
+    const struct byte_budget *budget;
 };
 
 struct uplink_status uplink_status(const struct uplink *uplink);

@@ -75,8 +75,9 @@ enum reach uploads_decide(struct uploads *uploads, const struct upload_settings 
     if (now.uptime_ms >= uploads->high_pause.due_ms)
         uploads->served_mark = 0;
     follow_interval(uploads, interval_ms, now.uptime_ms, traffic);
-    if ((!interval_ms && !settings->windows.count) || uploads->is_in_window ||
-        uploads->stage == UPLOAD_SENDING)
+    bool is_upload_due = (!interval_ms && !settings->windows.count) || uploads->is_in_window ||
+                         uploads->stage == UPLOAD_SENDING;
+    if (is_upload_due && !traffic.skips_uploads)
         return REACH_ALL;
 
     if (!traffic.is_connected)

@@ -20,6 +20,7 @@ struct traffic {
     bool is_set_back;   /* what was on its way is about to go again */
     bool has_more;      /* to send, within the last reach */
     bool is_quiet;      /* no confirm is awaited, and no command has come for a moment */
+    bool skips_uploads; /* for now, the link opens only for high-priority messages */
     uint64_t high_mark; /* 0 with no high message to send; else it changes with each new one */
 };
 

@@ -387,7 +387,11 @@ static void take_ack(struct broker_channel *channel, struct span fields)
 static void take_connection_method(enum wire_method method, struct span fields)
 {
     struct buffer *out = &broker.to_agent;
-    if (method == WIRE_CONNECTION_START_OK) {
+    if (method == WIRE_CONNECTION_START_OK && broker.nodes[broker.node] == NODE_REFUSING) {
+        wire_add_method(out, 0, WIRE_CONNECTION_CLOSE, "2s22", N(403), "ACCESS_REFUSED", N(0),
+                        N(0));
+        broker.refused_login_count++;
+    } else if (method == WIRE_CONNECTION_START_OK) {
         wire_add_method(out, 0, WIRE_CONNECTION_TUNE, "242", N(2047), N(131072), N(60));
     } else if (method == WIRE_CONNECTION_TUNE_OK) {
         wire_take_number(&fields, 6);
@@ -656,6 +660,18 @@ static bool try_next_address(struct transport *transport)
     return false;
 }
 
+static bool was_refused(const struct transport *transport)
+{
+    (void)transport;
+    return false;
+}
+
+/* Each read and write has done that already. */
+static void update_tally(struct transport *transport)
+{
+    (void)transport;
+}
+
 /* With `idle_percent`, reads and writes stop at any byte. */
 static size_t some_of(size_t size)
 {
@@ -672,6 +688,7 @@ static ssize_t read_transport(struct transport *transport, void *bytes, size_t s
         memcpy(bytes, part.data, part.size);
         buffer_drop_front(readable_bytes(), part.size);
         broker.read_bytes += part.size;
+        *broker.tally_bytes += part.size;
     } else if (has_stream_ended()) {
         error_set(error, ERROR_UNAVAILABLE, "the broker has hung up");
         return -1;
@@ -694,11 +711,13 @@ static ssize_t write_transport(struct transport *transport, struct span bytes, s
     if (is_slow()) {
         slow_wire_put(&broker.up, broker.speed, bytes);
         broker.written_bytes += bytes.size;
+        *broker.tally_bytes += bytes.size;
         return (ssize_t)bytes.size;
     }
     struct span part = span_at_most(bytes, some_of(SOCKET_BYTES - broker.from_agent.size));
     buffer_add(&broker.from_agent, part);
     broker.written_bytes += part.size;
+    *broker.tally_bytes += part.size;
     return (ssize_t)part.size;
 }
 
@@ -715,12 +734,15 @@ static void free_transport(struct transport *transport, bool politely)
 }
 
 struct transport *broker_connect(const struct broker_settings *settings,
-                                 const struct credentials *credentials, const struct url *url)
+                                 const struct credentials *credentials, const struct url *url,
+                                 uint64_t *tally_bytes)
 {
     static const struct transport_calls calls = {
         .open = open_transport,
         .stage = stage,
         .try_next_address = try_next_address,
+        .was_refused = was_refused,
+        .update_tally = update_tally,
         .read = read_transport,
         .write = write_transport,
         .received_bytes = received_bytes,
@@ -730,6 +752,7 @@ struct transport *broker_connect(const struct broker_settings *settings,
     };
     (void)settings, (void)credentials;
     broker.node = url->port;
+    broker.tally_bytes = tally_bytes;
     broker.transport.calls = &calls;
     return &broker.transport;
 }

@@ -25,6 +25,7 @@ enum node_state {
     NODE_DOWN,
     NODE_SILENT,   /* it takes a connection, and sends nothing */
     NODE_ISOLATED, /* it answers all but publishes */
+    NODE_REFUSING, /* it refuses the login */
 };
 
 enum verdict {
@@ -78,6 +79,7 @@ struct scripted_broker {
 
     /* What it has seen. */
     unsigned connect_count;
+    unsigned refused_login_count;
     unsigned subscribe_count;
     unsigned publish_count;
     unsigned queue_declare_count; /* that were not passive */
@@ -99,7 +101,8 @@ struct scripted_broker {
     int64_t heartbeat_due_ms;
     struct buffer from_agent;
     struct buffer to_agent;
-    uint64_t read_bytes; /* by the agent */
+    uint64_t read_bytes;   /* by the agent */
+    uint64_t *tally_bytes; /* it adds what the agent reads and writes, with no headers */
     int64_t drop_ms;
     struct slow_wire up;
     struct slow_wire down;
@@ -111,7 +114,8 @@ extern struct scripted_broker broker;
 
 void broker_reset(void);
 struct transport *broker_connect(const struct broker_settings *settings,
-                                 const struct credentials *credentials, const struct url *url);
+                                 const struct credentials *credentials, const struct url *url,
+                                 uint64_t *tally_bytes);
 
 /* Reads, answers, confirms and delivers, as far as the script lets it. */
 void broker_work(void);

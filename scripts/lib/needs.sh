@@ -17,6 +17,7 @@ install_the_usual() {
     ?*) rabbitmq_sbin=$TEST_RABBITMQ ;;
     esac
     unpack_package tinyproxy-bin
+    unpack_package influxdb
     unpack_mosquitto
     install_build_tools
     fetch_sources

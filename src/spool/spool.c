@@ -9,6 +9,7 @@
 #include "spool/expiry.h"
 #include "spool/lanes.h"
 #include "spool/outbox.h"
+#include "spool/preallocation.h"
 #include "spool/size_limits.h"
 
 #include <stdlib.h>
@@ -123,6 +124,7 @@ bool spool_import(struct spool *spool, struct message *message, struct error *er
 static void commit_lanes(struct spool *spool)
 {
     struct error error;
+    preallocation_extend(&spool->lanes, spool->cap.drop_folder_bytes);
     if (!lanes_commit(&spool->lanes, &error))
         spool->commit_error = error;
 }

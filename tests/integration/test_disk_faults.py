@@ -1,6 +1,7 @@
 """On real file systems. The unit tests have the power cuts, and far more kinds of damage."""
 
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -35,6 +36,21 @@ def test_damage_is_reported_and_all_that_is_intact_is_sent(device, link, telemet
     assert device.wait_for(pending=0)["dropped"]["damaged"] == 400 - len(intact)
     telemetry.wait(len(intact))
     assert telemetry.ids == intact and "lost to damage" in device.log
+
+
+def test_only_on_ext4_lone_messages_go_into_zeros_that_a_restart_uses_again(offline):
+    sizes = set()
+    for _ in range(3):
+        offline.start()
+        offline.send("lone")
+        [segment] = offline.state.glob("spool/*/*.log")
+        sizes.add(segment.stat().st_size)
+        assert offline.status()["spool"]["bytes"] == segment.stat().st_size
+        offline.stop()
+        assert "unfinished" not in offline.log
+    is_ext4 = subprocess.check_output(["stat", "-f", "-c", "%t", segment]) == b"ef53\n"
+    assert sizes == {32 << 10} if is_ext4 else len(sizes) == 3
+    assert offline.status()["pending"] == 3
 
 
 @pytest.mark.parametrize("agent", ["up", "down"])
@@ -86,12 +102,14 @@ def test_a_full_disk_refuses_goes_on_draining_and_recovers(device, link, telemet
     link.refuse()
     device.start()
     assert "is in RAM, so a power cut loses the backlog" in device.log
+    first = device.send("gets no zeros after it, since this is not ext4")
+    assert device.status()["spool"]["bytes"] < 200
     result = device.run("send", "--lines", stdin=b"reading\n" * 20000)
     assert result.returncode == 74 and "No space left" in result.stderr
     assert "No space left" in device.status()["spool"]["error"]
     link.listen()
     device.wait_for(pending=0)
-    sent = [*result.stdout.split(), device.assert_answers()]
+    sent = [first, *result.stdout.split(), device.assert_answers()]
     telemetry.wait_for_ids(sent)
     assert telemetry.ids == sent and device.status()["spool"]["error"] is None
 

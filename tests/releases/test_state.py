@@ -1,5 +1,6 @@
 """What a released version stored opens whole in this one, and the other way round."""
 
+import os
 import time
 
 import pytest
@@ -102,6 +103,30 @@ def test_a_backlog_in_every_kind_of_lane(bare_backend, pioneer, versions, make_p
     for entry in entries:
         numbers = [each.headers["tarry-seq"] for each in entry.arrivals]
         assert len(set(numbers)) == len(numbers)
+
+
+def test_a_lane_that_ends_in_zeros_and_that_both_versions_add_to(bare_backend, pioneer, versions):
+    device = pioneer
+    device.tarry = versions[1]
+    device.succeed("setup")
+    subscription = bare_backend.subscribe(f"{device.id}.#")
+    url = device.sections["broker"]["url"]
+    device.configure("broker", url="amqp://127.0.0.1:1")
+    sent = []
+    for version in [*versions, versions[0]]:
+        device.tarry = version
+        device.start()
+        sent += [device.send("lone") for _ in range(3)]
+        device.kill()
+        # This version writes the zeros itself, but only on ext4.
+        os.truncate(max(device.state.glob("spool/*/*.log")), 32 << 10)
+
+    device.tarry = versions[1]
+    device.configure("broker", url=url)
+    device.start()
+    assert device.wait_for(pending=0)["dropped"]["damaged"] == 0
+    assert [(each.id, each.headers["tarry-seq"]) for each in subscription.wait(9)] == list(
+        zip(sent, range(1, 10)))
 
 
 def test_a_drop_folder_that_both_versions_have_added_to(bare_backend, pioneer, versions):

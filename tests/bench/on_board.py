@@ -10,7 +10,8 @@ from virt import BROKER_HOST, DRAIN, Board, System
 from wear import card_bytes, wear
 
 
-def boot(lab, config):
+def provision(lab, backend, config):
+    """Returns a function that boots a board from a fresh copy of the card."""
     folder = Path(tempfile.mkdtemp(dir=lab.folder))
     (folder / "fleet.conf").write_text(
         f"[agent]\nclock = trusted\n[publish]\nkey = {KEY}\n{config}")
@@ -19,15 +20,21 @@ def boot(lab, config):
     system.make_card(folder / "plain.img")
     output_of(lab.root / "scripts/provision", "qemu-virt", "--image", "plain.img", "--output",
               "card.img", "--config", "fleet.conf", "--id", KEY, "--ca", lab.broker.ca.cert_file,
-              "--url", lab.backend().url(host=BROKER_HOST), cwd=folder)
-    emulated = Board(system, folder / "card.img")
-    lab.cleanup.callback(emulated.cut_power)
-    emulated.wait_until_up()
-    return emulated
+              "--url", backend.url(host=BROKER_HOST), cwd=folder)
+
+    def boot():
+        card = Path(tempfile.mkdtemp(dir=folder), "card.img")
+        output_of("cp", folder / "card.img", card)
+        emulated = Board(system, card)
+        lab.cleanup.callback(emulated.cut_power)
+        emulated.wait_until_up()
+        return emulated
+    return boot
 
 
 def board(lab):
-    emulated = boot(lab, "[command default]\nexec = /bin/sh\n")
+    backend = lab.backend()
+    emulated = provision(lab, backend, "[command default]\nexec = /bin/sh\n")()
 
     def blocks(count, line):
         before = card_bytes(emulated)
@@ -44,4 +51,4 @@ def board(lab):
         "resident": sum(map(int, re.findall(r"(?m)^Rss: +(\d+)", facts))),
         "of that, stack pages ever used": int(re.search(r"(?s)\[stack\].*?Rss: +(\d+)", facts)[1])})
     emulated.cut_power()
-    wear(lab, lambda config: boot(lab, config))
+    wear(lab, lambda config: provision(lab, backend, config))

@@ -3,16 +3,21 @@
 The journal's timer counts, so the messages go at their real rate. Each case therefore has a board
 of its own, and all of them run at once."""
 
+import base64
+import random
+import threading
 import time
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 from lab import BODY
-from virt import DRAIN, SERVICE, STATE_DIR
+from virt import DRAIN, STATE_DIR
 
 # At one message in 10 s, a segment grows by one step of zeros in this time.
 DURATION_S = 1200
 TRACING = "/sys/kernel/tracing"
+# Only starting a board takes much CPU time.
+STARTING = threading.Semaphore(5)
 
 Case = namedtuple("Case", "storage gap_s flags max_size", defaults=["", "64M"])
 CASES = [
@@ -46,25 +51,36 @@ def mount(board, storage):
     return card_bytes
 
 
-def blocks_for_a_message(board, case):
-    written_bytes = mount(board, case.storage)
-    send = f"tarry send {case.flags} {BODY.decode()}"
-    board.run(f"{SERVICE} restart; tarry send first; {DRAIN}; {send}; sleep 3")
+def send(board, case):
+    """UBIFS compresses what it writes, so the bodies are random."""
+    body = base64.b64encode(random.randbytes(len(BODY) * 3 // 4)).decode()
+    board.run(f"tarry send {case.flags} {body}")
+
+
+def blocks_for_a_message(boot, case):
+    with STARTING:
+        board = boot()
+        written_bytes = mount(board, case.storage)
+        board.run(f"tarry send first; {DRAIN}")
+    send(board, case)
+    time.sleep(3)
     before, start = written_bytes(board), time.monotonic()
     count = DURATION_S // case.gap_s
     for number in range(1, count + 1):
-        board.run(send)
+        send(board, case)
         time.sleep(max(0, start + number * case.gap_s - time.monotonic()))
     if not case.flags:
         board.run(DRAIN)
     return (written_bytes(board) - before) / 4096 / count
 
 
-def wear(lab, boot):
-    """`boot` is given a configuration, and returns a board that is up."""
-    boards = [boot(f"[spool]\nmax_size = {case.max_size}\n") for case in CASES]
+def wear(lab, provision):
+    """`provision` is given a configuration, and returns a function that boots a board with it."""
+    boots = {size: provision(f"[spool]\nmax_size = {size}\n")
+             for size in {case.max_size for case in CASES}}
     with ThreadPoolExecutor(len(CASES)) as pool:
-        blocks = dict(zip(CASES, pool.map(blocks_for_a_message, boards, CASES)))
+        counts = pool.map(lambda case: blocks_for_a_message(boots[case.max_size], case), CASES)
+        blocks = dict(zip(CASES, counts))
 
     def name(case):
         return f"{case.storage}, max_size = {case.max_size}, one in {case.gap_s} s {case.flags}"

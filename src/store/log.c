@@ -426,14 +426,14 @@ bool log_commit(struct log *log, struct error *error)
 
 void log_preallocate(struct log *log, uint32_t zeros_end)
 {
-    uint32_t end = log->written.position.offset;
+    uint32_t start = log->written.position.offset;
     if (!disk_overwrites_cheaply(log->last_file))
         return;
-    if (!zeros_write(log->last_file, end, zeros_end)) {
+    if (!zeros_write(log->last_file, start, zeros_end)) {
         discard_tail(log);
         return;
     }
-    log->size_bytes += zeros_end - end - zeros_left(log);
+    log->size_bytes += zeros_end - start - zeros_left(log);
     log->zeros_end = zeros_end;
 }
 

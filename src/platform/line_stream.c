@@ -65,7 +65,7 @@ static void take_byte(struct line_stream *stream, char byte, int64_t now_ms)
 {
     struct line *coming = &stream->coming;
     if (byte == '\n' || byte == '\r') {
-        if (coming->size) {
+        if (coming->size && !stream->is_skipping) {
             memcpy(stream->latest.bytes, coming->bytes, coming->size);
             stream->latest.size = coming->size;
             stream->latest_ms = now_ms;
@@ -75,7 +75,7 @@ static void take_byte(struct line_stream *stream, char byte, int64_t now_ms)
     } else if (coming->size == MAX_LINE_BYTES) {
         stream->had_long_line = true;
         start_line(stream, true);
-    } else if (!stream->is_skipping) {
+    } else {
         coming->bytes[coming->size++] = byte;
     }
 }

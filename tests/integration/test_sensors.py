@@ -206,7 +206,13 @@ def test_a_fifo_takes_lines_from_one_writer_after_another(device, telemetry):
     os.write(held, b"end of a line\nstart of one")
     device.configure("schedule piped", every="100ms", stream="fifo", timeout="500ms")
     device.configure("schedule plain", every="1h", stream="plain")
+    device.configure("schedule endless", every="1h", stream="/dev/zero", timeout="100ms")
     device.start()
+    device.wait_for_log("schedule endless: its line is longer than 4096 bytes")
+    del device.sections["schedule endless"]
+    device.configure("schedule piped")
+    reload_and_wait(device)
+    wait_until(lambda: len(readers(device)) == 2, "the end of the stream that was removed")
     device.wait_for_log("schedule piped: no new line has come within the timeout of 500ms")
     device.wait_for_log("plain is neither a device nor a FIFO")
     os.write(held, b" more\n")

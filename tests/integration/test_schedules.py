@@ -166,7 +166,7 @@ def test_an_aligned_schedule_runs_by_the_clock_and_not_at_the_start(device, tele
                      exec="echo 1")
     device.start()
     due_s = (int(time.time()) // 86400 + 1) * 86400 + 1800 + 2
-    set_clock(due_s - int(time.time()) - 4)
+    set_clock(due_s - int(time.time()) - 5)
     [arrival] = telemetry.wait(1)
     assert 0 <= arrival.headers["tarry-accepted"] - due_s * 1000 < 60_000
 

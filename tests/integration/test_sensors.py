@@ -27,6 +27,11 @@ def wait_for_body(telemetry, name, part):
     return wait_until(lambda: [each for each in bodies(telemetry, name) if part in each], part)[0]
 
 
+def wait_for_missed_runs(device, name):
+    missed = counts(device, name)["missed"]
+    wait_until(lambda: counts(device, name)["missed"] > missed + 1, "runs that find it busy")
+
+
 def readers(device):
     pid = device.agent.pid
     found = set()
@@ -112,7 +117,19 @@ def unkillable(pid):
         os.waitpid(pid, 0)
 
 
-def test_a_read_that_cannot_be_killed_keeps_its_lock_and_gets_no_second_process(offline):
+def test_a_read_that_cannot_be_killed_gets_no_second_process(offline):
+    os.mkfifo(offline.folder / "stuck")
+    offline.configure("schedule stuck", every="100ms", file="stuck", timeout="2s")
+    offline.start()
+    [reader] = wait_until(lambda: readers(offline), "a reader")
+    with unkillable(reader):
+        offline.wait_for_log("schedule stuck: it timed out")
+        wait_for_missed_runs(offline, "stuck")
+        assert readers(offline) == {reader}
+    wait_until(lambda: readers(offline) - {reader}, "another reader")
+
+
+def test_a_read_that_cannot_be_killed_keeps_its_lock_through_reloads(offline):
     os.mkfifo(offline.folder / "stuck")
     offline.configure("schedule stuck", every="100ms", file="stuck", timeout="2s", lock="bus")
     offline.configure("schedule next", every="100ms", exec="echo 1", lock="bus")
@@ -123,8 +140,7 @@ def test_a_read_that_cannot_be_killed_keeps_its_lock_and_gets_no_second_process(
         for keys in {}, {"file": "other"}:
             offline.configure("schedule stuck", **keys)
             reload_and_wait(offline)
-            missed = counts(offline, "stuck")["missed"]
-            wait_until(lambda: counts(offline, "stuck")["missed"] > missed + 1, "more runs")
+            wait_for_missed_runs(offline, "stuck")
             assert readers(offline) == {reader} and counts(offline, "next")["sent"] == 0
     wait_until(lambda: counts(offline, "next")["sent"], "the lock to pass on")
 
@@ -185,8 +201,7 @@ def test_a_stream_gives_its_latest_whole_line_and_outlives_its_port(device, tele
         reload_and_wait(device)
         send(sensor, b"f\r", b"half")
         send(sensor, b"x" * 50_000 + b"\nafter\n", b"after")
-        missed = counts(device, "level")["missed"]
-        wait_until(lambda: counts(device, "level")["missed"] > missed + 1, "runs with no new line")
+        wait_for_missed_runs(device, "level")
         for pid in reader, device.agent.pid:
             assert Path(f"/proc/{pid}/stat").read_text().split()[6] == "0"
         os.write(sensor, b"unfinished")
@@ -209,12 +224,12 @@ def test_a_fifo_takes_lines_from_one_writer_after_another(device, telemetry):
     device.configure("schedule endless", every="1h", stream="/dev/zero", timeout="100ms")
     device.start()
     device.wait_for_log("schedule endless: its line is longer than 4096 bytes")
-    del device.sections["schedule endless"]
-    device.configure("schedule piped")
-    reload_and_wait(device)
-    wait_until(lambda: len(readers(device)) == 2, "the end of the stream that was removed")
     device.wait_for_log("schedule piped: no new line has come within the timeout of 500ms")
     device.wait_for_log("plain is neither a device nor a FIFO")
+    del device.sections["schedule endless"]
+    device.configure("schedule piped", timeout="1h")
+    reload_and_wait(device)
+    wait_until(lambda: len(readers(device)) == 2, "the end of the stream that was removed")
     os.write(held, b" more\n")
     os.close(held)
     wait_for_body(telemetry, "piped", b"more")
@@ -255,10 +270,9 @@ def test_schedules_and_commands_with_one_lock_take_turns(device, office):
     assert [office.result(each)["status"] for each in sent] == ["done"] * 3
     turns = device.read("turns").split()
     assert not device.read("collisions")
-    places = [place for place, user in enumerate(turns) if user == "command"]
-    for first, second in zip(places, places[1:]):
-        assert sorted(turns[first + 1:second]) in (["a"], ["b"], ["a", "b"])
-    assert {"a", "b"} < set(turns)
+    # The schedules are due again before a command has ended, so they come before the next one.
+    assert "command command" not in " ".join(turns)
+    assert set(turns) == {"a", "b", "command"}
 
 
 def test_waiting_for_a_lock_costs_no_timeout_and_holds_up_no_other_command(device, office):

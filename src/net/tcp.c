@@ -4,6 +4,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+enum {
+    LARGEST_HEARTBEAT_BYTES = 37, /* in a record of TLS 1.2 */
+};
+
 void tcp_set_error(struct error *error, int cause)
 {
     bool is_unreachable = cause == ENETUNREACH || cause == EHOSTUNREACH;
@@ -23,21 +27,28 @@ static ssize_t socket_result(ssize_t count, struct error *error)
     return -1;
 }
 
-static void count_burst(struct tcp_socket *socket, bool is_read)
+static void count_read(struct tcp_socket *socket, size_t size)
 {
+    socket->read_bytes += size;
+    if (!socket->is_in_burst) {
+        socket->burst_count++;
+        socket->answer_count += socket->expects_answer;
+    }
+    socket->expects_answer = false;
+}
+
+static void count_write(struct tcp_socket *socket, size_t size)
+{
+    socket->written_bytes += size;
     socket->burst_count++;
-    socket->answer_count += socket->has_read_last != is_read;
-    socket->has_read_last = is_read;
+    socket->expects_answer = size > LARGEST_HEARTBEAT_BYTES;
 }
 
 ssize_t tcp_read(struct tcp_socket *socket, void *bytes, size_t size, struct error *error)
 {
     ssize_t count = recv(socket->fd, bytes, size, 0);
-    if (count > 0) {
-        socket->read_bytes += (uint64_t)count;
-        if (!socket->is_in_burst)
-            count_burst(socket, true);
-    }
+    if (count > 0)
+        count_read(socket, (size_t)count);
     socket->is_in_burst = count > 0;
     return socket_result(count, error);
 }
@@ -45,10 +56,8 @@ ssize_t tcp_read(struct tcp_socket *socket, void *bytes, size_t size, struct err
 ssize_t tcp_write(struct tcp_socket *socket, struct span bytes, struct error *error)
 {
     ssize_t count = send(socket->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    if (count > 0) {
-        socket->written_bytes += (uint64_t)count;
-        count_burst(socket, false);
-    }
+    if (count > 0)
+        count_write(socket, (size_t)count);
     /* A broker that has hung up may have said why. Report success, so that the caller goes on to
      * read that reason, and then the end of the stream. */
     if (count < 0 && (errno == EPIPE || errno == ECONNRESET))

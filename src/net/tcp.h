@@ -13,11 +13,11 @@ struct tcp_socket {
     bool is_ipv6;
     uint64_t written_bytes;
     uint64_t read_bytes;
-    /* A burst is one write, or all that is read without a wait. It is an answer if the burst before
-     * it went the other way. */
+    /* A burst is one write, or all that is read without a wait. It is an answer if it is read
+     * after a write that was more than a heartbeat. */
     uint64_t burst_count;
     uint64_t answer_count;
-    bool has_read_last;
+    bool expects_answer;
     bool is_in_burst;
 };
 

@@ -85,25 +85,36 @@ static void write_csv(const struct reading *reading, struct buffer *line, struct
     }
 }
 
-/* Parsers of line protocol disagree about a backslash in a name, and take a line that starts with
- * '#' for a comment. No escape works in all of them, so those two become '_'. */
+/* Line protocol has no escape for a backslash in a name. Parsers agree that it stands for itself
+ * before a letter or a digit. Elsewhere it could swallow a separator, so it becomes '_'. */
 static void add_influx_name(struct buffer *line, const char *name, const char *special)
 {
     for (; *name; name++) {
+        bool is_unsafe = name[0] == '\\' && !isalnum((unsigned char)name[1]);
         if (is_one_of(*name, special))
             buffer_add_byte(line, '\\');
-        buffer_add_byte(line, *name == '\\' || (*name == '#' && !line->size) ? '_' : *name);
+        buffer_add_byte(line, is_unsafe ? '_' : *name);
     }
+}
+
+static void add_influx_series(struct buffer *line, const struct reading *reading)
+{
+    const char *measurement = reading->schedule;
+    /* The line would be a comment, and parsers keep the backslash of "\#". */
+    if (*measurement == '#') {
+        buffer_add_byte(line, '_');
+        measurement++;
+    }
+    add_influx_name(line, measurement, ", ");
+    buffer_add_text(line, ",device=");
+    add_influx_name(line, reading->device, ",= ");
 }
 
 /* InfluxDB refuses a whole line in which one field has changed its type. So every number is a
  * float, and text goes under a name of its own. */
 static void write_influx(const struct reading *reading, struct buffer *line)
 {
-    add_influx_name(line, reading->schedule, ", ");
-    buffer_add_text(line, ",device=");
-    add_influx_name(line, reading->device, ",= ");
-
+    add_influx_series(line, reading);
     const char *separator = " ";
     for (size_t i = 0; i < reading->field_count; i++) {
         const struct reading_field *field = &reading->fields[i];

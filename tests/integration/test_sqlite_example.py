@@ -194,6 +194,36 @@ def test_an_agents_batches_through_the_manuals_ca_and_a_lost_link(root, backend,
     assert any(row["batch"] and row["batch"]["content_encoding"] == "gzip" for row in rows)
 
 
+@pytest.mark.once
+def test_it_reads_what_schedules_write_and_a_health_message_dates_it(consumer, device):
+    values = {"flow": 12.5, "valve": 'a "b", c=d'}
+    for name, value in values.items():
+        (device.folder / name).write_text(f"{value}\n")
+    fields = {f"field.{name}": device.folder / name for name in values}
+    for form in ["json", "csv", "influx"]:
+        device.configure(f"schedule {form}", every="1h", format=form, batch="1s", **fields)
+    device.configure("agent", clock="file:never")
+    consumer.start()
+    before_ms = now_ms()
+    device.start()
+    consumer.wait_for(3)
+    after_ms = now_ms()
+    rows = consumer.query("SELECT fields FROM readings WHERE is_estimate ORDER BY fields")
+    assert [json.loads(row[0]) for row in rows] == [
+        values, values, {"flow": 12.5, "valve_text": values["valve"]}]
+
+    device.stop()
+    for form in ["json", "csv", "influx"]:
+        del device.sections[f"schedule {form}"]
+    device.configure("schedule health", every="1h", status="yes")
+    device.configure("agent", clock="trusted")
+    device.start()
+    wait_until(lambda: consumer.query("SELECT * FROM readings WHERE type = 'tarry-health'"), "it")
+    rows = consumer.query("SELECT time_ms, is_estimate FROM readings WHERE seq <= 3")
+    assert [(before_ms <= time_ms <= after_ms, is_estimate) for time_ms, is_estimate in rows] == [
+        (True, 0)] * 3
+
+
 @pytest.mark.slow
 @pytest.mark.once
 def test_it_and_listen_outlive_a_restart_of_the_broker(root, make_broker, make_device):

@@ -112,7 +112,8 @@ int64_t results_due_ms(const struct results *results)
                                                                      : INT64_MAX;
 }
 
-/* Adds answers to the spool's batch, and lists their commands. Returns false if one has failed. */
+/* Adds answers to the spool's transaction, and lists their commands. Returns false if one has
+ * failed. */
 static bool spool_answers(struct results *results, uint64_t serials[RESULTS_IN_A_TURN],
                           size_t *count)
 {

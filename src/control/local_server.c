@@ -309,12 +309,12 @@ static bool enqueue_diverted(struct local_server *server, struct error *error)
 {
     if (server->diverted.failed)
         return FAIL_MEMORY(error);
-    const struct drop_batch batch = {
+    const struct drop_group group = {
         .requests = buffer_span(&server->diverted),
         .count = server->diverted_count,
         .accepted = timekeeper_now(server->services.timekeeper),
     };
-    return importer_enqueue(server->services.importer, &batch, error);
+    return importer_enqueue(server->services.importer, &group, error);
 }
 
 static void store_diverted(struct local_server *server, struct client *client)

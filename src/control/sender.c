@@ -12,7 +12,7 @@
 
 enum {
     /* What a socket takes in one write, so that all of it shares one sync. */
-    BATCH_BYTES = 192 * 1024,
+    GROUP_BYTES = 192 * 1024,
 };
 
 struct sender sender_open(const struct config *config)
@@ -46,8 +46,8 @@ bool sender_add(struct sender *sender, const struct message *message, struct err
 
 bool sender_is_full(const struct sender *sender)
 {
-    /* The drop folder takes a batch whole or not at all, so it stays a small part of the cap. */
-    return sender->requests.size >= BATCH_BYTES ||
+    /* The drop folder takes a group whole or not at all, so it stays a small part of the cap. */
+    return sender->requests.size >= GROUP_BYTES ||
            sender->requests.size >= (uint64_t)sender->config->spool.max_size_bytes / 64;
 }
 
@@ -71,7 +71,7 @@ static void mark_accepted(struct sender *sender, size_t count)
 static bool offer_to_agent(struct sender *sender, struct error *error)
 {
     const char *path = sender->config->socket;
-    /* A socket that is readable between batches has been closed. The agent has restarted, or has
+    /* A socket that is readable between groups has been closed. The agent has restarted, or has
      * given the place to another client. */
     if (sender->socket >= 0 && poller_await(sender->socket, POLLIN, 0))
         file_close(&sender->socket);
@@ -104,7 +104,7 @@ static bool offer_to_agent(struct sender *sender, struct error *error)
 static bool leave_in_drop_folder(struct sender *sender, struct error *error)
 {
     const struct config *config = sender->config;
-    const struct drop_batch batch = {
+    const struct drop_group group = {
         .requests = buffer_span(&sender->requests),
         .count = sender->request_count,
         .accepted = timekeeper_now_stateless(&config->clock),
@@ -112,7 +112,7 @@ static bool leave_in_drop_folder(struct sender *sender, struct error *error)
     struct state_dir state;
     bool left = state_dir_open(&state, config, STATE_FOR_SENDER, error);
     if (left)
-        left = drop_put(&state, config, &batch, NULL, error);
+        left = drop_put(&state, config, &group, NULL, error);
     state_dir_close(&state);
     if (left)
         mark_accepted(sender, sender->request_count);

@@ -1,7 +1,7 @@
 /* The drop folder is where senders leave messages while the agent is down. This module reads and
  * makes the names of its files.
  *
- * Each batch of messages has a turn, which is its place in the order of import. A file has batches
+ * Each group of messages has a turn, which is its place in the order of import. A file has groups
  * of one user, and its name says all that is committed: the turns, the number of records, and how
  * many of them are imported. A rename is therefore the one step that changes a file, and of two
  * processes that try it at once, only one succeeds.
@@ -27,10 +27,10 @@ enum {
 
 struct drop_file {
     /* These two identify the file, whatever its name. */
-    uint64_t turn; /* of its first batch */
+    uint64_t turn; /* of its first group */
     uint32_t salt;
 
-    uint32_t turn_span; /* its last batch's turn minus its first's */
+    uint32_t turn_span; /* its last group's turn minus its first's */
     uint32_t count;
     uint32_t imported_count;
     uint32_t end_offset; /* where the next record goes; 0 if the file takes no more */

@@ -17,13 +17,13 @@ enum {
     DAMAGE_BYTES_IN_A_STEP = 128 * 1024,
 };
 
-uint64_t drop_record_most_bytes(const struct drop_batch *batch)
+uint64_t drop_record_most_bytes(const struct drop_group *group)
 {
-    return (uint64_t)batch->requests.size + batch->count * RECORD_GROWTH_BYTES;
+    return (uint64_t)group->requests.size + group->count * RECORD_GROWTH_BYTES;
 }
 
 /* Writes the request at the start of `rest->requests` as a record, and moves past both. */
-static bool write_record(int fd, struct drop_file *file, struct drop_batch *rest,
+static bool write_record(int fd, struct drop_file *file, struct drop_group *rest,
                          struct buffer *head)
 {
     struct request request;
@@ -47,9 +47,9 @@ static bool write_record(int fd, struct drop_file *file, struct drop_batch *rest
     return true;
 }
 
-bool drop_record_write_batch(int fd, struct drop_file *file, const struct drop_batch *batch)
+bool drop_record_write_group(int fd, struct drop_file *file, const struct drop_group *group)
 {
-    struct drop_batch rest = *batch;
+    struct drop_group rest = *group;
     struct buffer head = {0};
     bool is_written = true;
     while (is_written && rest.requests.size)

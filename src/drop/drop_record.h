@@ -8,17 +8,17 @@
 #include "store/segment.h"
 
 /* Messages that are accepted together. */
-struct drop_batch {
+struct drop_group {
     struct span requests; /* of the local protocol */
     size_t count;
     struct instant accepted;
 };
 
-/* Returns the most that the batch can take in a file. */
-uint64_t drop_record_most_bytes(const struct drop_batch *batch);
-/* Writes the batch at the file's end, as its last turn, and updates its count and its end. Nothing
+/* Returns the most that the group can take in a file. */
+uint64_t drop_record_most_bytes(const struct drop_group *group);
+/* Writes the group at the file's end, as its last turn, and updates its count and its end. Nothing
  * is left after that end. A failure sets errno. */
-bool drop_record_write_batch(int fd, struct drop_file *file, const struct drop_batch *batch);
+bool drop_record_write_group(int fd, struct drop_file *file, const struct drop_group *group);
 
 /* Returns a search for the records that are not yet imported. The file is open as `fd`. */
 struct segment_search drop_record_search(const struct drop_file *file, int fd,

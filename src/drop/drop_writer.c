@@ -16,8 +16,8 @@ enum {
 struct writer {
     const struct state_dir *state;
     const struct config *config;
-    const struct drop_batch *batch;
-    uint64_t batch_bytes; /* at the most */
+    const struct drop_group *group;
+    uint64_t group_bytes; /* at the most */
     uint64_t max_size_bytes;
     struct drop_tally *tally;
     bool has_tally;
@@ -63,7 +63,7 @@ static void add_lane_size(void *context, const char *name)
     spool->size_bytes += lane.size_bytes;
 }
 
-/* `tally` is the folder as it would be with the batch. */
+/* `tally` is the folder as it would be with the group. */
 static bool check_room(const struct writer *writer, const struct drop_tally *tally,
                        struct error *error)
 {
@@ -91,7 +91,7 @@ static void note_growth(struct drop_tally *tally, const struct drop_file *file, 
 static bool check_room_to_grow(const struct writer *writer, uint64_t old_bytes, struct error *error)
 {
     struct drop_tally grown = *writer->tally;
-    note_growth(&grown, &writer->tally->own, old_bytes, old_bytes + writer->batch_bytes);
+    note_growth(&grown, &writer->tally->own, old_bytes, old_bytes + writer->group_bytes);
     return check_room(writer, &grown, error);
 }
 
@@ -101,11 +101,11 @@ static uint64_t next_turn(const struct drop_tally *tally)
     return tally->last_turn < DROP_LAST_TURN ? tally->last_turn + 1 : DROP_LAST_TURN;
 }
 
-/* Adds the batch to the file that is open as `fd` and is named `name`. Sets errno. */
+/* Adds the group to the file that is open as `fd` and is named `name`. Sets errno. */
 static bool write_and_commit(struct writer *writer, int fd, const char *name, struct drop_file file)
 {
     uint32_t old_bytes = file.end_offset;
-    if (!drop_record_write_batch(fd, &file, writer->batch) || !disk_sync(fd))
+    if (!drop_record_write_group(fd, &file, writer->group) || !disk_sync(fd))
         return false;
     uint32_t size_bytes = file.end_offset;
     if (size_bytes >= file_limit_bytes(writer))
@@ -114,14 +114,14 @@ static bool write_and_commit(struct writer *writer, int fd, const char *name, st
     if (!drop_file_rename(folder, name, &file))
         return false;
     if (!disk_sync_folder(folder)) {
-        /* The sender is told of a failure, so the batch must not be sent. */
+        /* The sender is told of a failure, so the group must not be sent. */
         int cause = errno;
         disk_rename(folder, file.name, name);
         errno = cause;
         return false;
     }
     note_growth(writer->tally, &file, old_bytes, size_bytes);
-    writer->tally->message_count += writer->batch->count;
+    writer->tally->message_count += writer->group->count;
     return true;
 }
 
@@ -129,7 +129,7 @@ static bool fits_own_file(const struct writer *writer)
 {
     const struct drop_tally *tally = writer->tally;
     return tally->own.end_offset && drop_tally_own_is_recent(tally) &&
-           tally->own.end_offset + writer->batch_bytes <= file_limit_bytes(writer) &&
+           tally->own.end_offset + writer->group_bytes <= file_limit_bytes(writer) &&
            next_turn(tally) - tally->own.turn <= DROP_MAX_TURN_SPAN;
 }
 
@@ -139,7 +139,7 @@ static bool add_to_own_file(struct writer *writer)
     int folder = writer->state->drop;
     const struct drop_file own = writer->tally->own;
     int fd = disk_open(folder, own.name, DISK_AMEND);
-    /* Another user may have taken the name since the survey, and could then alter the batch. */
+    /* Another user may have taken the name since the survey, and could then alter the group. */
     if (fd < 0 || disk_examine(fd, "").owner != disk_owner_of_new_files(folder)) {
         disk_close(&fd);
         return false;
@@ -163,7 +163,7 @@ static bool fill_draft(struct writer *writer, int fd, const char *name, struct e
 {
     /* The empty draft gets its size at once, so senders without the lock see each other's claims.
      */
-    if (fd < 0 || !disk_truncate(fd, writer->batch_bytes))
+    if (fd < 0 || !disk_truncate(fd, writer->group_bytes))
         return fail_to_write(writer, error);
     bool has_room = writer->has_tally
                         ? check_room_to_grow(writer, 0, error)
@@ -202,19 +202,19 @@ static bool put_under_lock(struct writer *writer, struct error *error)
 }
 
 bool drop_put(const struct state_dir *state, const struct config *config,
-              const struct drop_batch *batch, struct drop_tally *known, struct error *error)
+              const struct drop_group *group, struct drop_tally *known, struct error *error)
 {
     struct drop_tally measured;
     struct writer writer = {
         .state = state,
         .config = config,
-        .batch = batch,
-        .batch_bytes = drop_record_most_bytes(batch),
+        .group = group,
+        .group_bytes = drop_record_most_bytes(group),
         .max_size_bytes = (uint64_t)config->spool.max_size_bytes,
         .tally = known ? known : &measured,
         .has_tally = known != NULL,
     };
-    if (2 * writer.batch_bytes > spool_hard_limit(writer.max_size_bytes))
+    if (2 * writer.group_bytes > spool_hard_limit(writer.max_size_bytes))
         return FAIL(error, ERROR_BAD_DATA,
                     "with the agent down, a message has to be under half of max_size, which is %s",
                     units_format_size(config->spool.max_size_bytes).text);

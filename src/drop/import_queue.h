@@ -14,11 +14,11 @@ struct import_place {
 };
 
 /* The importer fills these in. What lies between the file's `imported_count` and `reached` is in
- * the spool's open batch. */
+ * the spool's open transaction. */
 struct import_entry {
     struct drop_file file;
     struct import_place reached;
-    uint32_t taken_count; /* of the records in that batch. The others are lost to damage */
+    uint32_t taken_count; /* of the records in that transaction. The others are lost to damage */
     bool is_removed;
 };
 

@@ -212,7 +212,7 @@ static bool import_some(struct importer *importer, struct error *error)
     }
 
     enum import_result result =
-        import_batch_run(&importer->services, &importer->queue, &importer->read_fault, error);
+        import_step_run(&importer->services, &importer->queue, &importer->read_fault, error);
     importer->needs_survey = result == IMPORT_NEEDS_SURVEY;
     record_progress(importer);
     report_size(importer);
@@ -238,13 +238,13 @@ bool importer_step(struct importer *importer, const struct poller *poller)
     return false;
 }
 
-bool importer_enqueue(struct importer *importer, const struct drop_batch *batch,
+bool importer_enqueue(struct importer *importer, const struct drop_group *group,
                       struct error *error)
 {
     if (importer->arrived_turn > importer->tally.last_turn)
         importer->tally.last_turn = importer->arrived_turn;
     bool is_put =
-        drop_put(importer->state, importer->services.config, batch, &importer->tally, error);
+        drop_put(importer->state, importer->services.config, group, &importer->tally, error);
     report_size(importer);
     importer_notice_files(importer);
     return is_put;

@@ -6,7 +6,7 @@
 #define TARRY_DROP_IMPORTER_H
 
 #include "drop/drop_writer.h"
-#include "drop/import_batch.h"
+#include "drop/import_step.h"
 #include "platform/poller.h"
 #include "runtime/backoff.h"
 #include "runtime/trouble_log.h"
@@ -49,8 +49,8 @@ bool importer_is_surveying(const struct importer *importer);
 /* Whether messages wait that are about to reach the spool, with no pause in their way. */
 bool importer_is_busy(const struct importer *importer);
 
-/* Durably puts a batch behind the messages that wait, to keep their order. */
-bool importer_enqueue(struct importer *importer, const struct drop_batch *batch,
+/* Durably puts a group behind the messages that wait, to keep their order. */
+bool importer_enqueue(struct importer *importer, const struct drop_group *group,
                       struct error *error);
 
 #endif

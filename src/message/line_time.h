@@ -5,11 +5,6 @@
 
 #include "message/message.h"
 
-enum {
-    /* The most that a time and a newline add to a line, in any format. */
-    LINE_TIME_MOST_BYTES = 56,
-};
-
 /* Adds what comes before the first line, which only CSV has. */
 void line_time_add_header(struct buffer *out, const struct message *message, bool has_date);
 /* Adds the line with its time and a newline. Without `time.wall_ms`, it gets the uptime. */

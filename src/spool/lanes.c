@@ -242,8 +242,8 @@ void lanes_save_if_due(struct lanes *lanes, int64_t now_ms)
 
 void lanes_begin(struct lanes *lanes)
 {
-    assert(!lanes->is_in_batch);
-    lanes->is_in_batch = true;
+    assert(!lanes->is_in_transaction);
+    lanes->is_in_transaction = true;
 }
 
 static uint64_t next_seq(const struct lanes *lanes, enum target target)
@@ -258,7 +258,7 @@ static uint64_t next_seq(const struct lanes *lanes, enum target target)
 bool lanes_append(struct lanes *lanes, struct message *message, struct span head, unsigned number,
                   struct error *error)
 {
-    assert(lanes->is_in_batch);
+    assert(lanes->is_in_transaction);
     if (!message->seq)
         message->seq = next_seq(lanes, message->target);
     struct log *log = &lanes->logs[number];
@@ -278,7 +278,7 @@ bool lanes_append(struct lanes *lanes, struct message *message, struct span head
 
 bool lanes_commit(struct lanes *lanes, struct error *error)
 {
-    assert(lanes->is_in_batch);
+    assert(lanes->is_in_transaction);
     bool is_durable = true;
     for (unsigned number = 0; number < LOG_COUNT; number++) {
         if (!log_commit(&lanes->logs[number], error)) {
@@ -291,6 +291,6 @@ bool lanes_commit(struct lanes *lanes, struct error *error)
             report("spool: the disk takes messages again");
     }
     lanes->has_appended = false;
-    lanes->is_in_batch = false;
+    lanes->is_in_transaction = false;
     return is_durable;
 }

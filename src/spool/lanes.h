@@ -50,8 +50,8 @@ struct lanes {
     uint32_t segment_bytes;
     int64_t save_due_ms; /* 0 while there is nothing to save */
     int64_t save_pause_ms;
-    bool is_in_batch;
-    bool has_appended;           /* in this batch */
+    bool is_in_transaction;
+    bool has_appended;           /* in this transaction */
     struct trouble_log troubles; /* of the disk. An outage ends with the next good commit */
 };
 

@@ -316,7 +316,7 @@ static bool store_checkpoint(struct log *log, struct log_position cursor)
 /* A sync that has failed cannot be tried again, because Linux may have marked the pages clean. So
  * the unsynced records are thrown away. A new segment reuses their indexes, and overrides whatever
  * is left of them in this one. */
-static bool sync_batch(struct log *log)
+static bool sync_written(struct log *log)
 {
     if (log->written.position.index == log->synced.position.index)
         return true;
@@ -326,19 +326,19 @@ static bool sync_batch(struct log *log)
         log->unsaved = true;
         return true;
     }
-    log->batch_errno = errno;
+    log->commit_errno = errno;
     log->written = log->synced;
     if (disk_truncate(log->last_file, log->synced.position.offset))
         disk_sync(log->last_file);
     close_last_segment(log);
     survey_folder(log, 0, NULL);
-    errno = log->batch_errno;
+    errno = log->commit_errno;
     return false;
 }
 
 static bool start_segment(struct log *log)
 {
-    if (!sync_batch(log))
+    if (!sync_written(log))
         return false;
     close_last_segment(log);
     /* The folder is made and opened again, in case somebody has removed it. */
@@ -416,9 +416,9 @@ bool log_append(struct log *log, uint64_t serial, struct span head, struct span 
 
 bool log_commit(struct log *log, struct error *error)
 {
-    sync_batch(log);
-    errno = log->batch_errno;
-    log->batch_errno = 0;
+    sync_written(log);
+    errno = log->commit_errno;
+    log->commit_errno = 0;
     if (errno)
         return FAIL_ERRNO(error, ERROR_IO, "cannot sync %s", log->name);
     return true;
@@ -576,7 +576,7 @@ uint64_t log_drop_oldest(struct log *log, uint64_t tombstone_count)
 {
     uint64_t first = log->cursor.index;
     struct segment found[2];
-    sync_batch(log);
+    sync_written(log);
     if (!find_oldest(log, found))
         return 0;
     log->tombstone_count -= tombstone_count;

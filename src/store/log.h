@@ -50,7 +50,7 @@ struct log {
     int last_file;
     uint32_t zeros_end; /* the offset up to which `last` was filled with zeros, or 0 */
     bool entries_are_durable;
-    int batch_errno; /* why records written since the last commit were thrown away */
+    int commit_errno; /* why records written since the last commit were thrown away */
 
     struct checkpoint checkpoint;
     bool unsaved;

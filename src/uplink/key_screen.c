@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    PROBES_IN_A_BATCH = LOGIN_MAX_CHANNELS + 1 - FIRST_PROBE_CHANNEL,
+    PROBES_IN_A_GROUP = LOGIN_MAX_CHANNELS + 1 - FIRST_PROBE_CHANNEL,
     /* Someone may change the permissions. */
     VERDICTS_LAST_MS = 10000,
 };
@@ -16,14 +16,14 @@ struct probe {
     enum key_verdict verdict;
 };
 
-struct probe_batch {
+struct probe_group {
     unsigned count;
-    struct probe probes[PROBES_IN_A_BATCH]; /* in the order of their channels */
+    struct probe probes[PROBES_IN_A_GROUP]; /* in the order of their channels */
 };
 
-struct probe_batches {
-    struct probe_batch latest;
-    struct probe_batch earlier;
+struct probe_groups {
+    struct probe_group latest;
+    struct probe_group earlier;
 };
 
 void key_screen_open(struct key_screen *screen, struct connection *connection)
@@ -33,7 +33,7 @@ void key_screen_open(struct key_screen *screen, struct connection *connection)
 
 void key_screen_close(struct key_screen *screen)
 {
-    free(screen->batches);
+    free(screen->groups);
 }
 
 bool key_screen_is_busy(const struct key_screen *screen)
@@ -52,11 +52,11 @@ static uint32_t checksum_of(const char *exchange, struct span key)
     return binary_crc32(binary_crc32(0, span_of(exchange)), key);
 }
 
-static enum key_verdict find_verdict(const struct probe_batch *batch, uint32_t checksum)
+static enum key_verdict find_verdict(const struct probe_group *group, uint32_t checksum)
 {
-    for (unsigned i = 0; i < batch->count; i++)
-        if (batch->probes[i].checksum == checksum)
-            return batch->probes[i].verdict;
+    for (unsigned i = 0; i < group->count; i++)
+        if (group->probes[i].checksum == checksum)
+            return group->probes[i].verdict;
     return KEY_UNKNOWN;
 }
 
@@ -66,20 +66,20 @@ enum key_verdict key_screen_verdict(const struct key_screen *screen, const char 
     if (!has_verdicts(screen))
         return KEY_UNKNOWN;
     uint32_t checksum = checksum_of(exchange, key);
-    enum key_verdict verdict = find_verdict(&screen->batches->latest, checksum);
-    return verdict != KEY_UNKNOWN ? verdict : find_verdict(&screen->batches->earlier, checksum);
+    enum key_verdict verdict = find_verdict(&screen->groups->latest, checksum);
+    return verdict != KEY_UNKNOWN ? verdict : find_verdict(&screen->groups->earlier, checksum);
 }
 
-bool key_screen_start_batch(struct key_screen *screen)
+bool key_screen_start_group(struct key_screen *screen)
 {
-    if (!screen->batches)
-        screen->batches = calloc(1, sizeof *screen->batches);
-    if (!screen->batches)
+    if (!screen->groups)
+        screen->groups = calloc(1, sizeof *screen->groups);
+    if (!screen->groups)
         return false;
     if (!has_verdicts(screen))
-        screen->batches->latest.count = 0;
-    screen->batches->earlier = screen->batches->latest;
-    screen->batches->latest.count = 0;
+        screen->groups->latest.count = 0;
+    screen->groups->earlier = screen->groups->latest;
+    screen->groups->latest.count = 0;
     return true;
 }
 
@@ -108,13 +108,13 @@ bool key_screen_probe(struct key_screen *screen, const char *exchange, struct sp
 {
     if (key_screen_verdict(screen, exchange, key) != KEY_UNKNOWN)
         return true;
-    struct probe_batch *batch = &screen->batches->latest;
-    uint16_t channel = (uint16_t)(FIRST_PROBE_CHANNEL + batch->count);
+    struct probe_group *group = &screen->groups->latest;
+    uint16_t channel = (uint16_t)(FIRST_PROBE_CHANNEL + group->count);
     if (!connection_has_channel(screen->connection, channel) ||
         !connection_has_room(screen->connection))
         return false;
     send_probe(screen->connection, channel, exchange, key);
-    batch->probes[batch->count++] =
+    group->probes[group->count++] =
         (struct probe){.checksum = checksum_of(exchange, key), .verdict = KEY_BEING_PROBED};
     screen->unanswered_count++;
     return true;
@@ -123,9 +123,9 @@ bool key_screen_probe(struct key_screen *screen, const char *exchange, struct sp
 void key_screen_take(struct key_screen *screen, const struct frame *frame)
 {
     unsigned place = (unsigned)(frame->channel - FIRST_PROBE_CHANNEL);
-    if (!key_screen_is_busy(screen) || place >= screen->batches->latest.count)
+    if (!key_screen_is_busy(screen) || place >= screen->groups->latest.count)
         return;
-    struct probe *probe = &screen->batches->latest.probes[place];
+    struct probe *probe = &screen->groups->latest.probes[place];
     if (frame->method == AMQP_CHANNEL_CLOSE_METHOD) {
         const amqp_channel_close_t *close = frame->fields;
         if (close->reply_code == AMQP_ACCESS_REFUSED)

@@ -5,7 +5,7 @@
  * an empty message in a transaction that is never committed: the broker checks it, but no queue
  * gets it. A probe's channel is closed straight after it, by the broker if the key is forbidden.
  *
- * Probes go in batches, and the verdicts of the last two batches are kept for a short time. A wrong
+ * Probes go in groups, and the verdicts of the last two groups are kept for a short time. A wrong
  * verdict loses nothing. It sends a message to its retry lane, or lets it close its channel. */
 #ifndef TARRY_UPLINK_KEY_SCREEN_H
 #define TARRY_UPLINK_KEY_SCREEN_H
@@ -19,11 +19,11 @@ enum key_verdict {
     KEY_FORBIDDEN,
 };
 
-struct probe_batches;
+struct probe_groups;
 
 struct key_screen {
     struct connection *connection;
-    struct probe_batches *batches; /* NULL until the first batch */
+    struct probe_groups *groups; /* NULL until the first group */
     unsigned unanswered_count;
     int64_t valid_until_ms;
 };
@@ -37,8 +37,8 @@ enum key_verdict key_screen_verdict(const struct key_screen *screen, const char 
                                     struct span key);
 
 /* The screen must not be busy. Returns false if there is no memory. */
-bool key_screen_start_batch(struct key_screen *screen);
-/* Sends a probe, unless the key has one. Returns false if the batch can take no more. */
+bool key_screen_start_group(struct key_screen *screen);
+/* Sends a probe, unless the key has one. Returns false if the group can take no more. */
 bool key_screen_probe(struct key_screen *screen, const char *exchange, struct span key);
 /* Takes a frame of any channel from FIRST_PROBE_CHANNEL on. */
 void key_screen_take(struct key_screen *screen, const struct frame *frame);

@@ -252,7 +252,7 @@ static bool probe_key(void *context, const struct message *message)
                                            timekeeper_now(publisher->services.timekeeper));
     bool is_next = !key_screen_is_busy(screen);
     if (is_next && (key_screen_verdict(screen, exchange.text, message->key) != KEY_UNKNOWN ||
-                    !key_screen_start_batch(screen)))
+                    !key_screen_start_group(screen)))
         return false;
     return key_screen_probe(screen, exchange.text, message->key);
 }

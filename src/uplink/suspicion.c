@@ -5,7 +5,7 @@
 enum {
     CLOSES_BEFORE_SINGLE_FLIGHTS = 3,
     CLOSES_WITHOUT_A_PAUSE = 16,
-    /* Screening costs a round trip for each batch, so a lone forbidden key gets only one. */
+    /* Screening costs a round trip for each group, so a lone forbidden key gets only one. */
     SCREENED_FOR_EACH_KEY = 32,
 };
 

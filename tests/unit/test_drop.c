@@ -136,7 +136,7 @@ TEST(what_the_agent_takes_during_an_import_goes_behind_it)
         assert_true(rig_leave(100, 1));
     import_step();
     while (importer_waiting_count(&rig.importer)) {
-        for (int batch = 0; batch < 20; batch++)
+        for (int group = 0; group < 20; group++)
             assert_true(rig_leave(1, RIG_AGENT));
         assert_in_range(count_files(), 1, 5);
         import_step();

@@ -83,7 +83,7 @@ TEST(damage_takes_only_the_records_that_it_touches_and_is_counted)
         assert_int_equal(rig_drain(), damaged);
         assert_int_equal(rig_total(COUNT_DAMAGED), damaged);
 
-        /* One batch may go to a file that has gone under the agent, and is then refused. */
+        /* One group may go to a file that has gone under the agent, and is then refused. */
         unsigned refused_count = 0;
         while (rig.sent_count < 160)
             refused_count += rig_send(10) != 10;

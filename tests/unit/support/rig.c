@@ -193,15 +193,15 @@ unsigned rig_leave(unsigned count, unsigned user)
         make(&made, rig.sent_count++);
         request_add_send(&requests, &made.message);
     }
-    const struct drop_batch batch = {
+    const struct drop_group group = {
         .requests = buffer_span(&requests),
         .count = count,
         .accepted = timekeeper_now(&rig.timekeeper),
     };
     uid_t caller = disk.user;
     disk.user = user;
-    bool accepted = user == RIG_AGENT ? importer_enqueue(&rig.importer, &batch, &rig.error)
-                                      : drop_put(&rig.state, &rig.config, &batch, NULL, &rig.error);
+    bool accepted = user == RIG_AGENT ? importer_enqueue(&rig.importer, &group, &rig.error)
+                                      : drop_put(&rig.state, &rig.config, &group, NULL, &rig.error);
     disk.user = caller;
     accepted = accepted && !disk.is_off;
     buffer_free(&requests);

@@ -61,9 +61,9 @@ void rig_start(void);
 
 /* These three return how many were accepted. */
 unsigned rig_send(unsigned count);
-/* Leaves one batch in the drop folder, as that user. */
+/* Leaves one group in the drop folder, as that user. */
 unsigned rig_leave(unsigned count, unsigned user);
-/* Leaves that many small batches as two users, and imports them. */
+/* Leaves that many small groups as two users, and imports them. */
 unsigned rig_drop(unsigned count);
 void rig_import(void);
 /* Returns NULL for a message that nobody sent. It compares the id, key, body, target and `seq`. */

@@ -1,7 +1,7 @@
 /* Reads the next records of the drop folder into the spool, as many as one turn of the loop should,
  * and makes them durable there. It changes no file of the drop folder. */
-#ifndef TARRY_DROP_IMPORT_BATCH_H
-#define TARRY_DROP_IMPORT_BATCH_H
+#ifndef TARRY_DROP_IMPORT_STEP_H
+#define TARRY_DROP_IMPORT_STEP_H
 
 #include "drop/import_queue.h"
 #include "spool/spool.h"
@@ -21,8 +21,8 @@ enum import_result {
 };
 
 /* Whatever the result, each entry's `reached` is afterwards what is durable in the spool. */
-enum import_result import_batch_run(const struct import_services *services,
-                                    struct import_queue *queue, struct read_fault *read_fault,
-                                    struct error *error);
+enum import_result import_step_run(const struct import_services *services,
+                                   struct import_queue *queue, struct read_fault *read_fault,
+                                   struct error *error);
 
 #endif

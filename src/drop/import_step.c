@@ -1,4 +1,4 @@
-#include "drop/import_batch.h"
+#include "drop/import_step.h"
 
 #include "drop/drop_record.h"
 #include "runtime/report.h"
@@ -12,7 +12,7 @@ enum {
     FILE_EFFORT = 8192,
 };
 
-struct batch {
+struct step {
     const struct import_services *services;
     struct read_fault *read_fault;
     uint64_t effort;
@@ -32,42 +32,42 @@ static bool import_message(const struct import_services *services, struct messag
     return true;
 }
 
-static bool take_record(struct batch *batch, struct import_entry *entry,
+static bool take_record(struct step *step, struct import_entry *entry,
                         const struct segment_search *found, struct error *error)
 {
     struct message message;
     if (found->is_tombstone) {
-        counters_add(batch->services->counters, COUNT_CANCELLED, 1);
+        counters_add(step->services->counters, COUNT_CANCELLED, 1);
         entry->taken_count++;
-    } else if (drop_record_decode(buffer_span(&batch->record), found, &message)) {
-        if (!import_message(batch->services, &message, error))
+    } else if (drop_record_decode(buffer_span(&step->record), found, &message)) {
+        if (!import_message(step->services, &message, error))
             return false;
         entry->taken_count++;
     }
     return true;
 }
 
-static bool take_records(struct batch *batch, struct import_entry *entry,
+static bool take_records(struct step *step, struct import_entry *entry,
                          struct segment_search *search, uint64_t last_turn, struct error *error)
 {
     struct import_place *reached = &entry->reached;
-    while (batch->effort < EFFORT_IN_A_TURN && reached->turn <= last_turn) {
-        enum drop_record_result result = drop_record_read(search, &batch->record);
+    while (step->effort < EFFORT_IN_A_TURN && reached->turn <= last_turn) {
+        enum drop_record_result result = drop_record_read(search, &step->record);
         if (result == DROP_RECORD_FAILED) {
-            read_fault_note(batch->read_fault, entry->file.salt, batch->services->folder);
+            read_fault_note(step->read_fault, entry->file.salt, step->services->folder);
             return FAIL_ERRNO(error, ERROR_IO, "cannot read a file");
         }
         if (result == DROP_RECORD_FOUND)
             reached->turn = drop_record_turn(&entry->file, search);
         if (result == DROP_RECORD_FOUND && reached->turn <= last_turn) {
-            if (!take_record(batch, entry, search, error))
+            if (!take_record(step, entry, search, error))
                 return false;
-            segment_pass_record(search, batch->record.size);
+            segment_pass_record(search, step->record.size);
         }
-        batch->effort += RECORD_EFFORT + search->offset - reached->offset;
+        step->effort += RECORD_EFFORT + search->offset - reached->offset;
         /* A search through damage may read far ahead of where it ends. */
         if (result == DROP_RECORD_NOT_YET)
-            batch->effort = EFFORT_IN_A_TURN;
+            step->effort = EFFORT_IN_A_TURN;
         reached->offset = search->offset;
         reached->index =
             result == DROP_RECORD_NONE_LEFT ? entry->file.count : (uint32_t)search->index;
@@ -84,47 +84,47 @@ static bool is_beyond_opening(const struct segment_search *search)
     return errno == ELOOP || errno == EACCES || errno == ENXIO || segment_error_is_damage(search);
 }
 
-static enum import_result take_from_file(struct batch *batch, struct import_entry *entry,
+static enum import_result take_from_file(struct step *step, struct import_entry *entry,
                                          uint64_t last_turn, struct error *error)
 {
-    const struct import_services *services = batch->services;
+    const struct import_services *services = step->services;
     int fd = disk_open(services->folder, entry->file.name, DISK_READ_FOREIGN);
     struct segment_search search = drop_record_search(&entry->file, fd, &services->config->spool);
     search.offset = entry->reached.offset;
     search.index = entry->reached.index;
-    search.skip_unreadable = read_fault_is_damage(batch->read_fault, entry->file.salt);
+    search.skip_unreadable = read_fault_is_damage(step->read_fault, entry->file.salt);
     if (fd >= 0) {
-        batch->effort += FILE_EFFORT;
-        bool is_taken = take_records(batch, entry, &search, last_turn, error);
+        step->effort += FILE_EFFORT;
+        bool is_taken = take_records(step, entry, &search, last_turn, error);
         disk_close(&fd);
         return is_taken ? IMPORT_GOES_ON : IMPORT_FAILED;
     }
     if (errno == ENOENT)
         return IMPORT_NEEDS_SURVEY;
     if (!is_beyond_opening(&search)) {
-        read_fault_note(batch->read_fault, entry->file.salt, services->folder);
+        read_fault_note(step->read_fault, entry->file.salt, services->folder);
         error_set_errno(error, ERROR_IO, "cannot open %s", entry->file.name);
         return IMPORT_FAILED;
     }
     entry->reached.index = entry->file.count;
     /* If the next name is the same file's, that can be read only once this one is removed. */
-    batch->effort = EFFORT_IN_A_TURN;
+    step->effort = EFFORT_IN_A_TURN;
     return IMPORT_GOES_ON;
 }
 
-enum import_result import_batch_run(const struct import_services *services,
-                                    struct import_queue *queue, struct read_fault *read_fault,
-                                    struct error *error)
+enum import_result import_step_run(const struct import_services *services,
+                                   struct import_queue *queue, struct read_fault *read_fault,
+                                   struct error *error)
 {
-    struct batch batch = {.services = services, .read_fault = read_fault};
+    struct step step = {.services = services, .read_fault = read_fault};
     enum import_result result = IMPORT_GOES_ON;
     spool_begin(services->spool);
-    while (result == IMPORT_GOES_ON && batch.effort < EFFORT_IN_A_TURN) {
+    while (result == IMPORT_GOES_ON && step.effort < EFFORT_IN_A_TURN) {
         uint64_t last_turn;
         struct import_entry *entry = import_queue_next(queue, &last_turn);
-        result = entry ? take_from_file(&batch, entry, last_turn, error) : IMPORT_NEEDS_SURVEY;
+        result = entry ? take_from_file(&step, entry, last_turn, error) : IMPORT_NEEDS_SURVEY;
     }
-    buffer_free(&batch.record);
+    buffer_free(&step.record);
     if (spool_commit(services->spool, error))
         return result;
     for (size_t i = queue->first; i < queue->count; i++)

@@ -54,6 +54,8 @@ static void add_schedules(const struct status *status, struct buffer *out)
         json_count(out, ":{\"sent\":", sampler->sent_count);
         json_count(out, ",\"failed\":", sampler->failed_count);
         json_count(out, ",\"missed\":", sampler_missed_count(sampler));
+        if (TARRY_WITH_DEADBAND && sampler->schedule->deadband)
+            json_count(out, ",\"unchanged\":", sampler->unchanged_count);
         json_number(out, ",\"next_in_ms\":", next_ms, next_ms >= 0);
         json_span(out, ",\"error\":", span_of(status_schedule_error(sampler)));
         buffer_add_byte(out, '}');

@@ -106,11 +106,12 @@ static void describe_schedule(const struct status *status, const struct sampler 
                               struct buffer *out)
 {
     int64_t next_ms = sampler_next_run_ms(sampler, status->now);
-    buffer_printf(out,
-                  "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64
-                  " missed; next %s%s\n",
+    buffer_printf(out, "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64 " missed",
                   sampler->schedule->name, sampler->sent_count, sampler->failed_count,
-                  sampler_missed_count(sampler), next_ms < 0 ? "once the clock is trusted" : "in ",
+                  sampler_missed_count(sampler));
+    if (TARRY_WITH_DEADBAND && sampler->schedule->deadband)
+        buffer_printf(out, ", %" PRIu64 " unchanged", sampler->unchanged_count);
+    buffer_printf(out, "; next %s%s\n", next_ms < 0 ? "once the clock is trusted" : "in ",
                   next_ms < 0 ? "" : units_format_roughly(next_ms).text);
     add_row(out, "            failing: ", status_schedule_error(sampler));
 }

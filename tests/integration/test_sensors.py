@@ -254,6 +254,8 @@ def test_a_deadband_sends_what_has_moved_from_the_last_value_sent(device, teleme
             reload_and_wait(device)
     wait_until(lambda: len(bodies(telemetry, "level")) > 2, "the last value")
     assert bodies(telemetry, "level") == [b"20.0", b"20.5", b"20"]
+    counts = device.status()["schedules"]["level"]
+    assert (counts["sent"], counts["failed"]) == (3, 0) and counts["unchanged"] >= 2
 
 
 def test_schedules_and_commands_with_one_lock_take_turns(device, office):

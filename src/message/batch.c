@@ -37,29 +37,32 @@ void batch_packer_put(struct batch_packer *packer, const struct message *reading
     packer->count++;
 }
 
+static size_t timed_line_bytes(const struct message *reading)
+{
+    return reading->body.size + line_time_extra_bytes(reading->format);
+}
+
 static bool has_room(const struct batch_packer *packer, const struct message *reading,
                      size_t most_bytes)
 {
     /* The last reading sets the due time, so an older one behind it would make the others early. */
     if (reading->accepted.uptime_ms < packer->last_uptime_ms || reading->seq <= packer->steps.seq)
         return false;
-    return packer->text_bytes + packer->timed_line.size <= most_bytes &&
+    return packer->text_bytes + timed_line_bytes(reading) <= most_bytes &&
            packer->readings.size < READINGS_MOST_BYTES &&
            packer->steps.text.size < STEPS_MOST_BYTES;
 }
 
 bool batch_packer_add(struct batch_packer *packer, const struct message *reading, size_t most_bytes)
 {
-    buffer_clear(&packer->timed_line);
     if (!packer->count)
-        line_time_add_header(&packer->timed_line, reading, false);
-    line_time_add_line(&packer->timed_line, reading->format, reading->body, reading->accepted);
-    if (packer->count && !has_room(packer, reading, most_bytes))
+        packer->text_bytes = line_time_header_bytes(reading);
+    else if (!has_room(packer, reading, most_bytes))
         return false;
 
     batch_packer_put(packer, reading);
     steps_writer_add(&packer->steps, reading->seq);
-    packer->text_bytes += packer->timed_line.size;
+    packer->text_bytes += timed_line_bytes(reading);
     packer->last_uptime_ms = reading->accepted.uptime_ms;
     return true;
 }
@@ -81,5 +84,4 @@ void batch_packer_free(struct batch_packer *packer)
     buffer_free(&packer->readings);
     buffer_free(&packer->lines);
     buffer_free(&packer->steps.text);
-    buffer_free(&packer->timed_line);
 }

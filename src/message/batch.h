@@ -18,8 +18,7 @@ struct batch_packer {
     struct buffer readings;
     struct buffer lines;
     struct steps_writer steps;
-    struct buffer timed_line;
-    size_t text_bytes; /* of the lines with their times */
+    size_t text_bytes; /* the most that the lines take with their times */
     unsigned count;
     int64_t last_uptime_ms;
 };

@@ -4,6 +4,23 @@
 
 #include <inttypes.h>
 
+size_t line_time_header_bytes(const struct message *message)
+{
+    return message->format == LINE_CSV ? sizeof "uptime_ms," + message->columns.size : 0;
+}
+
+size_t line_time_extra_bytes(enum line_format format)
+{
+    /* Each string's NUL stands for the newline. */
+    static const uint8_t sizes[LINE_FORMAT_COUNT] = {
+        [LINE_RAW] = sizeof "",
+        [LINE_JSON] = sizeof "\"time\":null,\"uptime_ms\":999999999999,",
+        [LINE_CSV] = sizeof "2030-06-01T05:00:00.000Z,",
+        [LINE_INFLUX] = sizeof ",boot=0123456789abcdef,uptime_ms=999999999999",
+    };
+    return sizes[format];
+}
+
 void line_time_add_header(struct buffer *out, const struct message *message, bool has_date)
 {
     if (TARRY_WITH_FORMATS && message->format == LINE_CSV)

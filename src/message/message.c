@@ -73,6 +73,15 @@ struct span message_line(const struct message *message)
     return line;
 }
 
+static bool expires_before_its_batch(const struct message *message)
+{
+    if (!message->expire_ms || (message->at_ms && !message->accepted.wall_ms))
+        return false;
+    int64_t due_in_ms =
+        message->at_ms ? message->at_ms - message->accepted.wall_ms : message->delay_ms;
+    return due_in_ms + message->expire_ms <= message->batch_ms;
+}
+
 static bool check_batching(const struct message *message, struct error *error)
 {
     if (!TARRY_WITH_BATCHES)
@@ -83,8 +92,7 @@ static bool check_batching(const struct message *message, struct error *error)
         return FAIL(error, ERROR_USAGE, "a command cannot be batched");
     if (message->content_encoding.size)
         return FAIL(error, ERROR_USAGE, "a body with a content encoding cannot be batched");
-    if (message->expire_ms && !message->at_ms &&
-        message->delay_ms + message->expire_ms <= message->batch_ms)
+    if (expires_before_its_batch(message))
         return FAIL(error, ERROR_USAGE, "the reading would expire while it waits for its batch");
     if (message->body.size > MESSAGE_MAX_BATCHED_BYTES)
         return FAIL(error, ERROR_BAD_DATA, "a batched reading is at most %d bytes",

@@ -202,6 +202,14 @@ bool disk_truncate(int file, uint64_t size)
     return ftruncate(file, (off_t)size) == 0;
 }
 
+uint64_t disk_free_bytes(int folder)
+{
+    struct statfs system;
+    if (fstatfs(folder, &system) != 0 || !system.f_blocks)
+        return UINT64_MAX;
+    return (uint64_t)system.f_bavail * (uint64_t)system.f_bsize;
+}
+
 bool disk_overwrites_cheaply(int file)
 {
     const uint32_t ext4_magic = 0xEF53;

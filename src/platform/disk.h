@@ -58,6 +58,8 @@ ssize_t disk_read(int file, uint64_t offset, void *bytes, size_t size);
 /* Writes up to 4 parts in full, one after the other. */
 bool disk_write(int file, uint64_t offset, const struct span *parts, size_t count);
 bool disk_truncate(int file, uint64_t size);
+/* Returns how much more the folder's file system takes, or UINT64_MAX if it does not say. */
+uint64_t disk_free_bytes(int folder);
 /* Whether the file's file system writes less to sync bytes that replace others than to sync bytes
  * that make the file longer. That is false of those that never write in place, such as UBIFS. */
 bool disk_overwrites_cheaply(int file);

@@ -46,7 +46,7 @@ void batch_closer_start(struct batch_closer *closer, struct log *log)
     closer->log = log;
     closer->end = log_start(log);
     closer->first_index = log_start(log).index;
-    closer->room_bytes = cap_room_for_copies(closer->cap);
+    closer->room_bytes = cap_room_for_batches(closer->cap);
 }
 
 static size_t note_count(const struct batch_closer *closer)
@@ -95,6 +95,15 @@ static void count_damage(struct batch_closer *closer, uint64_t count)
     counters_add(closer->counters, COUNT_DAMAGED, count);
 }
 
+/* Takes the room that the last reading needs in a batch. Returns false if there was too little. */
+static bool take_room(uint64_t *room_bytes, const struct step *step)
+{
+    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + step->record.size + CAP_BATCH_GROWTH_BYTES;
+    bool has_fitted = size_bytes <= *room_bytes;
+    *room_bytes = has_fitted ? *room_bytes - size_bytes : 0;
+    return has_fitted;
+}
+
 /* Returns false if the disk fails. */
 static bool note_next(struct batch_closer *closer, struct step *step)
 {
@@ -107,15 +116,13 @@ static bool note_next(struct batch_closer *closer, struct step *step)
         count_damage(closer, step->reader.position.index - closer->end.index);
         closer->end = step->reader.position;
     }
-    uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + step->record.size + CAP_BATCH_GROWTH_BYTES;
     if (result == LOG_GAP || result == LOG_END ||
-        (note_count(closer) && size_bytes > closer->room_bytes)) {
+        (!take_room(&closer->room_bytes, step) && note_count(closer))) {
         closer->is_packing = true;
         return true;
     }
 
     closer->end = step->reader.position;
-    closer->room_bytes -= size_bytes < closer->room_bytes ? size_bytes : closer->room_bytes;
     struct log_position place = log_reader_place(closer->end, step->record.size);
     const struct note note = {
         .kind = binary_crc32(0, buffer_span(&step->kind)),
@@ -154,6 +161,8 @@ static bool pack(struct batch_closer *closer, struct step *step, struct batch_pa
                  struct buffer *kind, size_t most_bytes)
 {
     uint32_t checksum = note_at(closer, closer->next_note)->kind;
+    /* New messages may have taken some of the room since the pass began. */
+    uint64_t room_bytes = cap_room_for_batches(closer->cap);
     for (size_t place = closer->next_note; place < note_count(closer); place++) {
         const struct note *note = note_at(closer, place);
         if (!note->segment || note->kind != checksum)
@@ -164,6 +173,8 @@ static bool pack(struct batch_closer *closer, struct step *step, struct batch_pa
             return false;
         if (result == LOG_GAP)
             continue;
+        if (!take_room(&room_bytes, step) && packer->count)
+            break;
         if (!packer->count)
             buffer_add(kind, buffer_span(&step->kind));
         else if (!span_equals(buffer_span(kind), buffer_span(&step->kind)))
@@ -187,6 +198,14 @@ static void mark_packed(struct batch_closer *closer, unsigned count)
     }
 }
 
+/* A lane that cannot be opened must not hold up the batches of the others. */
+static enum lane_class choose_class(const struct batch_closer *closer, const struct message *batch)
+{
+    enum lane_class kind = lane_class_for(batch);
+    return lanes_log_at(closer->lanes, lane_log_number(batch, kind))->open_errno ? LANE_RETRY
+                                                                                 : kind;
+}
+
 static bool store(struct batch_closer *closer, const struct batch_packer *packer,
                   const struct buffer *kind, struct error *error)
 {
@@ -194,7 +213,7 @@ static bool store(struct batch_closer *closer, const struct batch_packer *packer
     if (kind->failed || !record_decode(buffer_span(kind), &batch) ||
         !batch_packer_finish(packer, &batch))
         return FAIL_MEMORY(error);
-    if (!cap_add_copy(closer->cap, &batch, lane_class_for(&batch), error))
+    if (!cap_add_batch(closer->cap, &batch, choose_class(closer, &batch), error))
         return false;
     counters_add(closer->counters, COUNT_FURTHER_READINGS, tally_further_readings(&batch));
     mark_packed(closer, packer->count);

@@ -3,6 +3,8 @@
 #include "base/units.h"
 #include "delay/timing.h"
 #include "platform/clock.h"
+#include "platform/disk.h"
+#include "runtime/report.h"
 
 enum {
     /* Either takes about 8 s on a link of 2 KB/s, if gzip halves it. */
@@ -63,10 +65,24 @@ static unsigned choose_place(struct batcher *batcher, int64_t batch_ms)
     return SHARED_LOG;
 }
 
+/* Closing needs room on the disk, and only a closed batch can drain and give room back. */
+static bool keeps_closing_room(struct batcher *batcher)
+{
+    bool was_short = batcher->is_short_of_disk;
+    uint64_t free_bytes = disk_free_bytes(log_at(batcher, 0)->parent);
+    /* The gap between the two keeps the log quiet on a disk that stays nearly full. */
+    batcher->is_short_of_disk = free_bytes < (was_short ? 2 : 1) * (uint64_t)CAP_CLOSING_BYTES;
+    if (batcher->is_short_of_disk && !was_short) {
+        report("spool: the disk is nearly full, so readings are not batched");
+        batcher_close_all(batcher);
+    }
+    return !batcher->is_short_of_disk;
+}
+
 unsigned batcher_choose_log(struct batcher *batcher, const struct message *message)
 {
     if (!TARRY_WITH_BATCHES || !message->batch_ms || message->target != TARGET_TELEMETRY ||
-        !cap_can_batch(batcher->cap, message))
+        !cap_can_batch(batcher->cap, message) || !keeps_closing_room(batcher))
         return lane_log_number(message, lane_class_for(message));
     return FIRST_BATCH_LOG + choose_place(batcher, message->batch_ms);
 }

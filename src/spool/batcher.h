@@ -26,6 +26,7 @@ struct batcher {
     size_t most_bytes; /* for the lines of one batch */
     struct open_batches open[BATCH_LOG_COUNT];
     size_t added_count; /* since the last step */
+    bool is_short_of_disk;
     struct batch_closer closer;
     unsigned closing;      /* the place of the closer's log */
     uint64_t closes_up_to; /* the index up to which that log is due */

@@ -67,6 +67,8 @@ static bool copy_other_readings(const struct cancellation *cancellation,
     bool is_copied = batch_packer_finish(&packer, &copy) ? store_copy(cancellation, &copy, error)
                                                          : FAIL_MEMORY(error);
     batch_packer_free(&packer);
+    if (!is_copied)
+        error_prefix(error, "cannot copy the rest of the reading's batch");
     return is_copied;
 }
 

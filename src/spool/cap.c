@@ -207,11 +207,12 @@ static bool make_room(struct cap *cap, uint64_t size_bytes, enum priority priori
     if (!excess_bytes(cap, other_bytes, allowance.limit_bytes))
         return true;
     bool may_drop = allowance.may_drop && cap->drops_oldest && other_bytes <= allowance.limit_bytes;
+    if (!cap->is_shrinking)
+        lanes_free_space(cap->lanes);
     /* max_size has been lowered, and getting down to it is too much for one turn. */
     if (may_drop && excess_bytes(cap, 0, cap->max_size_bytes) > shrink_step_bytes(cap))
         return start_shrinking(cap, priority);
 
-    lanes_free_space(cap->lanes);
     /* One segment goes first. On a disk that frees nothing, dropping more would only lose more. */
     for (bool is_first = true;; is_first = false) {
         uint64_t missing_bytes = excess_bytes(cap, other_bytes, allowance.limit_bytes);
@@ -220,12 +221,6 @@ static bool make_room(struct cap *cap, uint64_t size_bytes, enum priority priori
         if (!may_drop || !drop_oldest(cap, priority, is_first ? 1 : missing_bytes))
             return false;
     }
-}
-
-uint64_t cap_room_for_copies(const struct cap *cap)
-{
-    uint64_t limit_bytes = spool_hard_limit(cap->max_size_bytes);
-    return limit_bytes > cap_used_bytes(cap) ? limit_bytes - cap_used_bytes(cap) : 0;
 }
 
 /* It leaves the encoding of all but the body in `cap->head`. */
@@ -240,6 +235,27 @@ uint64_t cap_record_bytes(struct cap *cap, const struct message *message)
 static uint64_t closing_room_bytes(const struct cap *cap)
 {
     return spool_reserve_bytes(cap->max_size_bytes) / 2;
+}
+
+/* Returns the size of all that cannot drain from where it is. */
+static uint64_t waiting_bytes(const struct cap *cap)
+{
+    return lanes_batch_log_bytes(cap->lanes) + cap->drop_folder_bytes;
+}
+
+/* After max_size has been lowered, the only way down to it can be to close batches beyond it. */
+static uint64_t closing_limit_bytes(const struct cap *cap)
+{
+    uint64_t limit_bytes = spool_hard_limit(cap->max_size_bytes);
+    if (waiting_bytes(cap) + closing_room_bytes(cap) <= limit_bytes)
+        return limit_bytes;
+    return waiting_bytes(cap) + CAP_CLOSING_BYTES;
+}
+
+uint64_t cap_room_for_batches(const struct cap *cap)
+{
+    uint64_t limit_bytes = closing_limit_bytes(cap);
+    return limit_bytes > cap_used_bytes(cap) ? limit_bytes - cap_used_bytes(cap) : 0;
 }
 
 bool cap_can_batch(struct cap *cap, const struct message *message)
@@ -321,4 +337,18 @@ bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind
     };
     return add(cap, message, cap_record_bytes(cap, message), lane_log_number(message, kind),
                allowance, error);
+}
+
+bool cap_add_batch(struct cap *cap, struct message *batch, enum lane_class kind,
+                   struct error *error)
+{
+    struct allowance allowance = {
+        .limit_bytes = closing_limit_bytes(cap),
+        .counts_drop_folder = true,
+    };
+    uint64_t size_bytes = cap_record_bytes(cap, batch);
+    /* One reading that would not fit empty lanes was accepted under a larger max_size. */
+    if (batch->reading_count == 1 && waiting_bytes(cap) + size_bytes > allowance.limit_bytes)
+        allowance.limit_bytes = waiting_bytes(cap) + size_bytes;
+    return add(cap, batch, size_bytes, lane_log_number(batch, kind), allowance, error);
 }

@@ -9,6 +9,8 @@
 enum {
     /* The most by which a closed batch of one reading is larger than that reading's record. */
     CAP_BATCH_GROWTH_BYTES = 64,
+    /* This is room enough to close any batch, with the blocks of a new lane. */
+    CAP_CLOSING_BYTES = 128 * 1024,
 };
 
 struct cap {
@@ -35,8 +37,8 @@ uint64_t cap_used_bytes(const struct cap *cap);
 /* Whether even a small new message would be refused. */
 bool cap_is_reached(const struct cap *cap);
 
-/* Returns how many bytes of copies the spool could take. */
-uint64_t cap_room_for_copies(const struct cap *cap);
+/* Returns how many bytes of closed batches the spool could take. */
+uint64_t cap_room_for_batches(const struct cap *cap);
 /* Returns the size that the message takes on flash. */
 uint64_t cap_record_bytes(struct cap *cap, const struct message *message);
 /* Whether the reading is small enough that even a full spool has room to close its batch. */
@@ -51,5 +53,8 @@ bool cap_add_imported(struct cap *cap, struct message *message, unsigned number,
 /* Adds a copy of a message that is in the spool. It may use all of the room, and drops nothing. */
 bool cap_add_copy(struct cap *cap, struct message *message, enum lane_class kind,
                   struct error *error);
+/* The same for a batch that is being closed. It may pass a max_size that has been lowered. */
+bool cap_add_batch(struct cap *cap, struct message *batch, enum lane_class kind,
+                   struct error *error);
 
 #endif

@@ -159,12 +159,22 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes)
     lanes->segment_bytes = (uint32_t)size_bytes;
 }
 
-uint64_t lanes_size_bytes(const struct lanes *lanes)
+static uint64_t size_from(const struct lanes *lanes, unsigned first)
 {
     uint64_t size_bytes = 0;
-    for (unsigned number = 0; number < LOG_COUNT; number++)
+    for (unsigned number = first; number < LOG_COUNT; number++)
         size_bytes += lanes->logs[number].size_bytes;
     return size_bytes;
+}
+
+uint64_t lanes_size_bytes(const struct lanes *lanes)
+{
+    return size_from(lanes, 0);
+}
+
+uint64_t lanes_batch_log_bytes(const struct lanes *lanes)
+{
+    return size_from(lanes, FIRST_BATCH_LOG);
 }
 
 uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum lane_class kind)

@@ -63,6 +63,7 @@ void lanes_set_max_size(struct lanes *lanes, uint64_t max_size_bytes);
 struct log *lanes_log(struct lanes *lanes, enum target target, unsigned lane);
 struct log *lanes_log_at(struct lanes *lanes, unsigned number);
 uint64_t lanes_size_bytes(const struct lanes *lanes);
+uint64_t lanes_batch_log_bytes(const struct lanes *lanes);
 uint64_t lanes_count(const struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_end_index(const struct lanes *lanes, enum target target, unsigned lane);
 uint64_t lanes_count_class(const struct lanes *lanes, enum target target, enum lane_class kind);

@@ -49,6 +49,8 @@ static void name_batch(struct rendering *rendering, struct message *batch)
     batch->steps = buffer_span(&rendering->steps.text);
     if (batch->id.size + ID_SUFFIX_BYTES <= MESSAGE_MAX_NAME_BYTES)
         buffer_add(&rendering->id, batch->id);
+    else
+        buffer_printf(&rendering->id, "%08" PRIx32, binary_crc32(0, batch->id));
     buffer_printf(&rendering->id, "+%08" PRIx32, binary_crc32(0, batch->steps));
     batch->id = buffer_span(&rendering->id);
 }

@@ -83,8 +83,10 @@ def test_a_content_encoding_is_passed_on_with_the_body_as_it_is(device, telemetr
     (64, ["--command", "x"], "a command cannot be batched"),
     (64, ["--content-encoding", "gzip", "x"], "content encoding cannot be batched"),
     (64, ["--expire", "1m", "x"], "would expire while it waits"),
-], ids=["lines", "size", "command", "encoding", "expiry"])
+    (64, ["--expire", "1m", "--at", "2020-01-01T00:00:00Z", "x"], "would expire while it waits"),
+], ids=["lines", "size", "command", "encoding", "expiry", "expiry after a time"])
 def test_what_cannot_be_batched_is_refused(offline, code, arguments, cause):
+    offline.start()
     assert cause in offline.fail(code, "send", "--batch", "1h", *arguments)
     assert offline.status()["pending"] == 0
 

@@ -114,6 +114,19 @@ def test_a_full_disk_refuses_goes_on_draining_and_recovers(device, link, telemet
     assert telemetry.ids == sent and device.status()["spool"]["error"] is None
 
 
+def test_batched_readings_leave_a_disk_the_room_to_close_them(device, link, telemetry, small_disk):
+    link.refuse()
+    device.start()
+    result = device.run("send", "--lines", "--batch", "1h", stdin=(b"r" * 60 + b"\n") * 4000)
+    assert result.returncode == 74 and "No space left" in result.stderr
+    assert "the disk is nearly full, so readings are not batched" in device.log
+    link.listen()
+    count = len(result.stdout.split())
+    assert device.wait_for(pending=0)["confirmed"] == count > 3000
+    wait_until(lambda: sum(len(each.body.split()) for each in telemetry.arrivals) == count, "all")
+    device.assert_answers()
+
+
 def test_a_disk_that_something_else_has_filled(device, telemetry, small_disk):
     device.send("makes the folders")
     filler = device.state / "filler"

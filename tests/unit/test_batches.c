@@ -273,6 +273,18 @@ TEST(a_batch_keeps_its_id_only_as_long_as_it_has_the_same_readings)
     }
     assert_string_equal(ids[0], ids[1]);
     assert_string_not_equal(ids[0], ids[2]);
+
+    /* These ids leave no room for the checksum. */
+    for (int run = 0; run < 2; run++) {
+        char id[MESSAGE_MAX_NAME_BYTES];
+        memset(id, 'a' + run, sizeof id);
+        begin(MIB);
+        send_reading((struct message){.id = {id, sizeof id}, .batch_ms = 1}, "a");
+        wait_for(1);
+        assert_true(take());
+        memcpy(ids[run], taken.id, sizeof taken.id);
+    }
+    assert_string_not_equal(ids[0], ids[1]);
 }
 
 /* Takes all that there is, and checks that each key's readings are the numbers from its first on.
@@ -281,7 +293,8 @@ static unsigned take_numbers(unsigned key_count, unsigned *batch_count)
 {
     int64_t last_seqs[100] = {0};
     unsigned count = 0;
-    for (*batch_count = 0; pending(); wait_for(20 * SECOND_MS)) {
+    int64_t end_ms = machine.uptime_ms + DAY_MS;
+    for (*batch_count = 0; pending() && machine.uptime_ms < end_ms; wait_for(20 * SECOND_MS)) {
         for (; take(); ++*batch_count) {
             assert_in_range(taken.wire_bytes, 1, 16 * KIB);
             struct span lines = span_of(taken.body);
@@ -338,6 +351,66 @@ TEST(a_full_spool_still_closes_its_batches_within_its_cap)
     assert_in_range(count, 250, 4999);
     assert_int_equal(take_numbers(3, &batch_count), count);
     assert_in_range(disk.peak_bytes, 1, 32 * KIB);
+}
+
+TEST(readings_that_are_over_a_lowered_max_size_drain)
+{
+    for (int mode = 0; mode < 2; mode++) {
+        unsigned batch_count;
+        begin(64 * MIB);
+        assert_int_equal(send_numbers(2000, 1), 2000);
+        rig.config.spool.max_size_bytes = 32 * KIB;
+        rig.config.spool.when_full = mode ? WHEN_FULL_DROP_OLDEST : WHEN_FULL_REJECT;
+        rig_restart();
+        assert_int_equal(take_numbers(1, &batch_count), 2000);
+        assert_in_range(batch_count, 5, 20);
+        send_reading((struct message){0}, "alone");
+    }
+}
+
+TEST(a_reading_that_is_larger_than_the_room_of_a_lowered_max_size_drains)
+{
+    static char line[15 * 1024];
+    memset(line, 'x', sizeof line - 1);
+    begin(64 * MIB);
+    send_reading((struct message){.id = span_of("x"), .batch_ms = HOUR_MS}, line);
+    rig.config.spool.max_size_bytes = 32 * KIB;
+    rig_restart();
+    wait_for(1);
+    assert_true(take());
+    assert_int_equal(taken.wire_bytes, sizeof line);
+}
+
+TEST(a_lane_that_cannot_be_opened_holds_up_no_batch)
+{
+    begin(MIB);
+    int spool_folder = disk_open_folder(rig.state.root, "spool");
+    int file = disk_open(spool_folder, "telemetry-low-now", DISK_WRITE);
+    disk_close(&file);
+    disk_close(&spool_folder);
+    rig_restart();
+    assert_false(try_to_send((struct message){.priority = PRIORITY_LOW}, "refused"));
+    send_reading((struct message){.batch_ms = 1, .priority = PRIORITY_LOW}, "low");
+    send_reading((struct message){.batch_ms = 2}, "normal");
+    wait_for(2);
+    expect("2", "normal\n");
+    expect("1", "low\n");
+}
+
+TEST(a_batch_keeps_to_its_size_when_its_readings_get_their_dates)
+{
+    const struct message row = {.batch_ms = MINUTE_MS, .format = LINE_CSV, .columns = span_of("v")};
+    begin(MIB);
+    rig.config.spool.max_message_bytes = KIB;
+    rig_restart();
+    for (int i = 0; i < 100; i++)
+        send_reading(row, "1");
+    wait_for(MINUTE_MS);
+    assert_true(units_parse_time("2030-01-01T00:10:00Z", &machine.wall_ms, &rig.error));
+    timekeeper_update(&rig.timekeeper, &(struct clock_setting){.mode = CLOCK_MODE_TRUSTED});
+    assert_true(take());
+    assert_non_null(strstr(taken.body, "2030-01-01"));
+    assert_in_range(taken.wire_bytes, 900, KIB);
 }
 
 TEST(drop_oldest_counts_each_reading_that_it_drops)
@@ -436,6 +509,10 @@ SUITE(test_batches)
         cmocka_unit_test(
             a_large_backlog_of_many_keys_goes_in_order_in_batches_that_are_small_enough),
         cmocka_unit_test(a_full_spool_still_closes_its_batches_within_its_cap),
+        cmocka_unit_test(readings_that_are_over_a_lowered_max_size_drain),
+        cmocka_unit_test(a_reading_that_is_larger_than_the_room_of_a_lowered_max_size_drains),
+        cmocka_unit_test(a_lane_that_cannot_be_opened_holds_up_no_batch),
+        cmocka_unit_test(a_batch_keeps_to_its_size_when_its_readings_get_their_dates),
         cmocka_unit_test(drop_oldest_counts_each_reading_that_it_drops),
         cmocka_unit_test(a_drop_folder_that_fills_the_spool_with_readings_drains),
         cmocka_unit_test(damage_to_a_waiting_reading_loses_only_that_one),

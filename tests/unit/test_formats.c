@@ -207,7 +207,10 @@ static void assert_timed(enum line_format format, const char *line, struct insta
     struct message message = {.format = format, .columns = span_of("flow,valve")};
     struct buffer out = {0};
     line_time_add_header(&out, &message, time.wall_ms != 0);
+    size_t header_bytes = out.size;
+    assert_true(header_bytes <= line_time_header_bytes(&message));
     line_time_add_line(&out, format, span_of(line), time);
+    assert_true(out.size - header_bytes <= strlen(line) + line_time_extra_bytes(format));
     assert_holds(&out, expected);
 }
 

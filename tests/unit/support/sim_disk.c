@@ -207,6 +207,14 @@ uid_t disk_owner_of_new_files(int folder)
     return disk.user;
 }
 
+uint64_t disk_free_bytes(int folder)
+{
+    (void)folder;
+    if (!disk.capacity_bytes)
+        return UINT64_MAX;
+    return disk.capacity_bytes > sim_used_bytes() ? disk.capacity_bytes - sim_used_bytes() : 0;
+}
+
 bool disk_overwrites_cheaply(int file)
 {
     (void)file;

@@ -21,7 +21,10 @@ void close_reason_of_connection(const amqp_connection_close_t *close, bool is_lo
 {
     struct span reason = span_from_amqp(close->reply_text);
     enum error_kind kind = ERROR_UNAVAILABLE;
-    if (is_logging_in && close->reply_code != AMQP_INTERNAL_ERROR)
+    bool is_temporary = close->reply_code == AMQP_INTERNAL_ERROR ||
+                        close->reply_code == AMQP_CONNECTION_FORCED ||
+                        span_find(reason, span_of("connection limit"));
+    if (is_logging_in && !is_temporary)
         kind = kind_of_denial(reason);
     explain(kind, reason, "", error);
 }

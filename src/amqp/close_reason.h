@@ -1,8 +1,8 @@
 /* Turns the broker's reason for closing a connection or a channel into an error.
  *
- * RabbitMQ gives a few causes no code of their own: a missing plugin, the limits on queues and on
- * channels, and a permission that the user lacks. This is the one place that knows them by its
- * words. */
+ * RabbitMQ gives a few causes no code of their own: a missing plugin, the limits on queues,
+ * channels and connections, and a permission that the user lacks. This is the one place that knows
+ * them by its words. */
 #ifndef TARRY_AMQP_CLOSE_REASON_H
 #define TARRY_AMQP_CLOSE_REASON_H
 

@@ -15,6 +15,8 @@ enum {
     /* In a long run it loses at most the larger of these two. */
     USUAL_UNSAVED_BYTES = 32 * 1024,
     SHARES_OF_A_MONTH = 128,
+    /* At the longest pause, tries that fail would take this share of a month's bytes. */
+    SHARES_FOR_TRIES = 4,
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -165,6 +167,15 @@ uint64_t byte_budget_left_bytes(const struct byte_budget *budget)
 bool byte_budget_is_spent(const struct byte_budget *budget)
 {
     return byte_budget_left_bytes(budget) == 0;
+}
+
+int64_t byte_budget_longest_pause_ms(const struct byte_budget *budget, uint64_t cost_bytes)
+{
+    if (!TARRY_WITH_BYTE_BUDGET || !budget->settings->monthly_bytes)
+        return MINUTE_MS;
+    int64_t share_bytes = SHARES_FOR_TRIES * clamp((int64_t)cost_bytes, 0, MIB);
+    return clamp(share_bytes * LONGEST_MONTH_MS / budget->settings->monthly_bytes, MINUTE_MS,
+                 HOUR_MS);
 }
 
 int64_t byte_budget_remaining_ms(const struct byte_budget *budget, struct instant now)

@@ -47,6 +47,8 @@ void byte_budget_watch(const struct byte_budget *budget, struct poller *poller);
 /* Returns UINT64_MAX if there is no limit. */
 uint64_t byte_budget_left_bytes(const struct byte_budget *budget);
 bool byte_budget_is_spent(const struct byte_budget *budget);
+/* Returns how long the pauses between tries to connect may grow, if each try costs that much. */
+int64_t byte_budget_longest_pause_ms(const struct byte_budget *budget, uint64_t cost_bytes);
 /* Returns how long it is until the month ends. */
 int64_t byte_budget_remaining_ms(const struct byte_budget *budget, struct instant now);
 

@@ -7,6 +7,13 @@
 
 #include <stdlib.h>
 
+/* How things stood when the last pause between tries began. */
+struct pause_start {
+    int64_t uptime_ms;
+    uint64_t spent_bytes; /* in this run */
+    uint64_t high_mark;
+};
+
 struct uplink {
     struct uplink_services services;
     struct agent_connection *connection; /* NULL between two connections */
@@ -15,6 +22,7 @@ struct uplink {
     size_t url_index;
     size_t urls_failed; /* since the last pause */
     struct backoff reconnect;
+    struct pause_start paused;
     struct refusals refusals;
 
     struct broker_memory memory;
@@ -157,6 +165,30 @@ static void widen_checks_if_due(struct uplink *uplink)
     uplink->memory.last_channel = 0;
 }
 
+static void pause_tries(struct uplink *uplink)
+{
+    uint64_t spent_bytes = uplink->budget.run_bytes + uplink->tally_bytes;
+    uint64_t cost_bytes = spent_bytes - uplink->paused.spent_bytes;
+    backoff_pause(&uplink->reconnect, now_ms(uplink),
+                  byte_budget_longest_pause_ms(&uplink->budget, cost_bytes));
+    uplink->paused = (struct pause_start){
+        .uptime_ms = now_ms(uplink),
+        .spent_bytes = spent_bytes,
+        .high_mark = spool_high_mark(uplink->services.spool),
+    };
+}
+
+/* A new high-priority message waits no longer than it would with no budget. */
+static int64_t pause_end_ms(const struct uplink *uplink)
+{
+    int64_t usual_end_ms = uplink->paused.uptime_ms + MINUTE_MS;
+    if (!TARRY_WITH_BYTE_BUDGET || uplink->reconnect.due_ms <= usual_end_ms)
+        return uplink->reconnect.due_ms;
+    uint64_t high_mark = spool_high_mark(uplink->services.spool);
+    bool has_new_high = high_mark && high_mark != uplink->paused.high_mark;
+    return has_new_high ? usual_end_ms : uplink->reconnect.due_ms;
+}
+
 static void start_connection(struct uplink *uplink)
 {
     const struct uplink_services *services = &uplink->services;
@@ -171,7 +203,7 @@ static void start_connection(struct uplink *uplink)
         agent_connection_open(services, url_of(uplink), &uplink->memory, uplink->consumers,
                               &uplink->troubles, &uplink->tally_bytes);
     if (!uplink->connection)
-        backoff_pause(&uplink->reconnect, now_ms(uplink), MINUTE_MS);
+        pause_tries(uplink);
 }
 
 static void go_to_next_url(struct uplink *uplink, bool had_logged_in)
@@ -182,7 +214,7 @@ static void go_to_next_url(struct uplink *uplink, bool had_logged_in)
     /* A whole fleet loses its connections in the same moment, so that always takes a pause. */
     if (had_logged_in || uplink->urls_failed >= url_count) {
         uplink->urls_failed = 0;
-        backoff_pause(&uplink->reconnect, now_ms(uplink), MINUTE_MS);
+        pause_tries(uplink);
     }
 }
 
@@ -193,7 +225,9 @@ static void fail_over(struct uplink *uplink, struct error error)
     if (TARRY_WITH_BYTE_BUDGET && connection_was_refused(amqp))
         refusals_add(&uplink->refusals, uplink->services.config, uplink->url_index, now_ms(uplink));
     if (agent_connection_has_worked(uplink->connection)) {
-        backoff_reset(&uplink->reconnect);
+        /* Past the limit, a link that keeps dropping must not cost a handshake each time. */
+        if (!byte_budget_is_spent(&uplink->budget))
+            backoff_reset(&uplink->reconnect);
         trouble_log_end(&uplink->troubles);
     }
     end_connection(uplink);
@@ -295,7 +329,7 @@ static int64_t next_try_ms(const struct uplink *uplink)
     if (!wants_connection(uplink) ||
         refusals_hold_back_all(&uplink->refusals, uplink->services.config))
         return INT64_MAX;
-    return uplink->reconnect.due_ms;
+    return pause_end_ms(uplink);
 }
 
 void uplink_read(struct uplink *uplink)

@@ -156,3 +156,14 @@ def test_it_outlives_a_lost_link_but_not_a_refused_login(device, backend, link):
     backend.add_user(device.id, password="another")
     link.cut()
     assert "ACCESS_REFUSED" in finish(listener, 77)[1]
+
+
+def test_it_waits_for_a_place_under_a_limit_on_connections(device, backend, link):
+    backend.add_user(device.id)
+    backend.adopt(device, port=link.port, login=f"{device.id}:secret@")
+    listener = listen(device, "--timeout", f"{PATIENCE_S}s")
+    backend.broker.api("PUT", "user-limits", device.id, "max-connections", value=0)
+    link.cut()
+    assert "trying again" in read_log_until(listener, "connection limit")
+    backend.broker.api("PUT", "user-limits", device.id, "max-connections", value=9)
+    assert "meanwhile is not shown" in read_log_until(listener, "listening again")

@@ -344,6 +344,47 @@ TEST(a_new_alarm_or_a_clock_that_is_set_is_worth_another_login)
     assert_int_equal(arrived_count, 61);
 }
 
+static unsigned count_tries_in(int64_t duration_ms)
+{
+    broker.connect_count = 0;
+    run_for(duration_ms);
+    return broker.connect_count;
+}
+
+TEST(tries_that_fail_take_little_of_a_small_budget_and_an_alarm_waits_for_no_long_pause)
+{
+    /* A try of a silent node costs the 8 bytes of AMQP's greeting. */
+    const int64_t limit_bytes = 64 * KIB;
+    start(limit_bytes);
+    broker.nodes[0] = broker.nodes[1] = NODE_SILENT;
+    run_for(8 * DAY_MS);
+    assert_in_range(used_bytes(), limit_bytes / 16, limit_bytes / 8);
+
+    while (!count_tries_in(MINUTE_MS))
+        continue;
+    run_for(5 * MINUTE_MS);
+    broker.nodes[0] = broker.nodes[1] = NODE_UP;
+    assert_int_equal(count_tries_in(MINUTE_MS), 0);
+    add(1, (struct message){.priority = PRIORITY_HIGH});
+    run_for(5 * SECOND_MS);
+    assert_int_equal(arrived_count, 1);
+
+    /* These tries cost nothing. */
+    broker.nodes[0] = broker.nodes[1] = NODE_DOWN;
+    broker_cut_connection();
+    run_for(HOUR_MS);
+    assert_in_range(count_tries_in(HOUR_MS), 60 * BROKER_NODES, 120 * BROKER_NODES);
+}
+
+TEST(past_the_limit_a_link_that_keeps_dropping_is_seldom_opened_again)
+{
+    start(KIB);
+    broker.connection_lasts_ms = 20 * SECOND_MS;
+    run_for(3 * HOUR_MS);
+    assert_true(is_spent());
+    assert_in_range(count_tries_in(DAY_MS), 23, 48);
+}
+
 TEST(an_upload_takes_the_readings_that_wait_for_their_batch)
 {
     start(0);
@@ -379,6 +420,9 @@ SUITE(test_byte_budget)
         cmocka_unit_test(a_wrong_password_is_tried_with_pauses_that_grow_to_the_upload_interval),
         cmocka_unit_test(a_url_that_is_down_keeps_its_short_pauses_beside_one_that_refuses),
         cmocka_unit_test(a_new_alarm_or_a_clock_that_is_set_is_worth_another_login),
+        cmocka_unit_test(
+            tries_that_fail_take_little_of_a_small_budget_and_an_alarm_waits_for_no_long_pause),
+        cmocka_unit_test(past_the_limit_a_link_that_keeps_dropping_is_seldom_opened_again),
         cmocka_unit_test(an_upload_takes_the_readings_that_wait_for_their_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

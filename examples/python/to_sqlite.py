@@ -29,6 +29,13 @@ def fingerprint(origin: str | None, reading: Reading) -> bytes:
     return hashlib.sha256(repr((origin, reading.fields or reading.body)).encode()).digest()[:8]
 
 
+def is_same_time(reading: Reading, time_ms: int | None, has_own_time: bool) -> bool:
+    """Steady values can come again under the same numbers, if a device has lost its state."""
+    if not (has_own_time and reading.has_own_time and time_ms and reading.time_ms):
+        return True
+    return abs(reading.time_ms - time_ms) < 1000
+
+
 def choose_series(db: sqlite3.Connection, device: str, taken: set[int], last: Reading) -> int:
     """A device that is flashed anew counts from 1 again. That shows when new readings have numbers
     that are `taken` in its series, or have the lowest number so far and yet the latest date."""
@@ -67,15 +74,18 @@ def store(db: sqlite3.Connection, key: str, properties: Any, body: bytes) -> Non
                    [device, boot, accepted_ms and accepted_ms - uptime_ms, now_ms - uptime_ms])
 
     # A batch's id changes with its contents, so its boot has to stand in for that.
-    origin = boot if "tarry-batch" in headers else properties.message_id
+    is_batch = "tarry-batch" in headers
+    origin = boot if is_batch else properties.message_id
     new = []
     taken: set[int] = set()
     for reading in readings:
-        earlier = dict(db.execute("SELECT series, fingerprint FROM stored "
-                                  "WHERE device = ? AND seq = ?", [device, reading.seq]))
-        if fingerprint(origin, reading) not in earlier.values():
+        earlier = db.execute("SELECT series, fingerprint, time_ms, has_own_time FROM stored "
+                             "WHERE device = ? AND seq = ?", [device, reading.seq]).fetchall()
+        if not any(mark == fingerprint(origin, reading)
+                   and (not is_batch or is_same_time(reading, *when))
+                   for _, mark, *when in earlier):
             new.append(reading)
-            taken.update(earlier)
+            taken.update(row[0] for row in earlier)
     if new:
         series = choose_series(db, device, taken, readings[-1])
         db.executemany("INSERT INTO stored VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [
@@ -127,6 +137,8 @@ def print_gaps(db: sqlite3.Connection) -> bool:
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
+    if sys.argv[2:] == ["--gaps"] and not Path(sys.argv[1]).exists():
+        sys.exit(f"{sys.argv[1]} does not exist")
     database = sqlite3.connect(sys.argv[1])
     database.executescript(Path(__file__).with_name("readings.sql").read_text())
     if sys.argv[2:] == ["--gaps"]:

@@ -12,11 +12,13 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 MOST_BYTES = 4 << 20
 MOST_READINGS = 100_000
-NUMBER = r"-?(0|[1-9][0-9]*)(\.\d+)?([eE][-+]?\d+)?"
+NUMBER = r"-?(0|[1-9][0-9]*)(\.\d+)?([eE][-+]?\d{1,9})?"
+JSON_DATE = r'{"time":"[-\d]{10}T[:\d]{8}\.\d{3}Z"'
 INFLUX_FIELD = r'([^ ,=]+)=("(?:\\.|[^"\\])*"|[^ ,"]+)'
 INFLUX_LINE = (r"(?:\\.|[^ ,\\])+,device=(?:\\.|[^ ,\\])+(?:,boot=\w+,uptime_ms=(?P<uptime>\d+))?"
                rf" (?P<fields>{INFLUX_FIELD}(?:,{INFLUX_FIELD})*)(?: (?P<time>\d+)000000)?")
@@ -66,7 +68,10 @@ def date_ms(text: str) -> int:
 
 
 def cell_value(text: str) -> Any:
-    return json.loads(text) if re.fullmatch(NUMBER, text) else text or None
+    """A text such as 28e4512 looks like a number, but no float can hold it."""
+    if re.fullmatch(NUMBER, text) and abs(Decimal(text).adjusted()) < 308:
+        return json.loads(text)
+    return text or None
 
 
 def parse(text: str, content_type: str | None) -> tuple[dict[str, Any], Any, Any]:
@@ -76,7 +81,7 @@ def parse(text: str, content_type: str | None) -> tuple[dict[str, Any], Any, Any
         if text.startswith('{"time":null,"uptime_ms":'):
             del fields["time"]
             return fields, None, fields.pop("uptime_ms")
-        return fields, date_ms(fields.pop("time")) if text.startswith('{"time":"') else None, None
+        return fields, date_ms(fields.pop("time")) if re.match(JSON_DATE, text) else None, None
     if content_type == "text/csv":
         names, cells = csv.reader(io.StringIO(text))
         has_time = names[0] in ("time", "uptime_ms")

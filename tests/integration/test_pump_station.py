@@ -43,7 +43,7 @@ def test_it_ends_with_the_readings_in_sqlite(request, root, backend, make_device
 
     board.connect()
     wait_until(lambda: board.status()["schedules"]["pump"]["sent"] >= 2, "two readings")
-    (board.folder / "run/pump/alarm").write_text("dry run\n")
+    (board.folder / "sys/class/gpio/gpio60/value").write_text("1\n")
     wait_until(lambda: len(select("SELECT 1 FROM readings WHERE key = 'pump-7.alarm'")) == 2,
                "the alarm")
     assert select(query) == [] and board.status()["month"]["bytes"] > 4000

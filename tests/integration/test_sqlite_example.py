@@ -146,6 +146,35 @@ def test_duplicates_gaps_a_new_series_and_unreadable_messages(consumer, publish)
 
 
 @pytest.mark.once
+def test_steady_values_after_a_lost_state_folder_are_no_duplicates(consumer, publish):
+    consumer.start()
+    for minute in [0, 0, 5]:
+        publish(b"time,valve\n2026-12-29T12:0%d:00.000Z,open\n" % minute, "text/csv", batch="1",
+                seq=1, boot="b1", uptime=minute * 60_000, accepted=NOON_MS + minute * 60_000)
+    consumer.wait_for(2)
+    assert consumer.query("SELECT series, time_ms FROM readings ORDER BY 1") == [
+        (1, NOON_MS), (2, NOON_MS + 300_000)]
+
+
+@pytest.mark.once
+def test_text_that_looks_like_a_number_or_a_time_stays_as_it_is(consumer, publish):
+    consumer.start()
+    own = {"time": "2026-12-29T12:00:00Z", "flow": 1}
+    publish(b"time,a,b,c,d\n2026-12-29T12:00:00.000Z,28e4512,1e-400,0e5,2\n", "text/csv", seq=1)
+    publish(json.dumps(own, separators=",:").encode(), "application/json", seq=2)
+    consumer.wait_for(2)
+    assert [json.loads(row[0]) for row in consumer.query("SELECT fields FROM readings")] == [
+        {"a": "28e4512", "b": "1e-400", "c": 0, "d": 2}, own]
+
+
+@pytest.mark.once
+def test_a_mistyped_database_is_not_free_of_gaps(consumer):
+    result = subprocess.run([*consumer.command, "--gaps"], capture_output=True, text=True)
+    assert result.returncode == 1 and "does not exist" in result.stderr
+    assert not consumer.database.exists()
+
+
+@pytest.mark.once
 def test_it_acknowledges_nothing_that_it_could_not_commit(consumer, publish):
     consumer.start()
     consumer.query("CREATE TRIGGER full BEFORE INSERT ON stored WHEN new.seq = 2 "

@@ -33,7 +33,8 @@ def test_it_ends_with_the_readings_in_sqlite(request, root, backend, make_device
     database = board.folder / "readings.db"
     consumer = subprocess.Popen(
         [sys.executable, "-B", root / "examples/python/to_sqlite.py", database, "pump-7.#"],
-        env={"AMQP_URL": backend.url("office:secret@"), "AMQP_CA_FILE": backend.broker.ca.cert_file})
+        env={"AMQP_URL": backend.url("office:secret@"),
+             "AMQP_CA_FILE": backend.broker.ca.cert_file})
     request.addfinalizer(consumer.kill)
     wait_until(lambda: "office.readings" in backend.bound_queues("telemetry"), "the consumer")
 

@@ -236,9 +236,14 @@ void lanes_free_space(struct lanes *lanes)
 
 static bool needs_saving(const struct lanes *lanes)
 {
-    for (unsigned number = 0; number < LOG_COUNT; number++)
-        if (lanes->logs[number].unsaved || lanes->logs[number].open_errno)
+    bool has_failed = lanes->save_pause_ms == SAVE_RETRY_MS;
+    for (unsigned number = 0; number < LOG_COUNT; number++) {
+        /* A new reading is not worth a cursor, which would double its wear. Whatever else changes
+         * a batch log saves it. */
+        bool is_urgent = number < FIRST_BATCH_LOG || has_failed;
+        if ((is_urgent && lanes->logs[number].unsaved) || lanes->logs[number].open_errno)
             return true;
+    }
     return counters_need_saving(lanes->counters);
 }
 

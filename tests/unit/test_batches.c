@@ -107,6 +107,20 @@ TEST(readings_wait_for_the_first_ones_time_and_hold_up_no_other_message)
     assert_int_equal(rig_total(COUNT_CONFIRMED), 4);
 }
 
+TEST(a_reading_that_waits_costs_one_sync)
+{
+    const struct message hourly = {.batch_ms = HOUR_MS};
+    begin(64 * MIB);
+    send_reading(hourly, "first");
+    wait_for(10 * SECOND_MS);
+    uint64_t sync_count = disk.sync_count;
+    for (int i = 0; i < 100; i++) {
+        send_reading(hourly, "next");
+        wait_for(10 * SECOND_MS);
+    }
+    assert_int_equal(disk.sync_count - sync_count, 100);
+}
+
 TEST(readings_that_differ_in_anything_do_not_share_a_batch)
 {
     const struct message kinds[] = {
@@ -496,6 +510,7 @@ SUITE(test_batches)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(readings_wait_for_the_first_ones_time_and_hold_up_no_other_message),
+        cmocka_unit_test(a_reading_that_waits_costs_one_sync),
         cmocka_unit_test(readings_that_differ_in_anything_do_not_share_a_batch),
         cmocka_unit_test(
             each_of_four_durations_keeps_its_own_rhythm_and_further_ones_are_never_late),

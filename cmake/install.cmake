@@ -6,7 +6,8 @@ install(TARGETS tarry)
 configure_file(packaging/tarry.service.in tarry.service @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/tarry.service DESTINATION lib/systemd/system)
 install(FILES packaging/tarry.sysusers DESTINATION lib/sysusers.d RENAME tarry.conf)
-install(PROGRAMS packaging/S90tarry DESTINATION ${CMAKE_INSTALL_DATADIR}/tarry)
+install(PROGRAMS packaging/S90tarry packaging/use-lazytime
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/tarry)
 install(FILES packaging/tarry.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME tarry)
 install(FILES ${PROJECT_BINARY_DIR}/tarry.spdx.json TYPE DOC)

@@ -108,7 +108,8 @@ def fill(root: Volume, installed: Path, config: bytes, files: dict[str, bytes]) 
     root.check("-p")
     add_service(root, installed)
     agent = add_user(root)
-    root.write("/usr/bin/tarry", (installed / "usr/bin/tarry").read_bytes(), 0o755)
+    for program in ["usr/bin/tarry", "usr/share/tarry/use-lazytime"]:
+        root.write(f"/{program}", (installed / program).read_bytes(), 0o755)
     for path in sorted(installed.glob("usr/share/doc/**/*")):
         if path.is_file():
             root.write(f"/{path.relative_to(installed)}", path.read_bytes(), 0o644)

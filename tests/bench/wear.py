@@ -21,11 +21,10 @@ STARTING = threading.Semaphore(5)
 
 Case = namedtuple("Case", "storage gap_s flags max_size", defaults=["", "64M"])
 CASES = [
-    *(Case(storage, *rate) for storage in ["ext4", "ext4 lazytime", "UBIFS"]
+    *(Case(storage, *rate) for storage in ["ext4", "ext4 nolazytime", "UBIFS"]
       for rate in [(3,), (10,), (60,), (10, "--batch 10m")]),
-    Case("ext4 commit=60", 10),
     # A segment of this spool takes 120 messages, so several are started and removed.
-    Case("ext4 lazytime", 3, max_size="4M")]
+    Case("ext4", 3, max_size="4M")]
 
 
 def card_bytes(board):
@@ -46,8 +45,9 @@ def mount(board, storage):
                   "echo 'p:written mtd_write size=$stack0:u32' >kprobe_events && "
                   "echo 1 >events/kprobes/written/enable && cd /")
         return nand_bytes
-    for option in storage.split()[1:]:
-        board.run(f"mount -o remount,{option} {STATE_DIR} && grep {option} /proc/mounts")
+    # The service has set lazytime.
+    if "nolazytime" in storage:
+        board.run(f"mount -o remount,nolazytime {STATE_DIR} && ! grep lazytime /proc/mounts")
     return card_bytes
 
 

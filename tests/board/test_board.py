@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from virt import MOUNT_UBIFS, SERVICE
+from virt import MOUNT_UBIFS, SERVICE, STATE_DIR
 from waiting import now_ms, wait_until
 
 pytestmark = [pytest.mark.once, pytest.mark.needs("qemu-virt", "virt")]
@@ -70,6 +70,13 @@ def test_a_fleets_root_takes_its_identity_from_the_data_partition_and_init_keeps
     site.arrival(board.run("tarry send again"))
     assert board.run("cat /run/messages").count("daemon.info tarry: version") == 2
     board.run(f"{SERVICE} stop; ! pidof tarry")
+
+    assert re.findall(r"(\S+) ext4 \S*lazytime", board.run("cat /proc/mounts")) == [STATE_DIR]
+    board.run(f"cp -a /etc /tmp && echo /dev/vda2 {STATE_DIR} ext4 nolazytime >>/tmp/etc/fstab && "
+              f"mount -o bind /tmp/etc /etc && umount {STATE_DIR} && "
+              f"mount -t ext4 /dev/vda2 {STATE_DIR} && {SERVICE} start")
+    site.arrival(board.run("tarry send last"))
+    assert "lazytime" not in board.run("cat /proc/mounts")
 
 
 def test_the_spool_works_on_ubifs(site):

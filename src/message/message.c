@@ -102,6 +102,24 @@ static bool check_batching(const struct message *message, struct error *error)
     return true;
 }
 
+static bool check_times(const struct message *message, struct error *error)
+{
+    if (message->remember_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, ERROR_USAGE, "the time to remember is longer than 3650d");
+    if (message->delay_ms && message->at_ms)
+        return FAIL(error, ERROR_USAGE, "a message has a delay or a time, not both");
+
+    const int64_t year_10000_ms = INT64_C(253402300800000);
+    int64_t now_ms = message->accepted.wall_ms;
+    if (message->at_ms >= year_10000_ms ||
+        (now_ms && message->at_ms - now_ms > MESSAGE_MAX_DELAY_MS))
+        return FAIL(error, ERROR_USAGE, "the time is more than 3650d ahead");
+    if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, ERROR_USAGE, "the %s is longer than 3650d",
+                    message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
+    return true;
+}
+
 bool message_check(const struct message *message, struct error *error)
 {
     size_t encoded_bytes = message->id.size + message->type.size + message->content_type.size +
@@ -126,19 +144,8 @@ bool message_check(const struct message *message, struct error *error)
         return FAIL(error, ERROR_USAGE, "only a command with a delay or a time can be held");
     if (message->remember_ms && !message->cancels.size)
         return FAIL(error, ERROR_USAGE, "only a cancel notice has a time to be remembered for");
-    if (message->remember_ms > MESSAGE_MAX_DELAY_MS)
-        return FAIL(error, ERROR_USAGE, "the time to remember is longer than 3650d");
-    if (message->delay_ms && message->at_ms)
-        return FAIL(error, ERROR_USAGE, "a message has a delay or a time, not both");
-
-    const int64_t year_10000_ms = INT64_C(253402300800000);
-    int64_t now_ms = message->accepted.wall_ms;
-    if (message->at_ms >= year_10000_ms ||
-        (now_ms && message->at_ms - now_ms > MESSAGE_MAX_DELAY_MS))
-        return FAIL(error, ERROR_USAGE, "the time is more than 3650d ahead");
-    if (message->delay_ms > MESSAGE_MAX_DELAY_MS || message->expire_ms > MESSAGE_MAX_DELAY_MS)
-        return FAIL(error, ERROR_USAGE, "the %s is longer than 3650d",
-                    message->delay_ms > MESSAGE_MAX_DELAY_MS ? "delay" : "expiry");
+    if (!check_times(message, error))
+        return false;
     if (message->readings.size || message->reading_count)
         return FAIL(error, ERROR_USAGE, "only the agent makes batches");
     if (message->columns.size > MESSAGE_MAX_PROPERTIES_BYTES)

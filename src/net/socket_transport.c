@@ -201,9 +201,11 @@ static void free_transport(struct transport *base, bool politely)
     free(base);
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): it misses the use in an initialiser. */
 struct transport *socket_transport_new(const struct broker_settings *settings,
                                        const struct credentials *credentials, const struct url *url,
                                        uint64_t *tally_bytes)
+/* NOLINTEND(readability-non-const-parameter) */
 {
     static const struct transport_calls calls = {
         .open = open_socket,

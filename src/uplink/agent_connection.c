@@ -83,11 +83,13 @@ static void open_target(struct agent_connection *link, enum target target)
     target_link_open(&link->targets[target], target, services, &plan, memory);
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): it misses the use in an initialiser. */
 struct agent_connection *agent_connection_open(const struct uplink_services *services,
                                                const struct url *url,
                                                const struct broker_memory *memory,
                                                struct command_consumers *consumers,
                                                struct trouble_log *troubles, uint64_t *tally_bytes)
+/* NOLINTEND(readability-non-const-parameter) */
 {
     struct agent_connection *link = calloc(1, sizeof *link);
     if (!link)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import peers
 from builds import output_of
-from lab import BODY, KEY, peak_kib, resident_kib, wait_until_drained
+from lab import BODY, KEY, peak_kib, proc_number, resident_kib, wait_until_drained
 from office import Office
 
 
@@ -38,8 +38,22 @@ def drain_peak_kib(lab, backend, count):
     return peak
 
 
+def reader_kib(lab, backend):
+    """The pages that it does not share with the agent or the binary's file."""
+    device = lab.device(backend)
+    device.configure("schedule load", every="100ms", file="/proc/loadavg", key=KEY)
+    device.connect()
+    time.sleep(2)
+    pid = device.agent.pid
+    [reader] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    size_kib = proc_number(reader, "smaps_rollup", "Private_Dirty")
+    device.stop()
+    return size_kib
+
+
 def memory(lab):
     backend = lab.backend(park="no")
+    lab.show("private memory of the reader process", "KiB", tarry=reader_kib(lab, backend))
     figures = {f"tarry, {count:,} waiting": drain_peak_kib(lab, backend, count)
                for count in [1_000_000, 1000]}
     bare = peers.start_bare(lab, backend, 10**9)

@@ -129,6 +129,29 @@ def test_a_lane_that_ends_in_zeros_and_that_both_versions_add_to(bare_backend, p
         zip(sent, range(1, 10)))
 
 
+def test_a_rollback_loses_no_batch(bare_backend, pioneer, release, tarry):
+    device = pioneer
+    device.tarry = tarry
+    device.succeed("setup")
+    subscription = bare_backend.subscribe(f"{device.id}.#")
+    url = device.sections["broker"]["url"]
+    device.configure("broker", url="amqp://127.0.0.1:1")
+    device.start()
+    device.send_lines(["open", "too"], "--batch", "1h")
+    device.send_lines(["closed", "already"], "--batch", "100ms")
+    wait_until(lambda: list(device.state.glob("spool/telemetry-*/*.log")), "the closed batch")
+    device.stop()
+
+    device.configure("broker", url=url)
+    for count, version in enumerate([[release / "tarry"], tarry], 1):
+        device.tarry = version
+        device.start()
+        subscription.wait(count)
+        assert not any(device.wait_for(pending=0)["dropped"].values())
+        device.stop()
+    assert [each.body for each in subscription.arrivals] == [b"closed\nalready\n", b"open\ntoo\n"]
+
+
 def test_a_drop_folder_that_both_versions_have_added_to(bare_backend, pioneer, versions):
     device = pioneer
     device.configure("spool", max_size="1M")

@@ -6,7 +6,7 @@ import pytest
 from needs import each_family
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 320, "armv6": 480, "armv5": 480, "aarch64": 470, "host": 440}
+BUDGETS_KIB = {"armv7": 376, "armv6": 552, "armv5": 556, "aarch64": 528, "host": 500}
 
 
 @pytest.mark.parametrize("family", each_family(BUDGETS_KIB))

@@ -97,7 +97,7 @@ static bool check_batching(const struct message *message, struct error *error)
     if (message->body.size > MESSAGE_MAX_BATCHED_BYTES)
         return FAIL(error, ERROR_BAD_DATA, "a batched reading is at most %d bytes",
                     MESSAGE_MAX_BATCHED_BYTES);
-    if (span_find(message_line(message), span_of("\n")))
+    if (message->body.data && span_find(message_line(message), span_of("\n")))
         return FAIL(error, ERROR_BAD_DATA, "a batched reading is one line, and this has several");
     return true;
 }

@@ -83,7 +83,8 @@ struct message {
 };
 
 /* Applies the rules for a new message. Some depend on the date, and any may change in a release, so
- * they are not for a message that has already been accepted. */
+ * they are not for a message that has already been accepted. If the body's data is NULL, because it
+ * has yet to arrive, only its size is checked. */
 bool message_check(const struct message *message, struct error *error);
 /* Whether the names and headers are small enough to be published at all. */
 bool message_fits_amqp(const struct message *message);

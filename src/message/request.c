@@ -258,8 +258,9 @@ bool request_parse(struct span input, struct request *request, struct error *err
                     "the request is not send, status, list, cancel or check");
     if (!parse_fields(line, request, error))
         return false;
-    request->message.body.data = input.data + line_bytes;
     request->size_bytes = line_bytes + request->message.body.size;
+    if (request->size_bytes <= input.size)
+        request->message.body.data = input.data + line_bytes;
     return true;
 }
 

@@ -32,7 +32,7 @@ struct request {
     enum format format;
     struct span bookmark; /* where an earlier answer has stopped */
     /* The size of the line and the body together, or 0 while the line is incomplete. If this is
-     * more than the input holds, the body has not fully arrived, and must not be read yet. */
+     * more than the input holds, the body has not fully arrived, and its data is NULL. */
     size_t size_bytes;
     struct message message;
     /* The decoded text that the spans above point into. Only the body points into the input. */

@@ -53,6 +53,20 @@ def test_a_batch_closes_by_itself_and_none_of_its_readings_is_early(device, tele
     assert telemetry.arrivals[-1].at_ms >= before_ms + 1000
 
 
+@pytest.mark.parametrize("rest, answer", [(b"cdefgh", b"ok slow\n"), (b"cd\nfgh", b"error 65 ")])
+def test_a_reading_that_comes_in_parts_is_judged_once_it_is_whole(offline, rest, answer):
+    offline.start()
+    with offline.open_socket() as client:
+        # The first message leaves newlines in the agent's buffer, where the next body will be.
+        client.sendall(b"tarry/1 send size=200\n" + b"\n" * 200 +
+                       b"tarry/1 send id=slow batch=60000 size=8\na")
+        assert client.recv(100).startswith(b"ok ")
+        client.sendall(b"b")
+        offline.assert_answers()
+        client.sendall(rest)
+        assert client.recv(100).startswith(answer)
+
+
 def test_a_cancel_takes_one_reading_out_of_a_closed_batch(backend, offline):
     telemetry = backend.subscribe(f"{offline.id}.#")
     ids = offline.send_lines("abcd", "--batch", "1h")

@@ -96,6 +96,11 @@ static bool check_command(struct span input)
 static void add_request(struct buffer *out)
 {
     struct message message = sample_message();
+    if (chance(2)) {
+        message.batch_ms = 1000;
+        message.expire_ms = 0;
+        message.body = span_of("one line\n");
+    }
     request_add_send(out, &message);
 }
 
@@ -104,8 +109,10 @@ static bool check_request(struct span input)
     static struct request first;
     static struct request second;
     struct error error;
-    if (!request_parse(input, &first, &error) || first.kind != REQUEST_SEND || !first.size_bytes ||
-        first.size_bytes > input.size || !message_check(&first.message, &error))
+    if (!request_parse(input, &first, &error) || first.kind != REQUEST_SEND || !first.size_bytes)
+        return false;
+    /* Like the agent, this checks the message before its body has come. */
+    if (!message_check(&first.message, &error) || first.size_bytes > input.size)
         return false;
     struct buffer again = {0};
     request_add_send(&again, &first.message);

@@ -44,7 +44,6 @@ def flash(lab):
         return (proc_number(device.agent.pid, "io", "wchar") - before) / count
     lab.show("written for each message, with its confirm", "bytes", **{
         "tarry, singly": written(5000, send_singly), "tarry, --lines": written(20_000, lab.send),
-        "tarry, one in 3 s": written(10, lambda *both: send_singly(*both, 3)),
         "SQLite, singly": sqlite_bytes(lab, 1), "SQLite, 100 at once": sqlite_bytes(lab, 100)})
 
 

@@ -168,6 +168,9 @@ class Board:
 
     def wait_until_up(self) -> None:
         self.read_until("the console is ready\n")
+        self.wait_for_agent()
+
+    def wait_for_agent(self) -> None:
         self.run("until tarry status >/dev/null 2>&1; do usleep 100000; done")
 
     def type(self, line: str) -> None:
@@ -187,6 +190,7 @@ class Board:
                  f"*-nandsim.ko) insmod $module id_bytes={NAND_ID};; "
                  "*-ubi.ko) insmod $module mtd=0;; *) insmod $module;; esac; done")
         self.run(f"ubimkvol /dev/ubi0 -N data -m && {MOUNT_UBIFS}")
+        self.wait_for_agent()
 
     def cut_power(self) -> str:
         """Returns what the console had shown, and nobody has read."""

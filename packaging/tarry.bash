@@ -13,13 +13,13 @@ _tarry() {
         fi
     done
     case $before in
-    -c | --config | --devices)
+    -c | --config | --devices | --settings | --ca | --cert | --password-file)
         compopt -o default
         choices=
         ;;
     --priority) choices="high normal low" ;;
     -d | -k | -H | --delay | --at | --key | --id | --*type | --header | --expire | --count) choices= ;;
-    --batch | --content-encoding | --remember | --timeout) choices= ;;
+    --batch | --content-encoding | --remember | --timeout | --wait) choices= ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

@@ -50,7 +50,7 @@ def issue(
     is_ca: bool = False,
     hosts: Sequence[str] = (),
     key_kind: str = "p256",
-    valid_days: tuple[int, int] = (-1, 30),
+    valid_days: tuple[int, int] = (-1, 365),
 ) -> Identity:
     """Writes NAME.crt and NAME.key. With no issuer it is self-signed. Days count from today."""
     key = make_key(key_kind)

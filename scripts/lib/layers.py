@@ -6,8 +6,8 @@ from pathlib import Path
 
 # From the bottom up. A folder may include itself and the folders before it, so there is no cycle.
 LAYERS = ["base", "platform", "runtime", "message", "delay", "config", "store", "state", "spool",
-          "drop", "schedule", "net", "amqp", "uplink", "inbox", "commands", "control", "fleet",
-          "office", "agent", "cli"]
+          "drop", "schedule", "net", "amqp", "uplink", "inbox", "commands", "settings",
+          "control", "fleet", "office", "agent", "cli"]
 
 # Other folders may include only these headers of an opaque module.
 PUBLIC_HEADERS = {

@@ -17,6 +17,7 @@
 #include "platform/supervisor.h"
 #include "runtime/report.h"
 #include "schedule/scheduler.h"
+#include "settings/settings.h"
 #include "uplink/uplink.h"
 
 #include <inttypes.h>
@@ -31,9 +32,8 @@ enum {
 };
 
 struct agent {
-    /* A reload replaces these two in place, so the parts may keep pointers into them. */
-    struct config config;
-    struct credentials credentials;
+    struct settings settings;
+    const struct config *config; /* the one in force */
 
     int signals;
     struct alarm uptime_alarm;
@@ -58,48 +58,6 @@ struct agent {
     struct removal_watch removal_watch;
     struct command_service commands;
 };
-
-static bool same_text(const char *left, const char *right)
-{
-    return span_is(span_of(left), right);
-}
-
-static bool load_replacement(const struct config *old, struct config *config,
-                             struct credentials *credentials, struct error *error)
-{
-    if (!config_load(config, old->path, CONFIG_FOR_BROKER, error))
-        return false;
-    if (!credentials_reload(credentials, config, error))
-        return false;
-    if (!same_text(old->state_dir, config->state_dir) || !same_text(old->socket, config->socket) ||
-        !same_text(old->group, config->group))
-        return FAIL(error, ERROR_CONFIG, "a change of state_dir, socket or group takes a restart");
-    return true;
-}
-
-static void reload(struct agent *agent)
-{
-    struct config config;
-    struct credentials credentials = {0};
-    struct error error;
-    if (!load_replacement(&agent->config, &config, &credentials, &error)) {
-        credentials_free(&credentials);
-        config_free(&config);
-        error_prefix(&error, "the old configuration stays");
-        report("%s", error_describe(&error).text);
-        uplink_set_last_error(agent->uplink, &error);
-        return;
-    }
-    uplink_reset(agent->uplink);
-    scheduler_configure(&agent->scheduler, &config);
-    credentials_free(&agent->credentials);
-    config_free(&agent->config);
-    agent->credentials = credentials;
-    agent->config = config;
-    spool_configure(agent->spool, &agent->config.spool);
-    inbox_reconsider(agent->inbox);
-    report("reloaded %s", agent->config.path);
-}
 
 static void begin_stopping(struct agent *agent)
 {
@@ -136,8 +94,9 @@ static void take_signals(struct agent *agent)
         if (number == SIGCHLD) {
             reap_children(agent);
         } else if (number == SIGHUP) {
+            struct error unused;
             if (!agent->stop_by_ms)
-                reload(agent);
+                settings_reload(&agent->settings, &unused);
         } else {
             agent->starts_again = false;
             if (!agent->stop_by_ms)
@@ -157,10 +116,18 @@ static void start_again_if_state_is_gone(struct agent *agent, const struct polle
 static void follow_clock(struct agent *agent)
 {
     bool was_trusted = agent->timekeeper.trusted;
-    timekeeper_update(&agent->timekeeper, &agent->config.clock);
+    timekeeper_update(&agent->timekeeper, &agent->config->clock);
     /* The broker's certificate may have become valid. */
     if (agent->timekeeper.trusted && !was_trusted)
         uplink_reconnect_at_once(agent->uplink);
+}
+
+static void reload_if_asked(struct agent *agent)
+{
+    struct error error;
+    if (TARRY_WITH_RELOAD_COMMAND && local_server_wants_reload(&agent->server))
+        local_server_answer_reload(&agent->server,
+                                   settings_reload(&agent->settings, &error) ? NULL : &error);
 }
 
 static void take_turn(struct agent *agent, const struct poller *poller)
@@ -173,11 +140,14 @@ static void take_turn(struct agent *agent, const struct poller *poller)
     if (!agent->stop_by_ms) {
         importer_step(&agent->importer, poller);
         local_server_step(&agent->server, poller);
+        reload_if_asked(agent);
         scheduler_step(&agent->scheduler);
     }
     uplink_read(agent->uplink);
     command_service_commit(&agent->commands);
     uplink_write(agent->uplink);
+    if (!agent->stop_by_ms)
+        settings_step(&agent->settings);
     command_service_step(&agent->commands);
 }
 
@@ -193,7 +163,7 @@ static bool awaits_clock(struct agent *agent)
         return false;
     /* Any backlog does: its messages get their dates if the clock is set before the next boot. */
     return inbox_stats(agent->inbox).awaiting_clock_count ||
-           scheduler_needs_clock(&agent->scheduler) || agent->config.upload.windows.count ||
+           scheduler_needs_clock(&agent->scheduler) || agent->config->upload.windows.count ||
            spool_stats(agent->spool).pending_count;
 }
 
@@ -212,6 +182,7 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
         importer_watch(&agent->importer, poller);
         local_server_watch(&agent->server, poller);
         removal_watch_watch(&agent->removal_watch, poller);
+        settings_watch(&agent->settings, poller);
     }
     scheduler_watch(&agent->scheduler, poller);
     command_service_watch(&agent->commands, poller);
@@ -227,7 +198,7 @@ static void sleep_until_due(struct agent *agent, struct poller *poller)
 
 static void announce_start(struct agent *agent)
 {
-    const struct config *config = &agent->config;
+    const struct config *config = agent->config;
     /* Saving makes the counters' files while there is room for them. */
     if (counters_are_new(&agent->counters))
         spool_save(agent->spool);
@@ -242,8 +213,16 @@ static void announce_start(struct agent *agent)
 
 static void serve(struct agent *agent)
 {
-    scheduler_configure(&agent->scheduler, &agent->config);
-    removal_watch_open(&agent->removal_watch, &agent->config, &agent->state, &agent->server);
+    const struct settings_users users = {
+        .state_folder = agent->state.root,
+        .timekeeper = &agent->timekeeper,
+        .spool = agent->spool,
+        .inbox = agent->inbox,
+        .scheduler = &agent->scheduler,
+        .uplink = agent->uplink,
+    };
+    settings_attach(&agent->settings, &users);
+    removal_watch_open(&agent->removal_watch, agent->config, &agent->state, &agent->server);
     announce_start(agent);
     while (!has_stopped(agent)) {
         struct poller poller;
@@ -253,7 +232,7 @@ static void serve(struct agent *agent)
     }
     removal_watch_close(&agent->removal_watch);
     command_service_commit(&agent->commands);
-    uplink_reset(agent->uplink);
+    settings_detach(&agent->settings);
     spool_save(agent->spool);
     inbox_save(agent->inbox);
     report("stopped");
@@ -267,8 +246,8 @@ static void describe_status(void *sources, struct buffer *out)
 static bool open_uplink(struct agent *agent, struct error *error)
 {
     const struct uplink_services services = {
-        .config = &agent->config,
-        .credentials = &agent->credentials,
+        .config = agent->config,
+        .credentials = &agent->settings.in_force.credentials,
         .spool = agent->spool,
         .counters = &agent->counters,
         .timekeeper = &agent->timekeeper,
@@ -287,9 +266,10 @@ static bool open_server(struct agent *agent, struct error *error)
         .uplink = agent->uplink,
         .scheduler = &agent->scheduler,
         .commands = &agent->commands,
+        .settings = &agent->settings,
     };
     agent->query_sources = (struct query_sources){
-        .config = &agent->config,
+        .config = agent->config,
         .counters = &agent->counters,
         .timekeeper = &agent->timekeeper,
         .spool = agent->spool,
@@ -297,7 +277,7 @@ static bool open_server(struct agent *agent, struct error *error)
         .running = &agent->running_parts,
     };
     const struct local_server_services services = {
-        .config = &agent->config,
+        .config = agent->config,
         .spool = agent->spool,
         .timekeeper = &agent->timekeeper,
         .importer = &agent->importer,
@@ -309,14 +289,15 @@ static bool open_server(struct agent *agent, struct error *error)
 static bool open_parts_and_serve(struct agent *agent, struct error *error)
 {
     const struct command_context context = {
-        .settings = &agent->config.commands,
+        .settings = &agent->config->commands,
         .timekeeper = &agent->timekeeper,
         .inbox = agent->inbox,
         .counters = &agent->counters,
         .locks = &agent->locks,
+        .built_in = &agent->settings.built_in,
     };
     const struct sampler_services sampler_services = {
-        .config = &agent->config,
+        .config = agent->config,
         .spool = agent->spool,
         .timekeeper = &agent->timekeeper,
         .locks = &agent->locks,
@@ -324,7 +305,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
     };
     agent->locks = (struct locks){0};
     command_service_open(&agent->commands, context, agent->spool);
-    importer_open(&agent->importer, &agent->config, &agent->state, agent->spool, &agent->counters);
+    importer_open(&agent->importer, agent->config, &agent->state, agent->spool, &agent->counters);
     scheduler_open(&agent->scheduler, &sampler_services, agent->state.root);
 
     bool is_open = open_uplink(agent, error);
@@ -343,7 +324,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
 
 static bool open_storage(struct agent *agent, struct error *error)
 {
-    const struct config *config = &agent->config;
+    const struct config *config = agent->config;
     agent->spool = NULL;
     agent->inbox = NULL;
     if (!state_dir_open(&agent->state, config, STATE_FOR_AGENT, error))
@@ -377,9 +358,8 @@ static bool open_storage_and_serve(struct agent *agent, struct error *error)
 static bool load_configuration(struct agent *agent, const char *config_path, struct error *error)
 {
     signals_end_program(true);
-    bool is_loaded = config_load(&agent->config, config_path, CONFIG_FOR_BROKER, error);
-    if (is_loaded)
-        is_loaded = credentials_load(&agent->credentials, &agent->config, error);
+    bool is_loaded = settings_load(&agent->settings, config_path, error);
+    agent->config = &agent->settings.in_force.config;
     signals_end_program(false);
     return is_loaded;
 }
@@ -395,7 +375,7 @@ static bool run(struct agent *agent, const char *config_path, struct error *erro
         return FAIL_ERRNO(error, ERROR_SYSTEM, "cannot watch for signals and timers");
     if (!load_configuration(agent, config_path, error))
         return false;
-    if (!environment_name_agent(agent->config.path, agent->config.socket))
+    if (!environment_name_agent(agent->config->path, agent->config->socket))
         return FAIL_MEMORY(error);
     do {
         if (!open_storage_and_serve(agent, error))
@@ -412,8 +392,7 @@ bool agent_run(const char *config_path, struct error *error)
     if (!agent)
         return FAIL_MEMORY(error);
     bool has_run = run(agent, config_path, error);
-    credentials_free(&agent->credentials);
-    config_free(&agent->config);
+    settings_free(&agent->settings);
     alarm_close(&agent->wall_alarm);
     alarm_close(&agent->uptime_alarm);
     file_close(&agent->signals);

@@ -106,6 +106,11 @@ bool connection_was_refused(const struct connection *connection)
     return connection->was_refused && !connection_has_logged_in(connection);
 }
 
+const struct certificate_ends *connection_certificate_ends(const struct connection *connection)
+{
+    return &connection->transport->certificate_ends;
+}
+
 int64_t connection_lasted_ms(const struct connection *connection)
 {
     return connection_has_logged_in(connection) ? connection->last_heard_ms - connection->opened_ms

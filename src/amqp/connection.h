@@ -91,6 +91,8 @@ bool connection_is_closed(const struct connection *connection);
 enum connect_stage connection_furthest_stage(const struct connection *connection);
 /* Whether it has failed because the login or a certificate was refused. */
 bool connection_was_refused(const struct connection *connection);
+/* Call it only while the connection is open. */
+const struct certificate_ends *connection_certificate_ends(const struct connection *connection);
 /* Returns the time from the login to the last bytes from the broker, or 0 before the login. */
 int64_t connection_lasted_ms(const struct connection *connection);
 /* Counts the bytes that are known to have crossed the link, in both directions. */

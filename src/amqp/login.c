@@ -45,9 +45,7 @@ bool login_answer_start(const struct login *login, const amqp_connection_start_t
         .locale = amqp_cstring_bytes("en_US"),
     };
     bool is_added = output_add_method(output, 0, AMQP_CONNECTION_START_OK_METHOD, &answer, error);
-    if (response.size)
-        explicit_bzero(response.data, response.size);
-    buffer_free(&response);
+    buffer_wipe(&response);
     return is_added;
 }
 

@@ -107,3 +107,10 @@ void buffer_free(struct buffer *buffer)
     free(buffer->data);
     *buffer = (struct buffer){0};
 }
+
+void buffer_wipe(struct buffer *buffer)
+{
+    if (buffer->size)
+        explicit_bzero(buffer->data, buffer->size);
+    buffer_free(buffer);
+}

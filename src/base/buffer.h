@@ -31,5 +31,7 @@ void buffer_drop_front(struct buffer *buffer, size_t count);
 /* Empties the buffer and clears `failed`. If the buffer has grown large, its memory is freed. */
 void buffer_clear(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
+/* The same for a secret, which it first overwrites. */
+void buffer_wipe(struct buffer *buffer);
 
 #endif

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sysexits.h>
 
@@ -96,7 +97,10 @@ int error_exit_code(enum error_kind kind)
     case ERROR_LOGIN_PERMISSION:
         return EX_NOPERM;
     case ERROR_CONFIG:
+    case ERROR_WRONG_KEY:
         return EX_CONFIG;
+    case ERROR_ON_DEVICE:
+        return EXIT_FAILURE;
     }
     return EX_SOFTWARE;
 }

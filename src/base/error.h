@@ -28,6 +28,7 @@ enum error_kind {
     ERROR_PROTOCOL,
     ERROR_FORBIDDEN,
     ERROR_CONFIG,
+    ERROR_ON_DEVICE, /* a device has answered that it did not carry out a command */
 
     /* Causes that some caller has to tell apart. Each shares the exit code of a general kind. */
     ERROR_SPOOL_FULL,
@@ -36,6 +37,7 @@ enum error_kind {
     ERROR_BROKER_BLOCKED,   /* it has a memory or disk alarm */
     ERROR_BROKER_LACKS,     /* it lacks an exchange or a queue */
     ERROR_LOGIN_PERMISSION, /* the broker's user lacks a permission */
+    ERROR_WRONG_KEY,        /* a private key does not belong to its certificate */
 };
 
 struct error {

@@ -5,19 +5,16 @@
 #include "control/local_commands.h"
 #include "office/check.h"
 #include "office/setup.h"
+#include "settings/sender_view.h"
 
 enum target cli_target(const struct options *options)
 {
     return options->values[OPTION_COMMAND] ? TARGET_COMMANDS : TARGET_TELEMETRY;
 }
 
-bool cli_load_login(const struct options *options, struct config *config,
-                    struct credentials *credentials, struct error *error)
+bool cli_load_login(const struct options *options, struct loaded *login, struct error *error)
 {
-    *credentials = (struct credentials){0};
-    if (!config_load(config, options->values[OPTION_CONFIG], CONFIG_FOR_BROKER, error))
-        return false;
-    return credentials_load(credentials, config, error);
+    return loader_load(login, &(struct load_plan){.path = options->values[OPTION_CONFIG]}, error);
 }
 
 bool cli_run(const struct options *options, struct error *error)
@@ -36,7 +33,7 @@ static bool run_query(const struct options *options, const struct request *reque
                       struct error *error)
 {
     struct config config;
-    bool is_done = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    bool is_done = sender_view_load(&config, options->values[OPTION_CONFIG], error);
     if (is_done)
         is_done = local_command_run(&config, request, error);
     config_free(&config);
@@ -55,6 +52,15 @@ bool cli_list(const struct options *options, struct error *error)
 {
     const struct request request = {.kind = REQUEST_LIST, .format = format_of(options)};
     return run_query(options, &request, error);
+}
+
+bool cli_reload(const struct options *options, struct error *error)
+{
+    struct config config;
+    bool is_done = sender_view_load_quietly(&config, options->values[OPTION_CONFIG], error) &&
+                   local_command_run(&config, &(struct request){.kind = REQUEST_RELOAD}, error);
+    config_free(&config);
+    return is_done;
 }
 
 static bool read_remember(const char *text, struct message *notice, struct error *error)

@@ -4,8 +4,7 @@
 #define TARRY_CLI_CLI_H
 
 #include "cli/options.h"
-#include "config/config.h"
-#include "net/credentials.h"
+#include "settings/loader.h"
 
 bool cli_run(const struct options *options, struct error *error);
 bool cli_send(const struct options *options, struct error *error);
@@ -16,13 +15,17 @@ bool cli_status(const struct options *options, struct error *error);
 bool cli_check(const struct options *options, struct error *error);
 bool cli_unpark(const struct options *options, struct error *error);
 bool cli_setup(const struct options *options, struct error *error);
+bool cli_reload(const struct options *options, struct error *error);
+bool cli_push(const struct options *options, struct error *error);
+bool cli_csr(const struct options *options, struct error *error);
 
 /* Sends the message, and prints its id. If it has no body, that comes from standard input. */
 bool cli_send_message(const struct options *options, struct message *message, struct error *error);
 
 enum target cli_target(const struct options *options);
-/* Loads the configuration with its secrets. Free both whatever the result. */
-bool cli_load_login(const struct options *options, struct config *config,
-                    struct credentials *credentials, struct error *error);
+/* Reads the flags that give a message its delay, its expiry and its time in a batch. */
+bool cli_read_times(const struct options *options, struct message *message, struct error *error);
+/* Loads the configuration with its secrets. Call loaded_free() whatever the result. */
+bool cli_load_login(const struct options *options, struct loaded *login, struct error *error);
 
 #endif

@@ -83,6 +83,38 @@ const char help_setup[] =
     "                           with the configured resolution and max_delay.\n"
     "  Example: tarry setup --devices devices.txt\n";
 
+const char help_reload[] =
+    "tarry reload\n"
+    "  Has the agent read its configuration and its secrets again, and says whether\n"
+    "  it has taken them. If they are bad, the agent keeps the old ones.\n"
+    "  Example: sudo tarry reload\n";
+
+const char help_push[] =
+    "tarry push -k KEY [FLAGS]\n"
+    "  Changes the settings or secrets of a device or a group, and prints the push's id.\n"
+    "  Each device tries the change, and goes back by itself if it does not work.\n"
+    "  -k, --key KEY            Send it to this device's id, or to this group's key.\n"
+    "      --settings FILE      Lay these settings over the device's own file, in\n"
+    "                           place of any that were pushed before.\n"
+    "      --ca FILE            Trust these CAs.\n"
+    "      --cert FILE          Use this client certificate. See tarry csr.\n"
+    "      --password-file FILE Use this password. It passes through the broker.\n"
+    "      --spare              Only keep the password, for when the broker refuses\n"
+    "                           the present one.\n"
+    "      --reset              Go back to the device's own files for all the rest.\n"
+    "      --wait DURATION      Print the answers. Exit 1 if a device has not applied\n"
+    "                           the push, and 75 if none has answered in this time.\n"
+    "      --id ID              Name the push. Health messages show this name.\n"
+    "  It takes --delay, --at, --hold and --expire as send does.\n"
+    "  Example: tarry push -k pump-7 --settings fast.conf --wait 15m\n";
+
+const char help_csr[] =
+    "tarry csr -k ID [--wait DURATION]\n"
+    "  Has a device make a new key, and prints the signing request for it. The key\n"
+    "  never leaves the device. Send the signed certificate with tarry push.\n"
+    "  It waits 2m for the answer, unless you give another time.\n"
+    "  Example: tarry csr -k pump-7 >pump-7.csr\n";
+
 const char help_configuration[] =
     "The configuration is the file that -c FILE or $TARRY_CONFIG names. Otherwise it is\n"
     "~/.config/tarry/tarry.conf if that exists and you are not root, or else\n"

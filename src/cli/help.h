@@ -11,6 +11,9 @@ extern const char help_status[];
 extern const char help_check[];
 extern const char help_unpark[];
 extern const char help_setup[];
+extern const char help_reload[];
+extern const char help_push[];
+extern const char help_csr[];
 /* This follows the help of any command. */
 extern const char help_configuration[];
 

@@ -41,7 +41,8 @@ static void begin_delivery(void *context, const struct delivery *delivery)
 static void add_body(void *context, struct span part)
 {
     struct display *display = context;
-    if (!display->is_shown)
+    /* A push may hold a password. */
+    if (!display->is_shown || span_is(heard_message_text(&display->message, HEARD_TYPE), PUSH_TYPE))
         return;
     bool needs_all = display->as_json || claims_to_be_batch(&display->message);
     heard_message_add_body(&display->message, part, needs_all ? SIZE_MAX : LISTEN_LINE_SHOWN_BYTES);
@@ -151,13 +152,11 @@ bool cli_listen(const struct options *options, struct error *error)
     if (!read_timeout(options->values[OPTION_TIMEOUT], &end_ms, error))
         return false;
 
-    struct config config;
-    struct credentials credentials;
-    bool done = cli_load_login(options, &config, &credentials, error);
+    struct loaded login;
+    bool done = cli_load_login(options, &login, error);
     if (done)
-        done = listen_with(&config, &credentials, options, end_ms, &display, error);
-    credentials_free(&credentials);
-    config_free(&config);
+        done = listen_with(&login.config, &login.credentials, options, end_ms, &display, error);
+    loaded_free(&login);
     heard_message_free(&display.message);
     return done;
 }

@@ -9,9 +9,9 @@
 
 static const struct command {
     const char *name;
-    bool (*run)(const struct options *options, struct error *error);
+    bool (*run)(const struct options *options, struct error *error); /* NULL if it is left out */
     const char *help;
-    unsigned options; /* besides --config, which every command takes */
+    uint64_t options; /* besides --config, which every command takes */
     bool takes_operand;
     bool only_prints; /* so it is of no use with standard output closed */
 } commands[] = {
@@ -57,6 +57,20 @@ static const struct command {
      .run = cli_setup,
      .help = help_setup,
      .options = OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT) | OPTION_BIT(OPTION_PRUNE)},
+    {.name = "reload", .run = TARRY_WITH_RELOAD_COMMAND ? cli_reload : NULL, .help = help_reload},
+    {.name = "push",
+     .run = TARRY_WITH_PUSH ? cli_push : NULL,
+     .help = TARRY_WITH_PUSH ? help_push : NULL,
+     .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_SETTINGS) | OPTION_BIT(OPTION_CA) |
+                OPTION_BIT(OPTION_CERT) | OPTION_BIT(OPTION_PASSWORD_FILE) |
+                OPTION_BIT(OPTION_SPARE) | OPTION_BIT(OPTION_RESET) | OPTION_BIT(OPTION_WAIT) |
+                OPTION_BIT(OPTION_ID) | OPTION_BIT(OPTION_DELAY) | OPTION_BIT(OPTION_AT) |
+                OPTION_BIT(OPTION_HOLD) | OPTION_BIT(OPTION_EXPIRE)},
+    {.name = "csr",
+     .run = TARRY_WITH_PUSH ? cli_csr : NULL,
+     .help = TARRY_WITH_PUSH ? help_csr : NULL,
+     .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_WAIT),
+     .only_prints = true},
 };
 
 static bool print_help(const struct command *only, struct error *error)
@@ -64,7 +78,7 @@ static bool print_help(const struct command *only, struct error *error)
     struct buffer text = {0};
     for (const struct command *command = commands; command < commands + COUNT_OF(commands);
          command++)
-        if (!only || command == only)
+        if (command->run && (!only || command == only))
             buffer_printf(&text, "%s\n", command->help);
     buffer_add_text(&text, help_configuration);
     bool printed = print_and_clear(&text, error);
@@ -109,6 +123,9 @@ static bool dispatch(const struct options *options, struct error *error)
     if (options->command && !command)
         return FAIL(error, ERROR_USAGE, "unknown command '%.40s'; see tarry --help",
                     options->command);
+    if (command && !command->run)
+        return FAIL(error, ERROR_USAGE, "this build of tarry leaves the command %s out",
+                    command->name);
     if (options->values[OPTION_HELP])
         return print_help(command, error);
     if (options->values[OPTION_VERSION])

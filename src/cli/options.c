@@ -35,6 +35,13 @@ static const struct {
     [OPTION_PRINT] = {.name = "print"},
     [OPTION_PRUNE] = {.name = "prune"},
     [OPTION_PROMETHEUS] = {.name = "prometheus"},
+    [OPTION_SETTINGS] = {.name = "settings", .takes_value = true},
+    [OPTION_CA] = {.name = "ca", .takes_value = true},
+    [OPTION_CERT] = {.name = "cert", .takes_value = true},
+    [OPTION_PASSWORD_FILE] = {.name = "password-file", .takes_value = true},
+    [OPTION_SPARE] = {.name = "spare"},
+    [OPTION_RESET] = {.name = "reset"},
+    [OPTION_WAIT] = {.name = "wait", .takes_value = true},
 };
 
 /* `*attached` is what follows "--name=" or "-x" in the same word, or NULL. */
@@ -112,7 +119,7 @@ bool options_parse(struct options *options, char *const *arguments, struct error
     return true;
 }
 
-bool options_restrict(const struct options *options, unsigned allowed, bool takes_operand,
+bool options_restrict(const struct options *options, uint64_t allowed, bool takes_operand,
                       struct error *error)
 {
     for (enum option option = 0; option < OPTION_END; option++)

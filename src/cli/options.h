@@ -31,10 +31,17 @@ enum option {
     OPTION_PRINT,
     OPTION_PRUNE,
     OPTION_PROMETHEUS,
+    OPTION_SETTINGS,
+    OPTION_CA,
+    OPTION_CERT,
+    OPTION_PASSWORD_FILE,
+    OPTION_SPARE,
+    OPTION_RESET,
+    OPTION_WAIT,
     OPTION_END,
 };
 
-#define OPTION_BIT(option) (1U << (option))
+#define OPTION_BIT(option) (UINT64_C(1) << (option))
 
 struct options {
     const char *command;
@@ -46,7 +53,7 @@ struct options {
 /* Call buffer_free() on `headers` whatever the result. */
 bool options_parse(struct options *options, char *const *arguments, struct error *error);
 /* Refuses the options that are not among `allowed`, which is made of OPTION_BITs. */
-bool options_restrict(const struct options *options, unsigned allowed, bool takes_operand,
+bool options_restrict(const struct options *options, uint64_t allowed, bool takes_operand,
                       struct error *error);
 
 #endif

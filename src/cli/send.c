@@ -6,6 +6,7 @@
 #include "platform/file.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
+#include "settings/sender_view.h"
 #include "state/timekeeper.h"
 
 #include <errno.h>
@@ -17,8 +18,9 @@ enum {
     READ_BYTES = 128 * 1024,
 };
 
-static bool read_times(const char *const *values, struct message *message, struct error *error)
+bool cli_read_times(const struct options *options, struct message *message, struct error *error)
 {
+    const char *const *values = options->values;
     if (values[OPTION_DELAY] && values[OPTION_AT])
         return FAIL(error, ERROR_USAGE, "give --delay or --at, not both");
     if (values[OPTION_DELAY] &&
@@ -57,7 +59,7 @@ static bool read_flags(const struct options *options, struct message *message, s
     if (values[OPTION_LINES] && values[OPTION_ID])
         return FAIL(error, ERROR_USAGE,
                     "--id cannot go with --lines, where each message has its own");
-    if (!read_times(values, message, error))
+    if (!cli_read_times(options, message, error))
         return false;
     if (values[OPTION_PRIORITY] &&
         !message_parse_priority(span_of(values[OPTION_PRIORITY]), &message->priority, error))
@@ -197,7 +199,7 @@ static bool send_with_config(const struct config *config, bool reads_lines, stru
 bool cli_send_message(const struct options *options, struct message *message, struct error *error)
 {
     struct config config;
-    bool is_sent = config_load(&config, options->values[OPTION_CONFIG], CONFIG_FOR_SENDING, error);
+    bool is_sent = sender_view_load(&config, options->values[OPTION_CONFIG], error);
     if (is_sent)
         is_sent = send_with_config(&config, options->values[OPTION_LINES] != NULL, message, error);
     config_free(&config);

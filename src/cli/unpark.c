@@ -37,12 +37,10 @@ static bool connect_and_unpark(const struct config *config, const struct credent
 
 bool cli_unpark(const struct options *options, struct error *error)
 {
-    struct config config;
-    struct credentials credentials;
-    bool is_done = cli_load_login(options, &config, &credentials, error);
+    struct loaded login;
+    bool is_done = cli_load_login(options, &login, error);
     if (is_done)
-        is_done = connect_and_unpark(&config, &credentials, cli_target(options), error);
-    credentials_free(&credentials);
-    config_free(&config);
+        is_done = connect_and_unpark(&login.config, &login.credentials, cli_target(options), error);
+    loaded_free(&login);
     return is_done;
 }

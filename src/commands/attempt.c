@@ -109,6 +109,13 @@ static void log_failure(const struct command *command, const char *reason, const
            SPAN_ARGS(output));
 }
 
+bool attempt_conclude_built_in(const struct command_context *context, struct command *command,
+                               const struct built_in_result *result)
+{
+    command->body = result->output;
+    return end(context->inbox, command, result->outcome, result->reason);
+}
+
 bool attempt_conclude(const struct command_context *context, struct command *command,
                       bool is_still_ours, const struct job *job)
 {

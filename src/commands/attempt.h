@@ -14,6 +14,9 @@ bool attempt_admit(const struct command_context *context, struct command *comman
 /* Counts the attempt of an admitted command, and ends the commands that it supersedes. */
 bool attempt_begin(const struct command_context *context, struct command *command,
                    const struct handler *handler);
+/* Ends a built-in command with its result. */
+bool attempt_conclude_built_in(const struct command_context *context, struct command *command,
+                               const struct built_in_result *result);
 /* `job` is NULL if the agent ended during the attempt. */
 bool attempt_conclude(const struct command_context *context, struct command *command,
                       bool is_still_ours, const struct job *job);

@@ -191,8 +191,8 @@ static int64_t step_waiting(struct cancel_receiver *receiver, int64_t now_ms)
 
 int64_t cancel_receiver_step(struct cancel_receiver *receiver, bool is_durable, int64_t now_ms)
 {
-    counters_set_flag(receiver->context.counters, FLAG_CANCELS_HAVE_COPIES,
-                      !cancel_receiver_has_gap(receiver));
+    counters_set(receiver->context.counters, FLAG_CANCELS_HAVE_COPIES,
+                 !cancel_receiver_has_gap(receiver));
     if (!pending_acks_release(&receiver->acks, receiver->context.inbox, is_durable))
         start_pausing(receiver);
     if (receiver->state == CANCELS_SCANNING)

@@ -2,6 +2,7 @@
 #ifndef TARRY_COMMANDS_COMMAND_CONTEXT_H
 #define TARRY_COMMANDS_COMMAND_CONTEXT_H
 
+#include "commands/built_in.h"
 #include "config/config.h"
 #include "inbox/inbox.h"
 #include "runtime/locks.h"
@@ -13,6 +14,7 @@ struct command_context {
     struct inbox *inbox;
     struct counters *counters;
     struct locks *locks;
+    const struct built_in_callbacks *built_in; /* needed only if there are such handlers */
 };
 
 #endif

@@ -11,9 +11,13 @@ const char *command_policy_sender_refusal(const struct command_settings *setting
                                           struct span sender)
 {
     const struct handler *handler = handlers_find(settings, type);
+    if (!handler && (span_is(type, PUSH_TYPE) || span_is(type, CSR_TYPE)))
+        return "the device has no [agent] managed_by";
     if (!handler)
         return "no [command] section has its type";
-    return handler_allows(handler, sender) ? NULL : not_allowed;
+    if (handler_allows(handler, sender))
+        return NULL;
+    return handler->is_built_in ? "its user_id is not in managed_by" : not_allowed;
 }
 
 static bool has_nul(struct span text)

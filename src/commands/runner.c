@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "commands/attempt.h"
+#include "config/handlers.h"
 #include "platform/clock.h"
 
 #include <string.h>
@@ -35,17 +36,61 @@ bool runner_is_busy(const struct runner *runner)
     return runner->running_count > 0;
 }
 
-static bool conclude(struct runner *runner, uint64_t serial, const struct job *job)
+/* A commit that was reported as failed may have ended it, or damage may have taken it. */
+static bool has_ended(const struct runner *runner, uint64_t serial)
 {
     struct inbox *inbox = runner->context.inbox;
     struct inbox_entry entry;
     bool is_running = inbox_find(inbox, serial, &entry) && stage_is_running(entry.stage);
-    /* A commit that was reported as failed may have ended it, or damage may have taken it. */
-    if (inbox_works(inbox) && !is_running)
+    return inbox_works(inbox) && !is_running;
+}
+
+static bool start_built_in(struct runner *runner, const struct handler *handler,
+                           struct command *command)
+{
+    const struct built_in_callbacks *built_in = runner->context.built_in;
+    /* The commit may have read other records over the command's own. */
+    if (!attempt_begin(&runner->context, command, handler) ||
+        !inbox_load(runner->context.inbox, command->serial, command))
+        return false;
+    runner->built_in_serial = command->serial;
+    built_in->start(built_in->owner, command);
+    return true;
+}
+
+static const struct built_in_result *built_in_result(const struct runner *runner)
+{
+    const struct built_in_callbacks *built_in = runner->context.built_in;
+    return TARRY_WITH_PUSH && runner->built_in_serial ? built_in->result(built_in->owner) : NULL;
+}
+
+static bool conclude_built_in(struct runner *runner)
+{
+    const struct built_in_result *result = built_in_result(runner);
+    if (!result)
         return true;
     struct command command;
-    if (!inbox_load(inbox, serial, &command))
+    if (!has_ended(runner, runner->built_in_serial) &&
+        (!inbox_load(runner->context.inbox, runner->built_in_serial, &command) ||
+         !attempt_conclude_built_in(&runner->context, &command, result)))
         return false;
+    runner->built_in_serial = 0;
+    runner->next_start.inbox_version = 0;
+    return true;
+}
+
+static bool conclude(struct runner *runner, uint64_t serial, const struct job *job)
+{
+    if (has_ended(runner, serial))
+        return true;
+    struct command command;
+    if (!inbox_load(runner->context.inbox, serial, &command))
+        return false;
+    /* Only its owner knows what has become of a built-in command. */
+    const struct handler *handler = handlers_find(runner->context.settings, command.type);
+    if (TARRY_WITH_PUSH && !job && handler && handler->is_built_in && !runner->built_in_serial &&
+        command.attempts < handler_most_attempts(handler))
+        return start_built_in(runner, handler, &command);
     return attempt_conclude(&runner->context, &command,
                             command_receiver_owes_ack(runner->receiver, serial), job);
 }
@@ -78,7 +123,7 @@ static bool has_job(const struct runner *runner, uint64_t serial)
     for (size_t i = 0; i < runner->running_count; i++)
         if (runner->running[i].serial == serial)
             return true;
-    return false;
+    return runner->built_in_serial == serial;
 }
 
 /* Concludes the commands that were running when an earlier agent ended. */
@@ -98,15 +143,18 @@ static bool conclude_orphans(struct runner *runner)
     return true;
 }
 
-/* Returns a bit for each group that has a handler running. */
+static uint32_t group_bit_of(const struct runner *runner, uint64_t serial)
+{
+    struct inbox_entry entry;
+    return inbox_find(runner->context.inbox, serial, &entry) && entry.group ? 1U << entry.group : 0;
+}
+
+/* Returns a bit for each group that has a command running. */
 static uint32_t busy_groups(const struct runner *runner)
 {
-    uint32_t groups = 0;
-    for (size_t i = 0; i < runner->running_count; i++) {
-        struct inbox_entry entry;
-        if (inbox_find(runner->context.inbox, runner->running[i].serial, &entry) && entry.group)
-            groups |= 1U << entry.group;
-    }
+    uint32_t groups = runner->built_in_serial ? group_bit_of(runner, runner->built_in_serial) : 0;
+    for (size_t i = 0; i < runner->running_count; i++)
+        groups |= group_bit_of(runner, runner->running[i].serial);
     return groups;
 }
 
@@ -255,12 +303,14 @@ static bool start_next(struct runner *runner)
     if (!attempt_admit(&runner->context, &command,
                        command_receiver_owes_ack(runner->receiver, serial), &handler))
         return false;
+    if (TARRY_WITH_PUSH && handler && handler->is_built_in)
+        return start_built_in(runner, handler, &command);
     return !handler || start_with_lock(runner, handler, &command);
 }
 
 static bool conclude_and_start(struct runner *runner)
 {
-    if (!conclude_jobs(runner) || !conclude_orphans(runner))
+    if (!conclude_jobs(runner) || !conclude_built_in(runner) || !conclude_orphans(runner))
         return false;
     return start_next(runner);
 }
@@ -291,7 +341,7 @@ void runner_watch(const struct runner *runner, struct poller *poller)
         poller_wake_by(poller, 0);
     if (!inbox_works(runner->context.inbox))
         return;
-    if (runner->pause.due_ms || !knows_next_start(runner)) {
+    if (runner->pause.due_ms || !knows_next_start(runner) || built_in_result(runner)) {
         poller_wake_by(poller, runner->pause.due_ms);
         return;
     }

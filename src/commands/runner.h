@@ -32,6 +32,7 @@ struct runner {
     struct backoff pause; /* while the inbox has no room */
     struct launcher launcher;
     struct lock_waiters waiters;
+    uint64_t built_in_serial; /* of the built-in command that is under way, or 0 */
     size_t running_count;
     struct running_command running[CONFIG_MAX_CONCURRENCY];
 };

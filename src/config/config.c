@@ -10,6 +10,7 @@
 #include "platform/local_socket.h"
 #include "runtime/report.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -170,10 +171,20 @@ static bool check_broker(const struct config *config, struct error *error)
     return true;
 }
 
-static bool read_included(struct config *config, struct error *error)
+/* With `is_copy`, `text` is what the file held once. Otherwise it is filled from the file. */
+static bool read_file(struct config *config, const char *path, struct buffer *text, bool is_copy,
+                      struct error *error)
+{
+    if (!is_copy && !file_read(path, READER_MAX_FILE_BYTES, text))
+        return FAIL_ERRNO(error, ERROR_CONFIG, "cannot read the configuration %s", path);
+    return reader_read(config, path, buffer_span(text), error);
+}
+
+static bool read_included(struct config *config, struct buffer *text, bool is_copy,
+                          struct error *error)
 {
     const struct config outer = *config;
-    if (!reader_read(config, outer.include, error))
+    if (!read_file(config, outer.include, text, is_copy, error))
         return false;
     if (config->include != outer.include)
         return FAIL(error, ERROR_CONFIG, "%s: an included file cannot include another",
@@ -188,7 +199,7 @@ static bool read_included(struct config *config, struct error *error)
 }
 
 /* reader.c has the defaults of [command NAME] and [schedule NAME]. */
-static void set_defaults(struct config *config)
+void config_set_defaults(struct config *config)
 {
     const struct destination ladder = {
         .scheme = SCHEME_LADDER,
@@ -200,6 +211,7 @@ static void set_defaults(struct config *config)
     };
     *config = (struct config){
         .clock = {.mode = CLOCK_MODE_AUTO},
+        .management = {.trial_ms = 10 * MINUTE_MS},
         .broker = {.ca_file = "/etc/ssl/certs/ca-certificates.crt",
                    .heartbeat_ms = 60 * SECOND_MS,
                    .declare = true},
@@ -231,23 +243,121 @@ static bool check_complete(struct config *config, struct error *error)
     return true;
 }
 
-bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
+static const char *full_path_of(struct config *config, const char *path)
 {
-    set_defaults(config);
-    config->path = config_printf(config, "%s", path ? path : find_file(config));
-    if (!reader_read(config, config->path, error))
-        return false;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    char folder[PATH_MAX];
+    if (!realpath(config_printf(config, "%.*s.", (int)(name - path), path), folder))
+        return path;
+    return config_printf(config, "%s/%s", folder, name);
+}
 
+static void begin(struct config *config, const char *path)
+{
+    config_set_defaults(config);
+    config->path = config_printf(config, "%s", path ? path : find_file(config));
+    if (TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD)
+        config->full_path = full_path_of(config, config->path);
+}
+
+static bool read_files(struct config *config, enum config_use use, struct config_texts *texts,
+                       bool is_copy, struct error *error)
+{
+    if (!read_file(config, config->path, &texts->main, is_copy, error))
+        return false;
     const char *include = config->include;
-    bool skips_include = include && use == CONFIG_FOR_SENDING && file_is_forbidden(include);
-    if (include && !skips_include && !read_included(config, error))
+    config->lacks_included = include && use == CONFIG_FOR_SENDING && file_is_forbidden(include);
+    if (include && !config->lacks_included &&
+        !read_included(config, &texts->included, is_copy, error))
         return false;
-    config->commands.max_message_bytes = config->spool.max_message_bytes;
-    if (!skips_include && !check_complete(config, error))
-        return false;
-    if (!default_paths(config, error) || !settle_destinations(config, error))
+    if (!default_paths(config, error))
         return FAIL_WITHIN(error, "%s", config->path);
     return true;
+}
+
+bool config_read(struct config *config, const char *path, enum config_use use,
+                 struct config_texts *texts, struct error *error)
+{
+    begin(config, path);
+    return read_files(config, use, texts, false, error);
+}
+
+bool config_read_copy(struct config *config, const char *path, const struct config_texts *texts,
+                      struct error *error)
+{
+    struct config_texts borrowed = *texts;
+    begin(config, path);
+    return read_files(config, CONFIG_FOR_BROKER, &borrowed, true, error);
+}
+
+bool config_settle(struct config *config, struct error *error)
+{
+    config->commands.max_message_bytes = config->spool.max_message_bytes;
+    schedules_remove_disabled(config);
+    if (!config->lacks_included && !check_complete(config, error))
+        return false;
+    if (!settle_destinations(config, error))
+        return FAIL_WITHIN(error, "%s", config->path);
+    return true;
+}
+
+void config_texts_free(struct config_texts *texts)
+{
+    buffer_free(&texts->main);
+    buffer_free(&texts->included);
+}
+
+bool config_load(struct config *config, const char *path, enum config_use use, struct error *error)
+{
+    struct config_texts texts = {0};
+    bool is_read = config_read(config, path, use, &texts, error);
+    config_texts_free(&texts);
+    return is_read && config_settle(config, error);
+}
+
+bool config_find_state_dir(struct config *config, const char *path)
+{
+    begin(config, path);
+    struct buffer text = {0};
+    /* A pipe has been read once already. */
+    if (!file_is_special(config->path))
+        file_read(config->path, READER_MAX_FILE_BYTES, &text);
+    reader_find_state_dir(config, config->path, buffer_span(&text));
+    buffer_free(&text);
+    struct error unused;
+    default_paths(config, &unused);
+    return config->state_dir != NULL;
+}
+
+const char *config_secret_file(const struct config *config, enum secret secret)
+{
+    const char *const paths[SECRET_COUNT] = {
+        [SECRET_CA] = config->broker.ca_file,
+        [SECRET_CERT] = config->broker.cert_file,
+        [SECRET_KEY] = config->broker.key_file,
+        [SECRET_PASSWORD] = config->broker.password_file,
+    };
+    return paths[secret];
+}
+
+void config_replace_secret_file(struct config *config, enum secret secret, const char *path)
+{
+    struct broker_settings *broker = &config->broker;
+    const char **const paths[SECRET_COUNT] = {
+        [SECRET_CA] = &broker->ca_file,
+        [SECRET_CERT] = &broker->cert_file,
+        [SECRET_KEY] = &broker->key_file,
+        [SECRET_PASSWORD] = &broker->password_file,
+    };
+    *paths[secret] = path;
+    for (size_t i = 0; secret == SECRET_PASSWORD && i < broker->urls.count; i++)
+        broker->urls.items[i].password = NULL;
+}
+
+void config_set_spare_password_file(struct config *config, size_t place, const char *path)
+{
+    config->broker.spare_password_files[place] = path;
 }
 
 static bool expand(struct config *config, const char **name, const char *key, struct error *error)
@@ -292,6 +402,7 @@ bool config_identify(struct config *config, const char *fallback, struct error *
                     config->path, config->id);
     if (!expand_keys(config, error) || !schedules_identify(config, error))
         return false;
+    config->commands.results_key_template = config->commands.results_key;
     config->commands.queue = config_replace(config, config->commands.queue, "<exchange>",
                                             config->destinations[TARGET_COMMANDS].exchange);
     if (!expand(config, &config->commands.queue, "[commands] queue", error) ||
@@ -321,6 +432,14 @@ bool config_copy_for_id(struct config *copy, const struct config *shared, const 
     copy->allocations = NULL;
     copy->id = id;
     return config_identify(copy, id, error);
+}
+
+bool broker_settings_use_tls(const struct broker_settings *settings)
+{
+    for (size_t i = 0; i < settings->urls.count; i++)
+        if (settings->urls.items[i].tls)
+            return true;
+    return false;
 }
 
 void config_default_key(const struct config *config, struct message *message)

@@ -13,6 +13,7 @@ enum {
     CONFIG_MAX_GROUPS = 31,
     CONFIG_MAX_SCHEDULES = 32,
     CONFIG_MAX_FIELDS = 64, /* of one schedule */
+    CONFIG_MAX_SPARE_PASSWORDS = 3,
 };
 
 enum clock_mode {
@@ -51,6 +52,7 @@ struct handler {
     unsigned group_number; /* from 1. Those with a lock and no group get one for their lock */
     bool detach;
     bool once;
+    bool is_built_in; /* the agent carries it out itself, so it has no `exec` */
 };
 
 /* Times of day, in seconds since midnight. Windows are pairs of a start and an end. */
@@ -70,6 +72,7 @@ struct schedule {
     struct schedule *next;
     const char *name;
     const char *origin;
+    bool is_enabled; /* config_settle() removes the others */
 
     int64_t every_ms; /* 0 with `at` */
     struct day_times at;
@@ -113,6 +116,8 @@ struct broker_settings {
     const char *cert_file;
     const char *key_file;
     const char *password_file;
+    /* These have been pushed, and are tried if the broker refuses the password. Any may be NULL. */
+    const char *spare_password_files[CONFIG_MAX_SPARE_PASSWORDS];
     const char *user_id;
     int64_t heartbeat_ms;
     bool declare;
@@ -148,14 +153,24 @@ struct command_settings {
     bool shared;
     int64_t concurrency;
     int64_t inbox_bytes;
-    int64_t remember_ms;       /* the id of a command that has ended */
-    int64_t max_message_bytes; /* a copy of [spool] max_message, which limits commands too */
-    const char *results_key;   /* empty for no results */
+    int64_t remember_ms;              /* the id of a command that has ended */
+    int64_t max_message_bytes;        /* a copy of [spool] max_message, which limits commands too */
+    const char *results_key;          /* empty for no results */
+    const char *results_key_template; /* the same before the id was filled in */
     struct handler *handlers;
+};
+
+/* The keys of [agent] that say who may push, and what. */
+struct management_settings {
+    char **users; /* NULL: nobody */
+    bool covers_programs;
+    int64_t trial_ms;
 };
 
 struct config {
     const char *path;
+    const char *full_path; /* the same, from the root and with no link among its folders */
+    bool lacks_included;   /* because this user may not read that file */
 
     const char *id; /* NULL until config_identify(), unless the file sets it */
     const char *include;
@@ -163,6 +178,7 @@ struct config {
     const char *state_dir;
     const char *socket;
     struct clock_setting clock;
+    struct management_settings management;
 
     struct broker_settings broker;
     struct destination destinations[TARGET_COUNT];
@@ -184,6 +200,43 @@ enum config_use {
 /* Reads and checks a configuration file. If `path` is NULL, it looks in the usual places. Call
  * config_free() whatever the result. */
 bool config_load(struct config *config, const char *path, enum config_use use, struct error *error);
+
+/* What the configuration's files hold. */
+struct config_texts {
+    struct buffer main;
+    struct buffer included;
+};
+
+void config_texts_free(struct config_texts *texts);
+
+/* config_load() is config_read() and then config_settle(). In between, pushed settings and secrets
+ * may be laid over what was read. config_read() fills `texts`, which must be zeroed. */
+bool config_read(struct config *config, const char *path, enum config_use use,
+                 struct config_texts *texts, struct error *error);
+/* Takes `texts` for the contents of the file at `path`, and of the file that it includes. */
+bool config_read_copy(struct config *config, const char *path, const struct config_texts *texts,
+                      struct error *error);
+bool config_settle(struct config *config, struct error *error);
+/* Gives the defaults, with only `state_dir` taken from the file, however broken the rest of that
+ * is. Call config_free() whatever the result. */
+bool config_find_state_dir(struct config *config, const char *path);
+/* Gives the defaults alone. */
+void config_set_defaults(struct config *config);
+
+enum secret {
+    SECRET_CA,
+    SECRET_CERT,
+    SECRET_KEY,
+    SECRET_PASSWORD,
+    SECRET_COUNT,
+};
+
+/* Returns the file that the configuration names for it, or NULL. */
+const char *config_secret_file(const struct config *config, enum secret secret);
+/* Names another file for it. A password's file also takes the place of passwords in the URLs. */
+void config_replace_secret_file(struct config *config, enum secret secret, const char *path);
+void config_set_spare_password_file(struct config *config, size_t place, const char *path);
+
 /* Sets the device's id to `fallback`, unless the file has set one, and fills it into every name
  * that contains "<id>". It is safe to call on a shallow copy of the structure, since it changes
  * nothing that the copy shares with the original. */
@@ -194,6 +247,8 @@ bool config_copy_for_id(struct config *copy, const struct config *shared, const 
                         struct error *error);
 void config_free(struct config *config);
 
+/* Whether any of its URLs is amqps://. */
+bool broker_settings_use_tls(const struct broker_settings *settings);
 /* Gives a message that has no key the default one. */
 void config_default_key(const struct config *config, struct message *message);
 /* Checks a message against the format's limits and this configuration's. */

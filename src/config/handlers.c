@@ -7,6 +7,11 @@
 #define BROKER_ACK_TIMEOUT_MS (30 * MINUTE_MS)
 #define LONGEST_PAUSE_MS (365 * DAY_MS)
 
+enum {
+    /* A built-in command is started again only after a restart, to find out how far it had got. */
+    BUILT_IN_RETRIES = 9,
+};
+
 const struct handler *handlers_find(const struct command_settings *settings, struct span type)
 {
     struct span name = type.size ? type : span_of("default");
@@ -51,7 +56,7 @@ static int64_t longest_run_ms(const struct handler *handler)
 
 static const char *find_fault(const struct config *config, const struct handler *handler)
 {
-    if (!handler->exec)
+    if (!handler->exec && !handler->is_built_in)
         return "has no exec";
     if (handler->group_number > CONFIG_MAX_GROUPS)
         return "makes more than 31 groups and locks";
@@ -78,18 +83,20 @@ static bool names_an_agent(const struct config *config)
 
 static bool shares_number(const struct handler *handler, const struct handler *other)
 {
+    if (handler->is_built_in)
+        return other->is_built_in;
     if (handler->group)
         return span_is(span_of(other->group), handler->group);
     return !other->group && span_is(span_of(other->lock), handler->lock);
 }
 
 /* Gives all handlers of one group the same number. The runner passes over commands by that number,
- * so those that may have to wait for a lock need one too. */
+ * so those that may have to wait for a lock need one too. The built-in ones take turns as well. */
 static void number_groups(struct handler *handlers)
 {
     unsigned group_count = 0;
     for (struct handler *handler = handlers; handler; handler = handler->next) {
-        if (!handler->group && !handler->lock)
+        if (!handler->group && !handler->lock && !handler->is_built_in)
             continue;
         const struct handler *first = handlers;
         while (!shares_number(handler, first))
@@ -101,8 +108,38 @@ static void number_groups(struct handler *handlers)
     }
 }
 
+static bool add_built_in(struct config *config, const char *type, struct error *error)
+{
+    const struct handler *other = handlers_find(&config->commands, span_of(type));
+    if (other)
+        return FAIL(error, ERROR_CONFIG, "%s: with managed_by, the type %s is tarry's own",
+                    other->origin, type);
+    struct handler *handler = config_allocate(config, sizeof *handler);
+    *handler = (struct handler){
+        .next = config->commands.handlers,
+        .name = type,
+        .origin = config->path,
+        .allow = config->management.users,
+        .retries = BUILT_IN_RETRIES,
+        .is_built_in = true,
+    };
+    config->commands.handlers = handler;
+    return true;
+}
+
+static bool add_management(struct config *config, struct error *error)
+{
+    if (config->commands.shared || !*config->commands.results_key)
+        return FAIL(error, ERROR_CONFIG,
+                    "%s: managed_by needs [commands] results, and a queue that is not shared",
+                    config->path);
+    return add_built_in(config, PUSH_TYPE, error) && add_built_in(config, CSR_TYPE, error);
+}
+
 bool handlers_settle(struct config *config, struct error *error)
 {
+    if (TARRY_WITH_PUSH && config->management.users && !add_management(config, error))
+        return false;
     number_groups(config->commands.handlers);
     for (struct handler *handler = config->commands.handlers; handler; handler = handler->next) {
         const char *fault = find_fault(config, handler);

@@ -5,7 +5,8 @@
 
 #include "config/config.h"
 
-/* Checks the handlers against each other and against [commands], and numbers their groups. */
+/* Checks the handlers against each other and against [commands], and numbers their groups. With
+ * managed_by, it adds the built-in handlers of pushes and signing requests. */
 bool handlers_settle(struct config *config, struct error *error);
 /* Returns the handler for a command's `type` property, or NULL. An empty type means "default". */
 const struct handler *handlers_find(const struct command_settings *settings, struct span type);

@@ -1,22 +1,27 @@
 /* To add a key:
  * 1. Add a field for it in config/config.h. config/values.h gives the type for each kind of value.
  * 2. Add a line to the table below, with the key's limits or choices.
- * 3. Unless its default is zero, set that in set_defaults() in config/config.c. The defaults of
- *    [command NAME] and [schedule NAME] are in config/reader.c.
- * 4. Describe it in docs/configuration.md. */
+ * 3. Unless its default is zero, set that in config_set_defaults() in config/config.c. The defaults
+ *    of [command NAME] and [schedule NAME] are in config/reader.c.
+ * 4. If it names a program or a path, or bears on who may command the device, give it a guard.
+ * 5. Describe it in docs/configuration.md. */
 #include "config/keys.h"
 
 #include "base/units.h"
+#include "config/times.h"
 #include "config/values.h"
 #include "config/words.h"
 
 #include <stddef.h>
+#include <string.h>
 #include <strings.h>
 
 struct key {
-    enum section section;
     const char *name;
-    size_t offset; /* of the key's field, in the structure that holds its section */
+    uint16_t offset; /* of the key's field, in the structure that holds its section */
+    uint8_t size;    /* of that field */
+    uint8_t section : 4;
+    uint8_t guard : 4;
     struct value_rule rule;
 };
 
@@ -70,7 +75,7 @@ static const struct choice formats[] = {
 /* Each line of the table starts with its section's macro, such as AGENT(name, kind, field). */
 #define KEY(in_section, owner, key_name, value_kind, field)                                        \
     .section = (in_section), .name = (key_name), .offset = offsetof(owner, field),                 \
-    .rule.kind = (value_kind)
+    .size = sizeof(((owner *)0)->field), .rule.kind = (value_kind)
 #define AGENT(...) KEY(SECTION_AGENT, struct config, __VA_ARGS__)
 #define BROKER(...) KEY(SECTION_BROKER, struct config, __VA_ARGS__)
 #define PUBLISH(...) KEY(SECTION_PUBLISH, struct config, __VA_ARGS__)
@@ -83,22 +88,29 @@ static const struct choice formats[] = {
 #define RANGE(lowest, highest) .rule.least = (lowest), .rule.most = (highest)
 #define ONE_OF(list) .rule.choices = (list)
 #define NEEDS(feature) .rule.is_left_out = !(feature)
+#define GUARDED .guard = GUARD_PROGRAMS
+#define LOCAL_ONLY .guard = GUARD_LOCAL
 
 static const struct key keys[] = {
-    {AGENT("id", VALUE_NAME, id)},
-    {AGENT("include", VALUE_PATH, include)},
-    {AGENT("group", VALUE_NAME, group)},
-    {AGENT("state_dir", VALUE_PATH, state_dir)},
-    {AGENT("socket", VALUE_PATH, socket)},
-    {AGENT("clock", VALUE_CLOCK, clock)},
+    {AGENT("id", VALUE_NAME, id), LOCAL_ONLY},
+    {AGENT("include", VALUE_PATH, include), LOCAL_ONLY},
+    {AGENT("group", VALUE_NAME, group), LOCAL_ONLY},
+    {AGENT("state_dir", VALUE_PATH, state_dir), LOCAL_ONLY},
+    {AGENT("socket", VALUE_PATH, socket), LOCAL_ONLY},
+    {AGENT("clock", VALUE_CLOCK, clock), GUARDED},
+    {AGENT("managed_by", VALUE_NAMES, management.users), NEEDS(TARRY_WITH_PUSH), GUARDED},
+    {AGENT("managed_programs", VALUE_FLAG, management.covers_programs), NEEDS(TARRY_WITH_PUSH),
+     LOCAL_ONLY},
+    {AGENT("trial", VALUE_DURATION, management.trial_ms), RANGE(SECOND_MS, DAY_MS),
+     NEEDS(TARRY_WITH_PUSH)},
 
     {BROKER("url", VALUE_URLS, broker.urls)},
     {BROKER("proxy", VALUE_PROXY, broker.proxy), NEEDS(TARRY_WITH_PROXY)},
     {BROKER("server_name", VALUE_HOST, broker.server_name)},
-    {BROKER("ca_file", VALUE_PATH, broker.ca_file)},
-    {BROKER("cert_file", VALUE_PATH, broker.cert_file)},
-    {BROKER("key_file", VALUE_PATH, broker.key_file)},
-    {BROKER("password_file", VALUE_PATH, broker.password_file)},
+    {BROKER("ca_file", VALUE_PATH, broker.ca_file), GUARDED},
+    {BROKER("cert_file", VALUE_PATH, broker.cert_file), GUARDED},
+    {BROKER("key_file", VALUE_PATH, broker.key_file), GUARDED},
+    {BROKER("password_file", VALUE_PATH, broker.password_file), GUARDED},
     {BROKER("user_id", VALUE_NAME, broker.user_id)},
     {BROKER("heartbeat", VALUE_DURATION, broker.heartbeat_ms), RANGE(SECOND_MS, 18 * HOUR_MS)},
     {BROKER("declare", VALUE_FLAG, broker.declare)},
@@ -128,33 +140,34 @@ static const struct key keys[] = {
     {SPOOL("max_message", VALUE_SIZE, spool.max_message_bytes), RANGE(1, 128 * MIB)},
     {SPOOL("when_full", VALUE_CHOICE, spool.when_full), ONE_OF(when_full_actions)},
 
-    {COMMANDS("exchange", VALUE_NAME, destinations[TARGET_COMMANDS].exchange)},
+    {COMMANDS("exchange", VALUE_NAME, destinations[TARGET_COMMANDS].exchange), GUARDED},
     {COMMANDS("exchange_type", VALUE_CHOICE, destinations[TARGET_COMMANDS].type),
-     ONE_OF(exchange_types)},
+     ONE_OF(exchange_types), GUARDED},
     {COMMANDS("resolution", VALUE_DURATION, destinations[TARGET_COMMANDS].resolution_ms),
      RANGE(1, DAY_MS), NEEDS(TARRY_WITH_SMALL_LADDERS)},
     {COMMANDS("max_delay", VALUE_DURATION, destinations[TARGET_COMMANDS].max_delay_ms),
      RANGE(SECOND_MS, MESSAGE_MAX_DELAY_MS), NEEDS(TARRY_WITH_SMALL_LADDERS)},
-    {COMMANDS("queue", VALUE_NAME, commands.queue)},
+    {COMMANDS("queue", VALUE_NAME, commands.queue), GUARDED},
     {COMMANDS("cancel_queue", VALUE_FLAG, commands.uses_cancel_queue),
      NEEDS(TARRY_WITH_CANCEL_QUEUE)},
-    {COMMANDS("keys", VALUE_BINDINGS, commands.keys)},
-    {COMMANDS("shared", VALUE_FLAG, commands.shared)},
+    {COMMANDS("keys", VALUE_BINDINGS, commands.keys), GUARDED},
+    {COMMANDS("shared", VALUE_FLAG, commands.shared), LOCAL_ONLY},
     {COMMANDS("concurrency", VALUE_NUMBER, commands.concurrency), RANGE(1, CONFIG_MAX_CONCURRENCY)},
     {COMMANDS("max_size", VALUE_SIZE, commands.inbox_bytes), RANGE(64 * KIB, 64 * MIB)},
     {COMMANDS("remember", VALUE_DURATION, commands.remember_ms), RANGE(0, MESSAGE_MAX_DELAY_MS)},
     {COMMANDS("results", VALUE_NAME_OR_NONE, commands.results_key)},
 
-    {COMMAND("exec", VALUE_PROGRAM, exec)},
+    {COMMAND("exec", VALUE_PROGRAM, exec), GUARDED},
     {COMMAND("timeout", VALUE_DURATION, timeout_ms), RANGE(1, 365 * DAY_MS)},
     {COMMAND("retries", VALUE_NUMBER, retries), RANGE(0, 1000)},
     {COMMAND("retry_delay", VALUE_DURATION, retry_delay_ms), RANGE(0, 365 * DAY_MS)},
-    {COMMAND("allow", VALUE_NAMES, allow)},
+    {COMMAND("allow", VALUE_NAMES, allow), GUARDED},
     {COMMAND("group", VALUE_NAME, group)},
     {COMMAND("lock", VALUE_NAME, lock), NEEDS(TARRY_WITH_LOCKS)},
     {COMMAND("detach", VALUE_FLAG, detach)},
     {COMMAND("once", VALUE_FLAG, once)},
 
+    {SCHEDULE("enabled", VALUE_FLAG, is_enabled)},
     {SCHEDULE("every", VALUE_DURATION, every_ms), RANGE(100, 365 * DAY_MS)},
     {SCHEDULE("at", VALUE_TIMES, at)},
     {SCHEDULE("align", VALUE_FLAG, is_aligned), NEEDS(TARRY_WITH_CALENDAR)},
@@ -162,10 +175,10 @@ static const struct key keys[] = {
      NEEDS(TARRY_WITH_CALENDAR)},
     {SCHEDULE("days", VALUE_DAYS, days), NEEDS(TARRY_WITH_CALENDAR)},
     {SCHEDULE("zone", VALUE_ZONE, zone)},
-    {SCHEDULE("file", VALUE_PATH, file)},
-    {SCHEDULE("stream", VALUE_PATH, stream), NEEDS(TARRY_WITH_STREAMS)},
+    {SCHEDULE("file", VALUE_PATH, file), GUARDED},
+    {SCHEDULE("stream", VALUE_PATH, stream), NEEDS(TARRY_WITH_STREAMS), GUARDED},
     {SCHEDULE("baud", VALUE_NUMBER, baud), RANGE(300, 4000000), NEEDS(TARRY_WITH_STREAMS)},
-    {SCHEDULE("exec", VALUE_PROGRAM, exec)},
+    {SCHEDULE("exec", VALUE_PROGRAM, exec), GUARDED},
     {SCHEDULE("success", VALUE_EXIT_CODES, success)},
     {SCHEDULE("status", VALUE_FLAG, sends_status)},
     {SCHEDULE("timeout", VALUE_DURATION, timeout_ms), RANGE(1, 365 * DAY_MS)},
@@ -260,6 +273,45 @@ bool keys_set(const struct place *place, size_t key, const char *value, struct e
 {
     void *field = (char *)place->owner + keys[key].offset;
     if (!values_read(place->config, place->folder, &keys[key].rule, value, field, error))
+        return FAIL_WITHIN(error, "%s", keys[key].name);
+    return true;
+}
+
+bool keys_forbid(enum key_guard guard, struct error *error)
+{
+    return FAIL(error, ERROR_FORBIDDEN, "%s",
+                guard == GUARD_LOCAL ? "only the device's own file can change it"
+                                     : "a push may change it only with managed_programs = yes");
+}
+
+static enum key_guard guard_of(const struct key *key, const union value *value)
+{
+    if (key->rule.kind == VALUE_ZONE && times_zone_is_any_file(value->text))
+        return GUARD_PROGRAMS;
+    return key->guard;
+}
+
+static bool override(const struct place *place, const struct key *key, const char *typed,
+                     enum key_guard passable, struct error *error)
+{
+    union value old = {0};
+    union value new = {0};
+    void *field = (char *)place->owner + key->offset;
+    memcpy(&old, field, key->size);
+    memcpy(&new, (const char *)place->defaults + key->offset, key->size);
+    if (!values_read(place->config, place->folder, &key->rule, typed, &new, error))
+        return false;
+    enum key_guard guard = guard_of(key, &new);
+    if (guard > passable && !values_are_equal(key->rule.kind, &old, &new))
+        return keys_forbid(guard, error);
+    memcpy(field, &new, key->size);
+    return true;
+}
+
+bool keys_override(const struct place *place, size_t key, const char *value,
+                   enum key_guard passable, struct error *error)
+{
+    if (!override(place, &keys[key], value, passable, error))
         return FAIL_WITHIN(error, "%s", keys[key].name);
     return true;
 }

@@ -26,6 +26,7 @@ struct place {
     const char *folder; /* the absolute path of the file's folder */
     enum section section;
     void *owner; /* what holds the section's values: a handler, a schedule or the configuration */
+    const void *defaults; /* the same structure with its defaults. Only pushed settings need it */
 };
 
 /* These look a name up, and ignore letter case. If an unknown name is a likely typo, the error
@@ -36,5 +37,19 @@ bool keys_find(enum section section, const char *name, size_t *key, struct error
 /* Stores a key's value. `value` is as it was typed, with its quotes and its comment. An empty value
  * leaves the default, except for [commands] results. */
 bool keys_set(const struct place *place, size_t key, const char *value, struct error *error);
+
+/* Who may change a key's value. */
+enum key_guard {
+    GUARD_NONE,
+    GUARD_PROGRAMS, /* a push, but only with managed_programs */
+    GUARD_LOCAL,    /* only the device's own file */
+};
+
+/* Stores a pushed value, for which an empty one means the default. If that would change a key whose
+ * guard is above `passable`, it leaves the key alone, and the error is ERROR_FORBIDDEN. */
+bool keys_override(const struct place *place, size_t key, const char *value,
+                   enum key_guard passable, struct error *error);
+/* Fills in that error. */
+bool keys_forbid(enum key_guard guard, struct error *error);
 
 #endif

@@ -3,18 +3,19 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "config/keys.h"
+#include "config/schedules.h"
 #include "config/sensor_fields.h"
 #include "config/words.h"
-#include "platform/file.h"
+#include "runtime/report.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
-    MAX_FILE_BYTES = 256 * 1024,
     MAX_LINE_BYTES = 4096,
 };
 
@@ -25,7 +26,36 @@ struct reader {
     int section_line;          /* 0 before the first section */
     int set_on_line[KEYS_MAX]; /* for each key, where it was last set, or 0 */
     struct error *error;
+    bool seeks_state_dir;
+
+    /* These are for pushed settings. */
+    const struct config *defaults; /* NULL for a file */
+    enum pushed_rule rule;
 };
+
+static const struct handler default_handler = {
+    .timeout_ms = 60 * SECOND_MS,
+    .retries = 3,
+    .retry_delay_ms = 5 * SECOND_MS,
+};
+
+static const struct schedule default_schedule = {
+    .is_enabled = true,
+    .timeout_ms = 30 * SECOND_MS,
+    .format = SCHEDULE_DEFAULT_FORMAT,
+    .key = "<id>.<name>",
+    .priority = PRIORITY_NORMAL,
+};
+
+static bool is_pushed(const struct reader *reader)
+{
+    return TARRY_WITH_PUSH && reader->defaults;
+}
+
+static bool is_from_this_text(const struct reader *reader, const char *origin)
+{
+    return span_starts_with(span_of(origin), reader->path) && origin[strlen(reader->path)] == ':';
+}
 
 static struct span trimmed(struct span text)
 {
@@ -49,51 +79,45 @@ static bool is_comment(struct span text)
 static bool open_handler(struct reader *reader, const char *name, const char *origin)
 {
     struct config *config = reader->place.config;
-    for (const struct handler *other = config->commands.handlers; other; other = other->next)
-        if (strcmp(other->name, name) == 0)
-            return FAIL(reader->error, ERROR_CONFIG, "[command %s] is already at %s", name,
-                        other->origin);
-
-    struct handler *handler = config_allocate(config, sizeof *handler);
-    *handler = (struct handler){
-        .next = config->commands.handlers,
-        .name = name,
-        .origin = origin,
-        .timeout_ms = 60 * SECOND_MS,
-        .retries = 3,
-        .retry_delay_ms = 5 * SECOND_MS,
-    };
-    config->commands.handlers = handler;
+    struct handler *handler = config->commands.handlers;
+    while (handler && strcmp(handler->name, name) != 0)
+        handler = handler->next;
+    if (handler && (!is_pushed(reader) || is_from_this_text(reader, handler->origin)))
+        return FAIL(reader->error, ERROR_CONFIG, "[command %s] is already at %s", name,
+                    handler->origin);
+    if (!handler) {
+        handler = config_allocate(config, sizeof *handler);
+        *handler = default_handler;
+        handler->next = config->commands.handlers;
+        handler->name = name;
+        config->commands.handlers = handler;
+    }
+    handler->origin = origin;
     reader->place.owner = handler;
+    reader->place.defaults = &default_handler;
     return true;
 }
 
 static bool open_schedule(struct reader *reader, const char *name, const char *origin)
 {
     struct config *config = reader->place.config;
-    struct schedule **end = &config->schedules;
+    struct schedule **place = &config->schedules;
     int count = 0;
-    for (struct schedule *other = config->schedules; other; other = other->next) {
-        if (strcmp(other->name, name) == 0)
-            return FAIL(reader->error, ERROR_CONFIG, "[schedule %s] is already at %s", name,
-                        other->origin);
-        end = &other->next;
+    for (; *place && strcmp((*place)->name, name) != 0; place = &(*place)->next)
         count++;
-    }
+    if (*place && (!is_pushed(reader) || is_from_this_text(reader, (*place)->origin)))
+        return FAIL(reader->error, ERROR_CONFIG, "[schedule %s] is already at %s", name,
+                    (*place)->origin);
     if (count == CONFIG_MAX_SCHEDULES)
         return FAIL(reader->error, ERROR_CONFIG, "there are more than %d schedules", count);
-
-    struct schedule *schedule = config_allocate(config, sizeof *schedule);
-    *schedule = (struct schedule){
-        .name = name,
-        .origin = origin,
-        .timeout_ms = 30 * SECOND_MS,
-        .format = SCHEDULE_DEFAULT_FORMAT,
-        .key = "<id>.<name>",
-        .priority = PRIORITY_NORMAL,
-    };
-    *end = schedule;
-    reader->place.owner = schedule;
+    if (!*place) {
+        *place = config_allocate(config, sizeof **place);
+        **place = default_schedule;
+        (*place)->name = name;
+    }
+    (*place)->origin = origin;
+    reader->place.owner = *place;
+    reader->place.defaults = &default_schedule;
     return true;
 }
 
@@ -137,6 +161,7 @@ static bool open_section(struct reader *reader, struct span line)
         return false;
     reader->section_line = reader->line;
     reader->place.owner = config;
+    reader->place.defaults = reader->defaults;
     if (is_named(reader->place.section))
         return open_named(reader, name);
     if (*typed)
@@ -205,13 +230,44 @@ static bool split_setting(char *line, const char **name, const char **value)
     return true;
 }
 
+static enum key_guard passable_guard(const struct reader *reader)
+{
+    if (reader->rule == PUSHED_IS_UNSENT)
+        return GUARD_LOCAL;
+    return reader->place.config->management.covers_programs ? GUARD_PROGRAMS : GUARD_NONE;
+}
+
+static bool set_field(struct reader *reader, const char *name, const char *value)
+{
+    if (is_pushed(reader))
+        return sensor_fields_override(&reader->place, name, value, passable_guard(reader),
+                                      reader->error);
+    return sensor_fields_add(&reader->place, name, value, reader->error);
+}
+
+static bool set_key(struct reader *reader, size_t key, const char *value)
+{
+    if (is_pushed(reader))
+        return keys_override(&reader->place, key, value, passable_guard(reader), reader->error);
+    return keys_set(&reader->place, key, value, reader->error);
+}
+
+static bool read_state_dir(struct reader *reader, char *line)
+{
+    const char *name;
+    const char *value;
+    size_t key;
+    return split_setting(line, &name, &value) && strcasecmp(name, "state_dir") == 0 &&
+           keys_find(SECTION_AGENT, name, &key, reader->error) && set_key(reader, key, value);
+}
+
 static bool read_setting(struct reader *reader, char *line)
 {
     const char *name;
     const char *value;
     bool is_split = split_setting(line, &name, &value);
     if (is_split && reader->place.section == SECTION_SCHEDULE && sensor_fields_is_key(name))
-        return sensor_fields_add(&reader->place, name, value, reader->error);
+        return set_field(reader, name, value);
     /* The line is not quoted, since it may be the end of a wrapped URL, with its password. */
     if (!is_split || !is_key_like(name))
         return FAIL(reader->error, ERROR_CONFIG,
@@ -229,7 +285,7 @@ static bool read_setting(struct reader *reader, char *line)
     if (earlier > first_line)
         return FAIL(reader->error, ERROR_CONFIG, "%s is already set on line %d", name, earlier);
     reader->set_on_line[key] = reader->line;
-    return keys_set(&reader->place, key, value, reader->error);
+    return set_key(reader, key, value);
 }
 
 static bool read_line(struct reader *reader, struct span raw)
@@ -247,6 +303,8 @@ static bool read_line(struct reader *reader, struct span raw)
     struct span line = trimmed(copy_line(raw, copy));
     if (!line.size || is_comment(line))
         return true;
+    if (TARRY_WITH_LAST_GOOD && reader->seeks_state_dir)
+        return read_state_dir(reader, copy);
     if (span_starts_with(line, "["))
         return open_section(reader, line);
     return read_setting(reader, copy);
@@ -261,35 +319,80 @@ static const char *folder_of(struct config *config, const char *path)
     return config_printf(config, "%.*s", (int)(strrchr(path, '/') - path), path);
 }
 
-static bool parse(struct config *config, const char *path, struct span text, struct error *error)
+static bool parse(struct reader *reader, struct span text)
 {
+    struct error *error = reader->error;
     if (text_is_utf16(text))
-        return FAIL(error, ERROR_CONFIG, "%s is saved as UTF-16; save it as UTF-8", path);
-    struct reader reader = {
-        .place = {.config = config, .folder = folder_of(config, path)},
-        .path = path,
-        .error = error,
-    };
+        return FAIL(error, ERROR_CONFIG, "%s is saved as UTF-16; save it as UTF-8", reader->path);
     struct span unread = text_without_bom(text);
     while (unread.size) {
-        reader.line++;
-        if (!read_line(&reader, take_line(&unread))) {
-            /* The parsers of units report ERROR_USAGE, which is right only on the command line. */
-            error->kind = ERROR_CONFIG;
-            return FAIL_WITHIN(error, "%s:%d", path, reader.line);
+        reader->line++;
+        if (read_line(reader, take_line(&unread)) || reader->seeks_state_dir)
+            continue;
+        error_prefix(error, "%s:%d", reader->path, reader->line);
+        if (is_pushed(reader) && reader->rule == PUSHED_IS_IN_FORCE &&
+            error->kind == ERROR_FORBIDDEN) {
+            report("warning: %s, so that line is skipped", error->text);
+            continue;
         }
+        /* The parsers of units report ERROR_USAGE, which is right only on the command line. */
+        error->kind = ERROR_CONFIG;
+        return false;
     }
     return true;
 }
 
-bool reader_read(struct config *config, const char *path, struct error *error)
+static struct reader reader_for(struct config *config, const char *path, struct error *error)
 {
-    struct buffer text = {0};
-    bool is_read = false;
-    if (file_read(path, MAX_FILE_BYTES, &text))
-        is_read = parse(config, path, buffer_span(&text), error);
-    else
-        error_set_errno(error, ERROR_CONFIG, "cannot read the configuration %s", path);
-    buffer_free(&text);
-    return is_read;
+    return (struct reader){
+        .place = {.config = config, .folder = folder_of(config, path), .owner = config},
+        .path = path,
+        .error = error,
+    };
+}
+
+bool reader_read(struct config *config, const char *path, struct span text, struct error *error)
+{
+    struct reader reader = reader_for(config, path, error);
+    return parse(&reader, text);
+}
+
+void reader_find_state_dir(struct config *config, const char *path, struct span text)
+{
+    struct error unused;
+    struct reader reader = reader_for(config, path, &unused);
+    reader.seeks_state_dir = true;
+    parse(&reader, text);
+}
+
+/* The device's own file may have lost a section that the pushed settings only adjust. */
+static void remove_orphaned_sections(const struct reader *reader)
+{
+    struct config *config = reader->place.config;
+    for (struct schedule *schedule = config->schedules; schedule; schedule = schedule->next)
+        if (is_from_this_text(reader, schedule->origin) && !schedule_has_source(schedule))
+            schedule->is_enabled = false;
+    struct handler **place = &config->commands.handlers;
+    while (*place) {
+        if (is_from_this_text(reader, (*place)->origin) && !(*place)->exec)
+            *place = (*place)->next;
+        else
+            place = &(*place)->next;
+    }
+}
+
+bool reader_read_pushed(struct config *config, const char *name, struct span text,
+                        enum pushed_rule rule, struct error *error)
+{
+    struct config defaults;
+    config_set_defaults(&defaults);
+    struct reader reader = reader_for(config, config->path, error);
+    reader.path = name;
+    reader.defaults = &defaults;
+    reader.rule = rule;
+    if (!parse(&reader, text))
+        return false;
+    if (rule == PUSHED_IS_IN_FORCE)
+        remove_orphaned_sections(&reader);
+    return true;
 }

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "platform/serial_port.h"
 
-static bool has_one_source(const struct schedule *schedule)
+static int count_sources(const struct schedule *schedule)
 {
     int count = 0;
     if (schedule->file)
@@ -17,7 +17,7 @@ static bool has_one_source(const struct schedule *schedule)
         count++;
     if (schedule->sends_status)
         count++;
-    return count == 1;
+    return count;
 }
 
 static const char *find_fault_in_times(const struct schedule *schedule)
@@ -57,7 +57,7 @@ static const char *find_fault(const struct schedule *schedule)
     const char *fault = find_fault_in_times(schedule);
     if (fault)
         return fault;
-    if (!has_one_source(schedule))
+    if (count_sources(schedule) != 1)
         return "needs exactly one of file, exec and status, or else a stream or fields";
     if (schedule->field_count && schedule->format == LINE_RAW)
         return "has fields, so its format is json, csv or influx";
@@ -68,6 +68,22 @@ static const char *find_fault(const struct schedule *schedule)
     if (schedule->max_silence_ms && !schedule->deadband)
         return "has max_silence, which goes with deadband";
     return TARRY_WITH_STREAMS ? find_fault_in_stream(schedule) : NULL;
+}
+
+void schedules_remove_disabled(struct config *config)
+{
+    struct schedule **place = &config->schedules;
+    while (*place) {
+        if ((*place)->is_enabled)
+            place = &(*place)->next;
+        else
+            *place = (*place)->next;
+    }
+}
+
+bool schedule_has_source(const struct schedule *schedule)
+{
+    return count_sources(schedule) > 0;
 }
 
 bool schedules_check(const struct config *config, struct error *error)

@@ -19,5 +19,8 @@ struct message schedule_message(const struct schedule *schedule);
  * comes from a file or a stream. */
 size_t schedule_value_count(const struct schedule *schedule);
 struct sensor_field schedule_field(const struct schedule *schedule, size_t index);
+/* Whether it names anything to read. */
+bool schedule_has_source(const struct schedule *schedule);
+void schedules_remove_disabled(struct config *config);
 
 #endif

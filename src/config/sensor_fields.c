@@ -13,6 +13,8 @@ enum {
     MAX_NAME_BYTES = MESSAGE_MAX_PROPERTIES_BYTES / CONFIG_MAX_FIELDS - 1,
 };
 
+static const struct value_rule path_rule = {.kind = VALUE_PATH, .is_left_out = !TARRY_WITH_FORMATS};
+
 bool sensor_fields_is_key(const char *key)
 {
     return strncasecmp(key, KEY_WORD, strlen(KEY_WORD)) == 0;
@@ -46,10 +48,9 @@ static bool check_name(const struct schedule *schedule, const char *name, struct
 static bool add_field(const struct place *place, const char *after_word, const char *value,
                       struct error *error)
 {
-    static const struct value_rule rule = {.kind = VALUE_PATH, .is_left_out = !TARRY_WITH_FORMATS};
     struct schedule *schedule = place->owner;
     const char *path = NULL;
-    if (!values_read(place->config, place->folder, &rule, value, &path, error))
+    if (!values_read(place->config, place->folder, &path_rule, value, &path, error))
         return false;
     if (!TARRY_WITH_FORMATS || !path)
         return true;
@@ -75,6 +76,48 @@ bool sensor_fields_add(const struct place *place, const char *key, const char *v
                        struct error *error)
 {
     if (!add_field(place, key + strlen(KEY_WORD), value, error))
+        return FAIL_WITHIN(error, "%.80s", key);
+    return true;
+}
+
+static size_t find_field(const struct schedule *schedule, const char *name)
+{
+    size_t index = 0;
+    while (index < schedule->field_count && strcasecmp(name, schedule->fields[index].name) != 0)
+        index++;
+    return index;
+}
+
+static bool override_field(const struct place *place, const char *after_word, const char *value,
+                           enum key_guard passable, struct error *error)
+{
+    struct schedule *schedule = place->owner;
+    const char *path = NULL;
+    if (!values_read(place->config, place->folder, &path_rule, value, &path, error))
+        return false;
+    size_t index = find_field(schedule, *after_word == '.' ? after_word + 1 : "");
+    bool is_known = index < schedule->field_count;
+    if (span_is(span_of(path), is_known ? schedule->fields[index].path : ""))
+        return true;
+    if (passable < GUARD_PROGRAMS)
+        return keys_forbid(GUARD_PROGRAMS, error);
+    if (!is_known)
+        return add_field(place, after_word, value, error);
+
+    struct sensor_field *field = &schedule->fields[index];
+    if (path) {
+        field->path = path;
+    } else {
+        schedule->field_count--;
+        memmove(field, field + 1, (schedule->field_count - index) * sizeof *field);
+    }
+    return true;
+}
+
+bool sensor_fields_override(const struct place *place, const char *key, const char *value,
+                            enum key_guard passable, struct error *error)
+{
+    if (!override_field(place, key + strlen(KEY_WORD), value, passable, error))
         return FAIL_WITHIN(error, "%.80s", key);
     return true;
 }

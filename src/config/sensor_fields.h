@@ -10,5 +10,8 @@ bool sensor_fields_is_key(const char *key);
 /* Adds a field to the schedule that owns the place. `value` is as it was typed. */
 bool sensor_fields_add(const struct place *place, const char *key, const char *value,
                        struct error *error);
+/* The same for a pushed line, as keys_override() does it. An empty value removes the field. */
+bool sensor_fields_override(const struct place *place, const char *key, const char *value,
+                            enum key_guard passable, struct error *error);
 
 #endif

@@ -201,3 +201,10 @@ bool times_parse_zone(struct config *config, const char *text, const char **zone
     *zone = config_printf(config, ":%s", path);
     return true;
 }
+
+bool times_zone_is_any_file(const char *zone)
+{
+    if (!zone || *zone != ':')
+        return false;
+    return !span_starts_with(span_of(zone), ":" ZONE_FOLDER) || strstr(zone, "..");
+}

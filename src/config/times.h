@@ -17,5 +17,7 @@ bool times_parse_days(const char *text, unsigned *days, struct error *error);
 /* Reads "UTC", a name like "Europe/Berlin", or a POSIX rule. `*zone` receives a value for $TZ. */
 bool times_parse_zone(struct config *config, const char *text, const char **zone,
                       struct error *error);
+/* Whether such a value names a file outside the system's folder of zones. It may be NULL. */
+bool times_zone_is_any_file(const char *zone);
 
 #endif

@@ -259,3 +259,42 @@ bool values_read(struct config *config, const char *folder, const struct value_r
     }
     return FAIL(error, ERROR_INTERNAL, "this kind of value cannot be read");
 }
+
+static bool are_same_text(const char *left, const char *right)
+{
+    return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
+static bool are_same_words(char *const *left, char *const *right)
+{
+    if (!left || !right)
+        return left == right;
+    while (*left && are_same_text(*left, *right)) {
+        left++;
+        right++;
+    }
+    return !*left && !*right;
+}
+
+bool values_are_equal(enum value_kind kind, const union value *left, const union value *right)
+{
+    switch (kind) {
+    case VALUE_NAME:
+    case VALUE_PATH:
+    case VALUE_ZONE:
+        return are_same_text(left->text, right->text);
+    case VALUE_NAMES:
+    case VALUE_BINDINGS:
+    case VALUE_PROGRAM:
+        return are_same_words(left->words, right->words);
+    case VALUE_FLAG:
+        return left->flag == right->flag;
+    case VALUE_CHOICE:
+        return left->choice == right->choice;
+    case VALUE_CLOCK:
+        return left->clock.mode == right->clock.mode &&
+               are_same_text(left->clock.path, right->clock.path);
+    default:
+        return false;
+    }
+}

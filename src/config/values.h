@@ -29,6 +29,19 @@ enum value_kind {
     VALUE_PROXY,        /* struct url */
 };
 
+/* It holds a value of any kind. */
+union value {
+    struct url url;
+    struct url_list urls;
+    struct day_times times;
+    struct clock_setting clock;
+    const char *text;
+    char **words;
+    int64_t number;
+    int choice;
+    bool flag;
+};
+
 /* A word that a key accepts, and the constant that it stands for. A NULL name ends a list. */
 struct choice {
     const char *name;
@@ -48,5 +61,7 @@ struct value_rule {
  * the field's default. `folder` is the absolute path of the folder that the file is in. */
 bool values_read(struct config *config, const char *folder, const struct value_rule *rule,
                  const char *typed, void *field, struct error *error);
+/* It knows the kinds that guarded keys have. Values of any other kind count as different. */
+bool values_are_equal(enum value_kind kind, const union value *left, const union value *right);
 
 #endif

@@ -5,15 +5,18 @@
 #include "drop/drop_browse.h"
 #include "runtime/print.h"
 
+static bool fail_without_agent(const struct query_client *client, struct error *error)
+{
+    return FAIL(error, ERROR_UNAVAILABLE, "the agent is not running: nothing listens on %s",
+                client->config->socket);
+}
+
 static bool print_status(struct query_client *client, const struct request *request,
                          struct error *error)
 {
     if (!query_client_print(client, request, error))
         return false;
-    if (!query_client_has_agent(client))
-        return FAIL(error, ERROR_UNAVAILABLE, "the agent is not running: nothing listens on %s",
-                    client->config->socket);
-    return true;
+    return query_client_has_agent(client) || fail_without_agent(client, error);
 }
 
 struct drop_listing {
@@ -88,11 +91,25 @@ static bool cancel(struct query_client *client, const struct request *request, s
                 has_left ? "is already on its way to the broker" : "is not in the spool");
 }
 
+static bool reload(struct query_client *client, const struct request *request, struct error *error)
+{
+    if (!query_client_has_agent(client))
+        return fail_without_agent(client, error);
+    struct buffer text = {0};
+    bool is_done = query_client_ask(client, request, &text, error);
+    buffer_printf(&text, "reloaded %s\n", client->config->path);
+    is_done = is_done && print_and_clear(&text, error);
+    buffer_free(&text);
+    return is_done;
+}
+
 static bool carry_out(struct query_client *client, const struct request *request,
                       struct error *error)
 {
     if (request->kind == REQUEST_CANCEL)
         return cancel(client, request, error);
+    if (TARRY_WITH_RELOAD_COMMAND && request->kind == REQUEST_RELOAD)
+        return reload(client, request, error);
     if (request->kind == REQUEST_LIST)
         return print_list(client, request, error);
     return print_status(client, request, error);

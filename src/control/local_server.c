@@ -187,9 +187,21 @@ static bool claim_turn(struct local_server *server, const struct client *client,
     return true;
 }
 
+static bool ask_for_reload(struct client *client, struct error *error)
+{
+    if (!TARRY_WITH_RELOAD_COMMAND)
+        return FAIL(error, ERROR_USAGE, "this build of tarry reloads only on SIGHUP");
+    if (!local_socket_peer_may_signal(client->fd))
+        return FAIL(error, ERROR_FORBIDDEN, "only root and the agent's user may reload it");
+    client->awaits_reload = true;
+    return true;
+}
+
 static bool answer_query(struct local_server *server, struct client *client,
                          const struct request *request, struct error *error)
 {
+    if (request->kind == REQUEST_RELOAD)
+        return ask_for_reload(client, error);
     struct answer answer = {0};
     bool answered = tell_to_ask_again(server, request, &answer) ||
                     query_answer(server->services.sources, request, &answer, error);
@@ -250,7 +262,7 @@ static void take_requests(struct local_server *server, struct client *client)
             break;
     }
     buffer_drop_front(&client->input, client->input.size - input.size);
-    if (!input.size)
+    if (!input.size && !client->awaits_reload)
         client->has_more = false;
 }
 
@@ -352,4 +364,24 @@ void local_server_step(struct local_server *server, const struct poller *poller)
     }
     if (poller_is_ready(poller, server->listener))
         admit_clients(server);
+}
+
+bool local_server_wants_reload(const struct local_server *server)
+{
+    for (size_t i = 0; i < server->client_count; i++)
+        if (server->clients[i].awaits_reload)
+            return true;
+    return false;
+}
+
+void local_server_answer_reload(struct local_server *server, const struct error *failure)
+{
+    for (size_t i = 0; i < server->client_count; i++) {
+        struct client *client = &server->clients[i];
+        if (client->awaits_reload && failure)
+            refuse(client, failure);
+        else if (client->awaits_reload)
+            buffer_add_text(&client->answers, "ok 0\n");
+        client->awaits_reload = false;
+    }
 }

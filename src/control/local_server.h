@@ -16,6 +16,7 @@ struct client {
     bool is_ending;    /* after an error, or the end of its input */
     bool has_accepted; /* in this turn */
     bool has_more;     /* `input` holds requests for a later turn */
+    bool awaits_reload;
     int64_t active_ms;
     int64_t served_ms; /* when it came, or last got an answer */
     struct buffer input;
@@ -57,5 +58,10 @@ bool local_server_listen(struct local_server *server, struct error *error);
 
 void local_server_watch(const struct local_server *server, struct poller *poller);
 void local_server_step(struct local_server *server, const struct poller *poller);
+
+/* A reload cannot happen within a step, so the owner asks after each. `failure` is NULL if the
+ * reload has succeeded. */
+bool local_server_wants_reload(const struct local_server *server);
+void local_server_answer_reload(struct local_server *server, const struct error *failure);
 
 #endif

@@ -7,6 +7,7 @@
 #include "drop/importer.h"
 #include "message/request.h"
 #include "schedule/scheduler.h"
+#include "settings/settings.h"
 #include "uplink/uplink.h"
 
 /* The parts that only a running agent has. */
@@ -15,6 +16,7 @@ struct running_parts {
     const struct uplink *uplink;
     const struct scheduler *scheduler;
     const struct command_service *commands;
+    const struct settings *settings;
 };
 
 /* What answers are made from. */

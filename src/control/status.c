@@ -1,5 +1,7 @@
 #include "control/status.h"
+
 #include "runtime/report.h"
+#include "uplink/certificate_watch.h"
 
 static const char *text_of(const struct error *trouble)
 {
@@ -94,6 +96,7 @@ static void add_running_parts(struct status *status, const struct running_parts 
     status->broker = url_endpoint(uplink->url);
     status->blocked = uplink->blocked;
     status->uplink = uplink;
+    status->settings = settings_status(running->settings);
     status->upload_in_ms = uplink->upload_in_ms;
     status->login_in_ms = uplink->login_in_ms;
     if (uplink->last_error) {
@@ -127,6 +130,8 @@ void status_describe(const struct query_sources *sources, enum format format, st
     }
     if (TARRY_WITH_BYTE_BUDGET)
         add_budget(&status, sources->config);
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        status.certificate_ends = certificate_watch_ends(sources->counters);
 
     if (format == FORMAT_JSON)
         status_as_json(&status, out);

@@ -3,6 +3,7 @@
 #define TARRY_CONTROL_STATUS_H
 
 #include "control/query.h"
+#include "net/certificate_ends.h"
 
 void status_describe(const struct query_sources *sources, enum format format, struct buffer *out);
 
@@ -25,6 +26,8 @@ struct status {
     const char *last_error;
     uint64_t dropped_log_lines;
     const struct uplink_status *uplink; /* NULL unless it is running */
+    struct settings_status settings;
+    struct certificate_ends certificate_ends;
 
     struct spool_stats spool;
     uint64_t pending_count; /* in the spool and the drop folder */

@@ -80,6 +80,38 @@ static void add_month(const struct byte_budget *budget, struct buffer *out)
     buffer_add_byte(out, '}');
 }
 
+static void add_certificates(const struct certificate_ends *ends, struct buffer *out)
+{
+    buffer_add_text(out, ",\"certificates\":{");
+    for (enum certificate_role role = 0; role < CERTIFICATE_ROLE_COUNT; role++) {
+        json_text(out, role ? "," : "", certificate_role_name(role));
+        if (!ends->ms[role]) {
+            buffer_add_text(out, ":null");
+            continue;
+        }
+        json_number(out, ":{\"ends_ms\":", ends->ms[role], true);
+        json_flag(out, ",\"ending\":", certificate_is_ending(ends->ms[role]));
+        buffer_add_byte(out, '}');
+    }
+    buffer_add_byte(out, '}');
+}
+
+static void add_pushed(const struct settings_status *settings, struct buffer *out)
+{
+    if (!settings->is_managed) {
+        buffer_add_text(out, ",\"pushed\":null");
+        return;
+    }
+    buffer_add_text(out, ",\"pushed\":{");
+    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++) {
+        json_text(out, part ? "," : "", push_part_name(part));
+        json_text(out, ":", settings->pushed_ids[part]);
+    }
+    json_text(out, ",\"spare\":", settings->spare_id);
+    json_text(out, ",\"trial\":", settings->trial_id);
+    buffer_add_byte(out, '}');
+}
+
 void status_as_json(const struct status *status, struct buffer *out)
 {
     json_flag(out, "{\"running\":", status->is_running);
@@ -112,6 +144,12 @@ void status_as_json(const struct status *status, struct buffer *out)
     buffer_add_byte(out, '}');
     add_stuck(status, out);
     add_schedules(status, out);
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        add_certificates(&status->certificate_ends, out);
+    if (TARRY_WITH_PUSH)
+        add_pushed(&status->settings, out);
+    json_text(out,
+              ",\"config_error\":", status->settings.fault ? status->settings.fault->text : NULL);
     json_text(out, ",\"last_error\":", status->last_error);
     buffer_add_text(out, "}\n");
 }

@@ -71,6 +71,20 @@ static void add_month(const struct byte_budget *budget, struct buffer *out)
     add_plain(out, "month_spent", byte_budget_is_spent(budget));
 }
 
+static void add_certificates(const struct certificate_ends *ends, struct buffer *out)
+{
+    static const char *const names[] = {"certificate_end_seconds", "certificate_ending"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        add_type(out, names[i]);
+        for (enum certificate_role role = 0; role < CERTIFICATE_ROLE_COUNT; role++) {
+            const uint64_t values[] = {(uint64_t)ends->ms[role] / 1000,
+                                       certificate_is_ending(ends->ms[role])};
+            if (ends->ms[role])
+                add_labelled(out, names[i], "certificate", certificate_role_name(role), values[i]);
+        }
+    }
+}
+
 static uint64_t count_stuck(const struct status *status)
 {
     uint64_t count = 0;
@@ -99,6 +113,9 @@ void status_as_metrics(const struct status *status, struct buffer *out)
     add_plain(out, "inbox_full", status->inbox_is_full);
     if (TARRY_WITH_BYTE_BUDGET)
         add_month(&status->budget, out);
+    add_plain(out, "config_broken", status->settings.fault != NULL);
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        add_certificates(&status->certificate_ends, out);
     add_totals(status, out);
     add_schedules(status, out);
 }

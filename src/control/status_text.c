@@ -116,6 +116,24 @@ static void describe_schedule(const struct status *status, const struct sampler 
     add_row(out, "            failing: ", status_schedule_error(sampler));
 }
 
+static void describe_certificates(const struct certificate_ends *ends, struct buffer *out)
+{
+    for (enum certificate_role role = 0; role < CERTIFICATE_ROLE_COUNT; role++)
+        if (ends->ms[role])
+            add_row(out, certificate_is_ending(ends->ms[role]) ? "WARNING     " : "certificate ",
+                    certificate_describe_end(role, ends->ms[role]).text);
+}
+
+static void describe_pushed(const struct settings_status *settings, struct buffer *out)
+{
+    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
+        if (settings->pushed_ids[part])
+            buffer_printf(out, "pushed      %s, by the push %s\n", push_part_name(part),
+                          settings->pushed_ids[part]);
+    add_row(out, "pushed      a spare password, by the push ", settings->spare_id);
+    add_row(out, "trial       nothing is sent during the trial of the push ", settings->trial_id);
+}
+
 void status_as_text(const struct status *status, struct buffer *out)
 {
     if (status->is_running) {
@@ -131,6 +149,13 @@ void status_as_text(const struct status *status, struct buffer *out)
     } else {
         buffer_add_text(out, "agent       not running\n");
     }
+    if (status->settings.fault)
+        add_row(out, "BROKEN      the last configuration that worked is in use: ",
+                status->settings.fault->text);
+    if (TARRY_WITH_PUSH)
+        describe_pushed(&status->settings, out);
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        describe_certificates(&status->certificate_ends, out);
     add_row(out, "blocked     the broker takes no messages for now: ", status->blocked);
     if (TARRY_WITH_BYTE_BUDGET && status->login_in_ms >= SECOND_MS)
         add_row(out, "refused     unless a secret changes, the next try is in ",

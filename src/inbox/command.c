@@ -30,15 +30,32 @@ enum {
     IS_DUPLICATE = 16,
     AWAITS_NOTICE = 32,
     IS_FORGOTTEN = 64,
+    ENDS_PUSH = 128,
 };
+
+static enum outcome stored_outcome(enum outcome outcome)
+{
+    switch (outcome) {
+    case OUTCOME_FORGOTTEN:
+        return OUTCOME_TOO_LATE;
+    case OUTCOME_APPLIED:
+        return OUTCOME_DONE;
+    case OUTCOME_ROLLED_BACK:
+        return OUTCOME_FAILED;
+    default:
+        return outcome;
+    }
+}
 
 static unsigned flags_of(const struct command *command)
 {
+    bool ends_push = command->outcome == OUTCOME_APPLIED || command->outcome == OUTCOME_ROLLED_BACK;
     return (command->is_note ? IS_NOTE : 0U) | (command->owes_receipt ? OWES_RECEIPT : 0U) |
            (command->is_shared ? IS_SHARED : 0U) | (command->may_come_again ? MAY_COME_AGAIN : 0U) |
            (command->is_duplicate ? IS_DUPLICATE : 0U) |
            (command->awaits_notice ? AWAITS_NOTICE : 0U) |
-           (command->outcome == OUTCOME_FORGOTTEN ? IS_FORGOTTEN : 0U);
+           (command->outcome == OUTCOME_FORGOTTEN ? IS_FORGOTTEN : 0U) |
+           (ends_push ? ENDS_PUSH : 0U);
 }
 
 void command_add_head(struct buffer *out, const struct command *command)
@@ -50,9 +67,7 @@ void command_add_head(struct buffer *out, const struct command *command)
         fields_add_text(out, TAG_CORRELATION_ID, command->correlation_id);
         fields_add_text(out, TAG_SENDER, command->sender);
         fields_add_text(out, TAG_REASON, command->reason);
-        fields_add_number(out, TAG_OUTCOME,
-                          command->outcome == OUTCOME_FORGOTTEN ? OUTCOME_TOO_LATE
-                                                                : command->outcome);
+        fields_add_number(out, TAG_OUTCOME, stored_outcome(command->outcome));
         fields_add_number(out, TAG_EXIT, (unsigned)(command->exit - COMMAND_NO_EXIT));
         fields_add_number(out, TAG_MARK, command->mark);
     }
@@ -99,6 +114,8 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
     command->outcome = (enum outcome)fields_number(&fields, TAG_OUTCOME, 1);
     if (flags & IS_FORGOTTEN)
         command->outcome = OUTCOME_FORGOTTEN;
+    if (flags & ENDS_PUSH)
+        command->outcome = command->outcome == OUTCOME_DONE ? OUTCOME_APPLIED : OUTCOME_ROLLED_BACK;
     command->exit = (int)fields_number(&fields, TAG_EXIT, 2) + COMMAND_NO_EXIT;
     command->mark = fields_number(&fields, TAG_MARK, 8);
     return !fields.is_broken && command->stage < STAGE_COUNT && command->outcome < OUTCOME_COUNT &&
@@ -163,7 +180,7 @@ bool command_has_failed(const struct command *command)
     if (command->is_duplicate)
         return false;
     return command->outcome == OUTCOME_FAILED || command->outcome == OUTCOME_EXPIRED ||
-           command->outcome == OUTCOME_INTERRUPTED;
+           command->outcome == OUTCOME_INTERRUPTED || command->outcome == OUTCOME_ROLLED_BACK;
 }
 
 static const struct {
@@ -190,6 +207,12 @@ static const struct {
     [OUTCOME_HELD] = {.name = "held"},
     [OUTCOME_REMEMBERED] = {.name = "remembered"},
     [OUTCOME_FORGOTTEN] = {.name = "forgotten"},
+    [OUTCOME_APPLIED] = {.name = "applied",
+                         .is_counted = TARRY_WITH_PUSH,
+                         .counter = COUNT_COMMANDS_APPLIED},
+    [OUTCOME_ROLLED_BACK] = {.name = "rolled-back",
+                             .is_counted = TARRY_WITH_PUSH,
+                             .counter = COUNT_COMMANDS_ROLLED_BACK},
 };
 
 const char *command_outcome_name(enum outcome outcome)

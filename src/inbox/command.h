@@ -35,6 +35,9 @@ enum outcome {
     OUTCOME_HELD = 10,
     OUTCOME_REMEMBERED = 11,
     OUTCOME_FORGOTTEN = 12, /* stored as a flag, because older versions refuse this number */
+    /* These two end a push. For the same reason they are stored as DONE and FAILED, with a flag. */
+    OUTCOME_APPLIED = 13,
+    OUTCOME_ROLLED_BACK = 14,
     OUTCOME_COUNT,
 };
 

@@ -19,6 +19,10 @@ enum {
 #define RESULT_TYPE "tarry-result"
 #define PROBE_TYPE "tarry-probe"
 #define HEALTH_TYPE "tarry-health"
+#define PUSH_TYPE "tarry-push"
+#define CSR_TYPE "tarry-csr"
+/* A probe's routing key is its sender's id, and then this. */
+#define PROBE_KEY_SUFFIX ".probe"
 
 enum target {
     TARGET_TELEMETRY,

@@ -59,6 +59,7 @@ static const struct {
                         .allowed = BIT(FIELD_ID) | BIT(FIELD_FROM),
                         .required = BIT(FIELD_ID)},
     [REQUEST_CHECK] = {.name = "check"},
+    [REQUEST_RELOAD] = {.name = "reload"},
 };
 
 static const char *const format_names[FORMAT_COUNT] = {

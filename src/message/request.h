@@ -17,6 +17,7 @@ enum request_kind {
     REQUEST_LIST,
     REQUEST_CANCEL, /* cancels the message that has `message.id` */
     REQUEST_CHECK,  /* asks whether the spool takes messages */
+    REQUEST_RELOAD,
     REQUEST_KIND_COUNT,
 };
 

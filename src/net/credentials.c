@@ -2,16 +2,12 @@
 
 #include "base/binary.h"
 #include "base/text.h"
+#include "net/identity.h"
 #include "net/trust.h"
 #include "platform/file.h"
-#include "platform/random.h"
 
-#include <mbedtls/oid.h>
-#include <mbedtls/platform_util.h>
 #include <mbedtls/ssl.h>
 #include <psa/crypto.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,37 +15,15 @@
 enum {
     MAX_FILE_BYTES = 64 * 1024,
     MAX_PASSWORD_BYTES = 4096,
-    /* What a handshake message spends on anything but the certificates themselves. */
-    CHAIN_OVERHEAD_BYTES = 300,
 };
-
-struct client_identity {
-    mbedtls_x509_crt chain;
-    mbedtls_pk_context key;
-    uint32_t checksum; /* of both files */
-    char common_name[MESSAGE_MAX_NAME_BYTES + 1];
-};
-
-static int fill_secret(void *context, unsigned char *output, size_t size)
-{
-    (void)context;
-    return random_fill_secret(output, size) ? 0 : MBEDTLS_ERR_SSL_NO_RNG;
-}
-
-/* For blinding while a key is checked at start, which must not wait for the kernel's pool. */
-static int fill_at_once(void *context, unsigned char *output, size_t size)
-{
-    (void)context;
-    random_fill(output, size);
-    return 0;
-}
 
 psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context_t *context,
                                              uint8_t *output, size_t output_size,
                                              size_t *output_length)
 {
     *output_length = output_size;
-    return fill_secret(context, output, output_size) ? PSA_ERROR_INSUFFICIENT_ENTROPY : PSA_SUCCESS;
+    return identity_fill_secret(context, output, output_size) ? PSA_ERROR_INSUFFICIENT_ENTROPY
+                                                              : PSA_SUCCESS;
 }
 
 static bool read_secret(const char *key, const char *path, struct buffer *text, struct error *error)
@@ -57,12 +31,6 @@ static bool read_secret(const char *key, const char *path, struct buffer *text, 
     if (!file_read(path, MAX_FILE_BYTES, text))
         return FAIL_ERRNO(error, ERROR_CONFIG, "cannot read %s %s", key, path);
     return true;
-}
-
-static void forget(struct buffer *secret)
-{
-    mbedtls_platform_zeroize(secret->data, secret->size);
-    buffer_free(secret);
 }
 
 static bool parse_password(struct span text, struct buffer *password, struct error *error)
@@ -81,128 +49,69 @@ static bool parse_password(struct span text, struct buffer *password, struct err
     return true;
 }
 
-static bool load_password(struct credentials *credentials, const struct broker_settings *settings,
-                          struct error *error)
+/* Replaces `*kept`, unless it fails. */
+static bool load_password(struct buffer *kept, const char *path, struct error *error)
 {
-    const char *path = settings->password_file;
     struct buffer text = {0};
     struct buffer password = {0};
     bool loaded = read_secret("password_file", path, &text, error);
     if (loaded && !parse_password(buffer_span(&text), &password, error))
         loaded = FAIL_WITHIN(error, "password_file %s", path);
-    forget(&text);
-    forget(loaded ? &credentials->password : &password);
+    buffer_wipe(&text);
+    buffer_wipe(loaded ? kept : &password);
     if (loaded)
-        credentials->password = password;
+        *kept = password;
     return loaded;
 }
 
-/* Mbed TLS takes text for PEM only if its NUL is counted. */
-static size_t size_for_parsing(struct span text)
-{
-    return text.size + (strstr(text.data, "-----BEGIN ") ? 1 : 0);
-}
-
-static bool parse_chain(struct client_identity *identity, struct span text, struct error *error)
-{
-    mbedtls_x509_crt *chain = &identity->chain;
-    if (mbedtls_x509_crt_parse(chain, (const unsigned char *)text.data, size_for_parsing(text)))
-        return FAIL(error, ERROR_CONFIG, "it is not a chain of RSA or ECDSA certificates");
-    size_t size_bytes = CHAIN_OVERHEAD_BYTES;
-    for (const mbedtls_x509_crt *certificate = chain; certificate; certificate = certificate->next)
-        size_bytes += certificate->raw.len;
-    if (size_bytes > MBEDTLS_SSL_OUT_CONTENT_LEN)
-        return FAIL(error, ERROR_CONFIG, "the chain is larger than %d bytes; leave the root out",
-                    MBEDTLS_SSL_OUT_CONTENT_LEN - CHAIN_OVERHEAD_BYTES);
-
-    for (const mbedtls_x509_name *part = &chain->subject; part; part = part->next)
-        if (MBEDTLS_OID_CMP(MBEDTLS_OID_AT_CN, &part->oid) == 0 &&
-            part->val.len <= MESSAGE_MAX_NAME_BYTES)
-            snprintf(identity->common_name, sizeof identity->common_name, "%.*s",
-                     (int)part->val.len, part->val.p);
-    return true;
-}
-
-static bool parse_key(struct client_identity *identity, struct span text, struct error *error)
-{
-    if (strstr(text.data, "ENCRYPTED"))
-        return FAIL(error, ERROR_CONFIG, "the key is encrypted, and nobody is there to unlock it");
-    if (mbedtls_pk_parse_key(&identity->key, (const unsigned char *)text.data,
-                             size_for_parsing(text), NULL, 0, fill_at_once, NULL))
-        return FAIL(error, ERROR_CONFIG, "it is not an RSA or ECDSA private key");
-    if (mbedtls_pk_check_pair(&identity->chain.pk, &identity->key, fill_at_once, NULL) != 0)
-        return FAIL(error, ERROR_CONFIG,
-                    "the key does not belong to the first certificate in cert_file");
-    return true;
-}
-
-static void free_identity(struct client_identity *identity)
-{
-    if (!identity)
-        return;
-    mbedtls_x509_crt_free(&identity->chain);
-    mbedtls_pk_free(&identity->key);
-    free(identity);
-}
-
-static bool replace_identity(struct credentials *credentials,
-                             const struct broker_settings *settings, struct span chain,
-                             struct span key, struct error *error)
-{
-    /* Checking a key costs a board as much as a part of the handshake. */
-    uint32_t checksum = binary_crc32(binary_crc32(0, chain), key);
-    if (credentials->identity && credentials->identity->checksum == checksum)
-        return true;
-
-    struct client_identity *identity = calloc(1, sizeof *identity);
-    if (!identity)
-        return FAIL_MEMORY(error);
-    mbedtls_x509_crt_init(&identity->chain);
-    mbedtls_pk_init(&identity->key);
-    identity->checksum = checksum;
-    bool is_valid = true;
-    if (!parse_chain(identity, chain, error))
-        is_valid = FAIL_WITHIN(error, "cert_file %s", settings->cert_file);
-    else if (!parse_key(identity, key, error))
-        is_valid = FAIL_WITHIN(error, "key_file %s", settings->key_file);
-    free_identity(is_valid ? credentials->identity : identity);
-    if (is_valid)
-        credentials->identity = identity;
-    return is_valid;
-}
-
-static bool load_identity(struct credentials *credentials, const struct broker_settings *settings,
+/* Sets `*identity` to a new one, or to NULL if the files still hold `known`, which may be NULL. */
+static bool read_identity(const struct broker_settings *settings,
+                          const struct client_identity *known, struct client_identity **identity,
                           struct error *error)
 {
     struct buffer chain = {0};
     struct buffer key = {0};
-    bool is_loaded = read_secret("cert_file", settings->cert_file, &chain, error);
-    if (is_loaded)
-        is_loaded = read_secret("key_file", settings->key_file, &key, error);
-    if (is_loaded)
-        is_loaded =
-            replace_identity(credentials, settings, buffer_span(&chain), buffer_span(&key), error);
+    *identity = NULL;
+    bool is_read = read_secret("cert_file", settings->cert_file, &chain, error) &&
+                   read_secret("key_file", settings->key_file, &key, error);
+    /* Checking a key costs a board as much as a part of the handshake. */
+    if (is_read &&
+        (!known || known->checksum != identity_checksum(buffer_span(&chain), buffer_span(&key)))) {
+        *identity = identity_parse(settings, buffer_span(&chain), buffer_span(&key), error);
+        is_read = *identity != NULL;
+    }
     /* The chain is wiped too, because both may be one file. */
-    forget(&chain);
-    forget(&key);
-    return is_loaded;
+    buffer_wipe(&chain);
+    buffer_wipe(&key);
+    return is_read;
+}
+
+static bool check_dates(const struct client_identity *identity,
+                        const struct broker_settings *settings, bool clock_is_trusted,
+                        struct error *error)
+{
+    if (!identity_check_dates(identity, clock_is_trusted, error))
+        return FAIL_WITHIN(error, "cert_file %s", settings->cert_file);
+    return true;
+}
+
+static bool start_tls(struct error *error)
+{
+    if (psa_crypto_init() != PSA_SUCCESS)
+        return FAIL(error, ERROR_INTERNAL, "cannot start Mbed TLS");
+    return true;
 }
 
 static bool load_tls(struct credentials *credentials, const struct broker_settings *settings,
                      struct error *error)
 {
-    bool needed = false;
-    for (size_t i = 0; i < settings->urls.count; i++)
-        needed |= settings->urls.items[i].tls;
-    if (!needed)
+    if (!broker_settings_use_tls(settings))
         return true;
-    if (psa_crypto_init() != PSA_SUCCESS)
-        return FAIL(error, ERROR_INTERNAL, "cannot start Mbed TLS");
-    if (!trust_check_file(settings->ca_file, error))
+    if (!start_tls(error) || !trust_check_file(settings->ca_file, error))
         return false;
     if (!settings->cert_file)
         return true;
-    return load_identity(credentials, settings, error);
+    return read_identity(settings, NULL, &credentials->identity, error);
 }
 
 /* NULL if there is no certificate, or it has no CN. */
@@ -217,7 +126,8 @@ bool credentials_load(struct credentials *credentials, struct config *config, st
     *credentials = (struct credentials){0};
     if (!load_tls(credentials, &config->broker, error))
         return false;
-    if (config->broker.password_file && !load_password(credentials, &config->broker, error))
+    const char *password_file = config->broker.password_file;
+    if (password_file && !load_password(&credentials->password, password_file, error))
         return false;
     if (common_name(credentials))
         return config_identify(config, common_name(credentials), error);
@@ -243,17 +153,86 @@ bool credentials_reload(struct credentials *credentials, struct config *config, 
     return credentials_load(credentials, config, error);
 }
 
+bool credentials_check_dates(const struct credentials *credentials, const struct credentials *old,
+                             const struct broker_settings *settings, bool clock_is_trusted,
+                             struct error *error)
+{
+    const struct client_identity *identity = credentials->identity;
+    if (!identity || (old && old->identity && old->identity->checksum == identity->checksum))
+        return true;
+    return check_dates(identity, settings, clock_is_trusted, error);
+}
+
+static bool refresh_identity(struct client_identity **kept, const struct broker_settings *settings,
+                             bool clock_is_trusted, struct error *error)
+{
+    struct client_identity *identity;
+    if (!read_identity(settings, *kept, &identity, error))
+        return false;
+    if (!identity)
+        return true;
+    bool is_valid = check_dates(identity, settings, clock_is_trusted, error);
+    identity_free(is_valid ? *kept : identity);
+    if (is_valid)
+        *kept = identity;
+    return is_valid;
+}
+
 bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
-                         struct error *error)
+                         bool clock_is_trusted, struct error *error)
 {
     bool is_fresh = true;
     if (settings->password_file && can_read_again(settings->password_file) &&
-        !load_password(credentials, settings, error))
+        !load_password(&credentials->password, settings->password_file, error))
         is_fresh = FAIL_WITHIN(error, "the old password stays");
     if (credentials->identity && can_read_again(settings->cert_file) &&
-        can_read_again(settings->key_file) && !load_identity(credentials, settings, error))
+        can_read_again(settings->key_file) &&
+        !refresh_identity(&credentials->identity, settings, clock_is_trusted, error))
         is_fresh = FAIL_WITHIN(error, "the old certificate stays");
     return is_fresh;
+}
+
+bool credentials_file_works(const struct broker_settings *settings, enum secret secret)
+{
+    struct error unused;
+    struct credentials read = {0};
+    bool works;
+    if (secret == SECRET_PASSWORD)
+        works = can_read_again(settings->password_file) &&
+                load_password(&read.password, settings->password_file, &unused);
+    else if (secret == SECRET_CA)
+        works = start_tls(&unused) && trust_check_file(settings->ca_file, &unused);
+    else
+        works = can_read_again(settings->cert_file) && can_read_again(settings->key_file) &&
+                start_tls(&unused) && refresh_identity(&read.identity, settings, false, &unused);
+    credentials_free(&read);
+    return works;
+}
+
+bool credentials_try_next_spare(struct credentials *credentials,
+                                const struct broker_settings *settings)
+{
+    struct error unused;
+    while (credentials->spare_number < CONFIG_MAX_SPARE_PASSWORDS) {
+        const char *path = settings->spare_password_files[credentials->spare_number++];
+        if (path && load_password(&credentials->spare, path, &unused))
+            return true;
+    }
+    credentials->spare_number = 0;
+    buffer_wipe(&credentials->spare);
+    return false;
+}
+
+const char *credentials_password(const struct credentials *credentials, const struct url *url)
+{
+    if (TARRY_WITH_PUSH && credentials->spare_number)
+        return credentials->spare.data;
+    return url->password ? url->password : credentials->password.data;
+}
+
+int64_t credentials_certificate_end_ms(const struct credentials *credentials)
+{
+    return credentials->identity ? credentials->identity->end_ms : 0;
 }
 
 uint32_t credentials_stamp(const struct broker_settings *settings)
@@ -274,15 +253,16 @@ uint32_t credentials_stamp(const struct broker_settings *settings)
 
 void credentials_free(struct credentials *credentials)
 {
-    free_identity(credentials->identity);
+    identity_free(credentials->identity);
     credentials->identity = NULL;
-    forget(&credentials->password);
+    buffer_wipe(&credentials->spare);
+    buffer_wipe(&credentials->password);
 }
 
 bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls)
 {
     struct client_identity *identity = credentials->identity;
-    mbedtls_ssl_conf_rng(tls, fill_secret, NULL);
+    mbedtls_ssl_conf_rng(tls, identity_fill_secret, NULL);
     if (!identity)
         return true;
     return mbedtls_ssl_conf_own_cert(tls, &identity->chain, &identity->key) == 0;

@@ -12,6 +12,8 @@ struct client_identity;
 struct credentials {
     struct buffer password;           /* from password_file, with a NUL after it */
     struct client_identity *identity; /* NULL without a client certificate */
+    size_t spare_number; /* of the spare password that is in use, from 1; or 0 for none */
+    struct buffer spare;
 };
 
 /* Reads the secrets, and settles the configuration's id, which may come from the certificate. Call
@@ -20,16 +22,32 @@ bool credentials_load(struct credentials *credentials, struct config *config, st
 /* The same for an agent that is running, and so must not wait for a secret from a pipe. */
 bool credentials_reload(struct credentials *credentials, struct config *config,
                         struct error *error);
-/* Takes the secrets that have been replaced on disk. If it cannot read one, the old one stays. No
+/* Fails if the client's certificate has expired, or has yet to begin by a trusted clock. One that
+ * `old` has too passes, since it makes nothing worse. `old` may be NULL. */
+bool credentials_check_dates(const struct credentials *credentials, const struct credentials *old,
+                             const struct broker_settings *settings, bool clock_is_trusted,
+                             struct error *error);
+/* Takes the secrets that have been replaced on disk. If one is bad, the old one stays. No
  * connection may be using them. */
 bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
-                         struct error *error);
+                         bool clock_is_trusted, struct error *error);
+/* Whether the file that `settings` name for the secret can be used. The certificate and the key
+ * work only as a pair, and not once they have expired. */
+bool credentials_file_works(const struct broker_settings *settings, enum secret secret);
 /* Returns a number that changes when the file of a secret, or ca_file, is written or replaced. */
 uint32_t credentials_stamp(const struct broker_settings *settings);
 void credentials_free(struct credentials *credentials);
 
 /* Gives a TLS configuration its random source, and the client certificate if there is one. */
 bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls);
+/* Goes on to the next spare password. After the last it returns false, and goes back to the usual
+ * one. No connection may be using them. */
+bool credentials_try_next_spare(struct credentials *credentials,
+                                const struct broker_settings *settings);
+/* `url` must have a user. */
+const char *credentials_password(const struct credentials *credentials, const struct url *url);
+/* Returns when the client's chain ends, in milliseconds since 1970, or 0 if there is none. */
+int64_t credentials_certificate_end_ms(const struct credentials *credentials);
 /* Returns the name by which the broker knows this login. */
 const char *credentials_user(const struct credentials *credentials,
                              const struct broker_settings *settings, const struct url *url);

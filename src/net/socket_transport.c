@@ -84,6 +84,11 @@ static enum progress shake_hands(struct socket_transport *transport, struct erro
         return PROGRESS_FAILED;
     }
     enum progress progress = tls_handshake(transport->tls, error);
+    if (TARRY_WITH_CERTIFICATE_ENDS && progress == PROGRESS_DONE) {
+        struct certificate_ends ends = tls_certificate_ends(transport->tls);
+        ends.ms[CERTIFICATE_CLIENT] = credentials_certificate_end_ms(transport->credentials);
+        transport->base.certificate_ends = ends;
+    }
     if (progress != PROGRESS_FAILED)
         return progress;
 

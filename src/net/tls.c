@@ -147,6 +147,11 @@ enum progress tls_handshake(struct tls *tls, struct error *error)
     return interpret(tls, result, error) < 0 ? PROGRESS_FAILED : PROGRESS_WAITING;
 }
 
+struct certificate_ends tls_certificate_ends(const struct tls *tls)
+{
+    return tls->trust.ends;
+}
+
 bool tls_may_fall_back(const struct tls *tls)
 {
     /* Old servers refuse TLS 1.3 in many ways, but all before they have answered the hello. */

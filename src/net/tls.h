@@ -2,6 +2,7 @@
 #ifndef TARRY_NET_TLS_H
 #define TARRY_NET_TLS_H
 
+#include "net/certificate_ends.h"
 #include "net/credentials.h"
 #include "net/progress.h"
 #include "net/tcp.h"
@@ -17,6 +18,8 @@ struct tls *tls_open(struct tcp_socket *socket, const struct credentials *creden
 void tls_close(struct tls *tls, bool politely);
 
 enum progress tls_handshake(struct tls *tls, struct error *error);
+/* After the handshake: when the broker's certificate and its CAs' end. */
+struct certificate_ends tls_certificate_ends(const struct tls *tls);
 /* After a failed handshake: whether a new connection with `is_fallback` may work. With Mbed TLS
  * before 3.6.8 the first offers only TLS 1.3, and the fallback only TLS 1.2. */
 bool tls_may_fall_back(const struct tls *tls);

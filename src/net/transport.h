@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/span.h"
+#include "net/certificate_ends.h"
 #include "net/progress.h"
 #include "platform/poller.h"
 
@@ -23,6 +24,7 @@ enum connect_stage {
 /* An implementation puts this first in a structure of its own. */
 struct transport {
     const struct transport_calls *calls;
+    struct certificate_ends certificate_ends; /* once it is open, if it has TLS */
 };
 
 struct transport_calls {

@@ -100,9 +100,19 @@ static bool names_address(const mbedtls_x509_crt *certificate, const char *host)
     return false;
 }
 
+static void note_end(struct trust *trust, const mbedtls_x509_crt *certificate, int depth)
+{
+    int64_t *noted_ms = &trust->ends.ms[depth ? CERTIFICATE_CA : CERTIFICATE_BROKER];
+    int64_t end_ms = certificate_time_ms(&certificate->valid_to);
+    if (!*noted_ms || end_ms < *noted_ms)
+        *noted_ms = end_ms;
+}
+
 int trust_verify(void *context, mbedtls_x509_crt *certificate, int depth, uint32_t *flags)
 {
     struct trust *trust = context;
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        note_end(trust, certificate, depth);
     if (depth == 0 && *flags & MBEDTLS_X509_BADCERT_NOT_TRUSTED && is_pinned(trust, certificate))
         *flags &= ~(uint32_t)MBEDTLS_X509_BADCERT_NOT_TRUSTED;
     if (depth == 0 && !trust_server_name(trust->host) && !names_address(certificate, trust->host))

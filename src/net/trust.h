@@ -4,6 +4,7 @@
 #ifndef TARRY_NET_TRUST_H
 #define TARRY_NET_TRUST_H
 
+#include "net/certificate_ends.h"
 #include "net/certificate_errors.h"
 
 /* The state of one handshake's verification. */
@@ -12,6 +13,7 @@ struct trust {
     const char *host;
     struct certificate_refusal refusal; /* the highest in the chain; no flags if there is none */
     struct error failure;
+    struct certificate_ends ends; /* of the broker's and the CAs' */
 };
 
 /* Whether the file holds at least one certificate that can be used. */

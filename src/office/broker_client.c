@@ -1,6 +1,7 @@
 #include "office/broker_client.h"
 
 #include "net/socket_transport.h"
+#include "uplink/channel_numbers.h"
 
 enum {
     READER_CHANNEL = 1,
@@ -35,6 +36,11 @@ void broker_client_release(struct broker_client *client, enum client_channel whi
 static enum wait_result take_frame(struct broker_client *client, struct broker_event *event,
                                    struct error *error)
 {
+    /* Those channels are a key screen's, which the caller hands the frame to. */
+    if (event->frame.channel >= FIRST_PROBE_CHANNEL) {
+        event->channel_event = CHANNEL_NO_EVENT;
+        return WAIT_EVENT;
+    }
     enum client_channel which =
         event->frame.channel == SENDER_CHANNEL ? CLIENT_SENDER : CLIENT_READER;
     event->channel_event = channel_take(&client->channels[which], &event->frame);

@@ -5,12 +5,14 @@
 #include "control/query_client.h"
 #include "office/declare_topology.h"
 #include "office/hints.h"
+#include "office/permissions.h"
 #include "office/policies.h"
 #include "office/probe.h"
 #include "platform/clock.h"
 #include "platform/folder.h"
 #include "platform/process.h"
 #include "runtime/print.h"
+#include "settings/loader.h"
 #include "store/read_fault.h"
 
 #include <inttypes.h>
@@ -21,13 +23,9 @@ enum {
     LONGEST_PROBE_DELAY_MS = 10000,
 };
 
-/* The start of 2026. A clock that is before it is wrong for certain. */
-#define EARLIEST_MS INT64_C(1767225600000)
-
 struct check {
     enum step step; /* that is being tried */
-    struct config config;
-    struct credentials credentials;
+    struct loaded loaded;
     bool clock_is_trusted;
     struct channel_memory telemetry_memory;
     struct buffer out;
@@ -48,19 +46,31 @@ static void pass(struct check *check, const char *warning, const char *text)
     show(check, warning ? "warning" : "ok", warning ? warning : text);
 }
 
+/* Returns the first program of a handler or a schedule that cannot be started, or NULL. */
+static const char *find_bad_program(const struct config *config)
+{
+    for (const struct handler *each = config->commands.handlers; each; each = each->next)
+        if (each->exec && !process_may_start(each->exec[0]))
+            return each->exec[0];
+    for (const struct schedule *each = config->schedules; each; each = each->next)
+        if (each->exec && !process_may_start(each->exec[0]))
+            return each->exec[0];
+    return NULL;
+}
+
 static bool check_configuration(struct check *check, const char *path, struct error *error)
 {
-    struct config *config = &check->config;
+    struct loaded *loaded = &check->loaded;
+    struct config *config = &loaded->config;
     check->step = STEP_CONFIGURATION;
-    if (!config_load(config, path, CONFIG_FOR_BROKER, error))
+    if (!loader_load(loaded, &(struct load_plan){.path = path}, error))
         return false;
-    if (!credentials_load(&check->credentials, config, error))
-        return false;
-    const struct handler *handler = config->commands.handlers;
-    while (handler && process_may_start(handler->exec[0]))
-        handler = handler->next;
-    pass(check, handler ? config_printf(config, "cannot start %s", handler->exec[0]) : NULL,
-         config->path);
+    const char *text = config->path;
+    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
+        if (loaded->pushed_parts & 1U << part)
+            text = config_printf(config, "%s, pushed %s", text, push_part_name(part));
+    const char *program = find_bad_program(config);
+    pass(check, program ? config_printf(config, "cannot start %s", program) : NULL, text);
     return true;
 }
 
@@ -82,7 +92,7 @@ static bool ask_agent(struct check *check, const char **warning, struct error *e
 {
     struct query_client client;
     struct buffer answer = {0};
-    bool works = query_client_open(&client, &check->config, STATE_FOR_READING, error);
+    bool works = query_client_open(&client, &check->loaded.config, STATE_FOR_READING, error);
     if (works)
         works = query_client_ask(&client, &(struct request){.kind = REQUEST_CHECK}, &answer, error);
     if (!query_client_has_agent(&client))
@@ -101,11 +111,11 @@ static bool check_spool_and_agent(struct check *check, struct error *error)
     const char *disk_warning = NULL;
     const char *agent_warning = NULL;
     check->step = STEP_SPOOL;
-    if (!check_disk(&check->config, &disk_warning, error))
+    if (!check_disk(&check->loaded.config, &disk_warning, error))
         return false;
     if (!ask_agent(check, &agent_warning, error))
         return false;
-    pass(check, disk_warning, check->config.state_dir);
+    pass(check, disk_warning, check->loaded.config.state_dir);
     check->step = STEP_AGENT;
     pass(check, agent_warning, "running");
     return true;
@@ -115,7 +125,7 @@ static bool check_clock(struct check *check, struct error *error)
 {
     check->step = STEP_CLOCK;
     struct quantity_text now = units_format_time(clock_wall_ms());
-    if (clock_wall_ms() < EARLIEST_MS)
+    if (clock_wall_ms() < CLOCK_EARLIEST_MS)
         return FAIL(error, ERROR_UNAVAILABLE, "it says %s", now.text);
     const char *warning =
         "not trusted, so all that is set for a time of day waits: start NTP, or see [agent] clock";
@@ -127,7 +137,7 @@ static bool check_clock(struct check *check, struct error *error)
 static void show_connection(struct check *check, const struct broker_client *client, bool is_open)
 {
     const struct url *url = client->url;
-    const struct url *proxy = &check->config.broker.proxy;
+    const struct url *proxy = &check->loaded.config.broker.proxy;
     const struct url *peer = proxy->host ? proxy : url;
     struct endpoint_text peer_endpoint = url_endpoint(peer);
     struct endpoint_text broker_endpoint = url_endpoint(url);
@@ -142,7 +152,7 @@ static void show_connection(struct check *check, const struct broker_client *cli
         {.stage = CONNECT_TLS, .step = STEP_TLS, .text = "the broker's certificate is verified"},
         {.stage = CONNECT_LOGIN,
          .step = STEP_LOGIN,
-         .text = credentials_user(&check->credentials, &check->config.broker, url)},
+         .text = credentials_user(&check->loaded.credentials, &check->loaded.config.broker, url)},
     };
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         check->step = stages[i].step;
@@ -153,6 +163,23 @@ static void show_connection(struct check *check, const struct broker_client *cli
         else if (check->step != STEP_PROXY || proxy->host)
             show(check, "ok", stages[i].text);
     }
+}
+
+static void show_certificates(struct check *check, struct broker_client *client, bool is_open)
+{
+    struct certificate_ends ends = {.ms[CERTIFICATE_CLIENT] =
+                                        credentials_certificate_end_ms(&check->loaded.credentials)};
+    if (is_open)
+        ends = *connection_certificate_ends(broker_client_connection(client));
+    enum step step = check->step;
+    check->step = STEP_CERTIFICATES;
+    for (enum certificate_role role = 0; role < CERTIFICATE_ROLE_COUNT; role++) {
+        bool is_ending = certificate_is_ending(ends.ms[role]);
+        if (is_ending || (is_open && ends.ms[role]))
+            show(check, is_ending ? "warning" : "ok",
+                 certificate_describe_end(role, ends.ms[role]).text);
+    }
+    check->step = step;
 }
 
 static struct topology topology_of(const struct config *config, enum target target)
@@ -177,7 +204,7 @@ static bool try_topology(const struct config *config, struct broker_client *clie
 
 static bool check_topology(struct check *check, struct broker_client *client, struct error *error)
 {
-    const struct config *config = &check->config;
+    const struct config *config = &check->loaded.config;
     const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
     struct channel_memory *learnt = &check->telemetry_memory;
     struct channel_memory unused;
@@ -201,7 +228,7 @@ static bool check_topology(struct check *check, struct broker_client *client, st
 
 static bool check_round_trip(struct check *check, struct broker_client *client, struct error *error)
 {
-    struct config *config = &check->config;
+    struct config *config = &check->loaded.config;
     const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
     check->step = STEP_ROUND_TRIP;
     int64_t delay_ms = destination_round_delay_ms(telemetry, PROBE_DELAY_MS);
@@ -210,7 +237,7 @@ static bool check_round_trip(struct check *check, struct broker_client *client, 
     struct message_id id = message_make_id();
     struct message probe = {
         .id = span_of(id.text),
-        .key = span_of(config_printf(config, "%s.probe", config->id)),
+        .key = span_of(config_printf(config, "%s" PROBE_KEY_SUFFIX, config->id)),
         .type = span_of(PROBE_TYPE),
         .delay_ms = delay_ms,
         .accepted = timekeeper_now_stateless(&config->clock),
@@ -238,15 +265,49 @@ static bool check_round_trip(struct check *check, struct broker_client *client, 
     return true;
 }
 
+static bool check_command_queue(struct check *check, struct broker_client *client,
+                                struct error *error)
+{
+    const struct config *config = &check->loaded.config;
+    check->step = STEP_COMMAND_QUEUE;
+    if (!config->commands.handlers)
+        return true;
+    if (!permissions_try_command_queue(client, config, error))
+        return false;
+    show(check, "ok", config->commands.queue);
+    return true;
+}
+
+static bool check_keys(struct check *check, struct broker_client *client, struct error *error)
+{
+    bool is_complete;
+    check->step = STEP_KEYS;
+    if (!permissions_try_keys(client, &check->loaded.config, &is_complete, error))
+        return false;
+    if (is_complete)
+        show(check, "ok", "the login may publish with each that the configuration names");
+    else
+        show(check, "skipped", "the broker allows too few channels to try them");
+    return true;
+}
+
 static bool check_broker(struct check *check, struct error *error)
 {
     struct broker_client client;
-    bool has_passed = broker_client_open(&client, &check->config, &check->credentials, error);
+    bool has_passed =
+        broker_client_open(&client, &check->loaded.config, &check->loaded.credentials, error);
     show_connection(check, &client, has_passed);
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        show_certificates(check, &client, has_passed);
     if (has_passed)
         has_passed = check_topology(check, &client, error);
     if (has_passed)
+        has_passed = check_command_queue(check, &client, error);
+    if (has_passed)
         has_passed = check_round_trip(check, &client, error);
+    /* It comes last, since a broker that limits channels closes the connection over it. */
+    if (TARRY_WITH_KEY_SCREEN && has_passed)
+        has_passed = check_keys(check, &client, error);
     broker_client_close(&client);
     return has_passed;
 }
@@ -273,8 +334,7 @@ bool check_run(const char *config_path, struct error *error)
         print_and_clear(&check.out, &unused);
         error_set(error, error->kind, "the check has failed at: %s", step_name(check.step));
     }
-    credentials_free(&check.credentials);
-    config_free(&check.config);
+    loaded_free(&check.loaded);
     buffer_free(&check.out);
     return has_passed;
 }

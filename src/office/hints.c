@@ -22,6 +22,10 @@ static const struct {
     [STEP_LOGIN] = {.name = "login",
                     .hint =
                         "correct the user, password and virtual host, or add them on the broker"},
+    [STEP_CERTIFICATES] = {.name = "certificates", .hint = ""},
+    [STEP_COMMAND_QUEUE] = {.name = "command queue",
+                            .hint = "have an administrator run tarry setup --devices"},
+    [STEP_KEYS] = {.name = "routing keys", .hint = "read the broker's log"},
     [STEP_TOPOLOGY] = {.name = "topology", .hint = "have an administrator run tarry setup"},
     [STEP_ROUND_TRIP] = {.name = "round trip",
                          .hint =

@@ -24,17 +24,20 @@ static bool is_time_up(const struct listener *listener)
     return clock_uptime_ms() >= listener->end_ms;
 }
 
-static void take_subscription(struct listening *listening)
+static bool take_subscription(struct listening *listening, struct error *error)
 {
     const struct listener *listener = listening->listener;
     if (listening->has_subscribed)
         report("listening again; what reached %s meanwhile is not shown",
                listener->destination->exchange);
-    else
+    else if (!listener->begin)
         report("listening to %s, for the key '%s'", listener->destination->exchange, listener->key);
+    else if (!listener->begin(listener->callbacks.owner, error))
+        return false;
     listening->has_subscribed = true;
     backoff_reset(&listening->retry);
     trouble_log_end(&listening->trouble);
+    return true;
 }
 
 static bool consume(struct listening *listening, struct broker_client *client, struct error *error)
@@ -62,7 +65,8 @@ static bool consume(struct listening *listening, struct broker_client *client, s
         consumer_take(&consumer, event.channel_event, &event.frame);
         if (event.frame.method == AMQP_BASIC_CONSUME_OK_METHOD) {
             has_subscribed = true;
-            take_subscription(listening);
+            if (!take_subscription(listening, error))
+                return false;
         }
     }
     return true;

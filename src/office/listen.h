@@ -14,6 +14,8 @@ struct listener {
     /* A delivery that the link cuts short gets no end_delivery(). */
     struct consumer_callbacks callbacks;
     bool (*is_done)(const void *owner); /* gets the owner of the callbacks */
+    /* If it is set, it is called in place of logging the first subscription. It gets that too. */
+    bool (*begin)(void *owner, struct error *error);
 };
 
 /* Consumes until the listener is done or its time is up, and logs each subscription and each loss.

@@ -73,13 +73,9 @@ bool probe_send(struct broker_client *client, const struct destination *destinat
     if (!broker_client_prepare(client, CLIENT_SENDER, empty_plan(destination), memory, error))
         return false;
 
-    struct wait_queues wait_queues;
-    struct router router;
-    wait_queues_reset(&wait_queues);
-    router_open(&router, broker_client_channel(client, CLIENT_SENDER), destination,
-                broker_client_origin(client), &wait_queues);
     probe->accepted.uptime_ms = broker_client_now_ms(client);
-    router_send(&router, probe, probe->accepted);
+    router_send_one(broker_client_channel(client, CLIENT_SENDER), destination,
+                    broker_client_origin(client), probe);
     if (!await_outcome(client, probe, is_watched, error))
         return false;
     *measured_ms = is_watched ? broker_client_now_ms(client) - probe->accepted.uptime_ms : -1;

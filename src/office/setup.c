@@ -9,6 +9,7 @@
 #include "office/prune.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
+#include "settings/loader.h"
 
 #include <string.h>
 
@@ -239,38 +240,34 @@ static bool connect_and_declare(struct setup *setup, const struct config *own,
 }
 
 /* `own` becomes the configuration with this machine's id settled. */
-static bool run(struct setup *setup, const struct setup_request *request, struct config *own,
-                struct credentials *credentials, struct error *error)
+static bool run(struct setup *setup, const struct setup_request *request, struct loaded *own,
+                struct error *error)
 {
     if (request->devices_path && !load_devices(setup, request, error))
         return false;
     /* Printing for a fleet takes no id of its own, and so no certificate. */
     if (request->prints && request->devices_path)
-        return print_definitions(setup, own, error);
+        return print_definitions(setup, &own->config, error);
 
-    if (!config_load(own, request->config_path, CONFIG_FOR_BROKER, error))
-        return false;
-    if (!credentials_load(credentials, own, error))
+    if (!loader_load(own, &(struct load_plan){.path = request->config_path}, error))
         return false;
     if (request->prints)
-        return print_definitions(setup, own, error);
-    return connect_and_declare(setup, own, credentials, request->prunes, error);
+        return print_definitions(setup, &own->config, error);
+    return connect_and_declare(setup, &own->config, &own->credentials, request->prunes, error);
 }
 
 bool setup_run(const struct setup_request *request, struct error *error)
 {
     struct config shared;
-    struct config own = {0};
-    struct credentials credentials = {0};
+    struct loaded own = {0};
     struct setup setup = {.config = &shared};
     bool is_done = config_load(&shared, request->config_path, CONFIG_FOR_BROKER, error);
     if (is_done)
-        is_done = run(&setup, request, &own, &credentials, error);
+        is_done = run(&setup, request, &own, error);
     device_list_free(&setup.devices);
     buffer_free(&setup.policies);
     buffer_free(&setup.out);
-    credentials_free(&credentials);
-    config_free(&own);
+    loaded_free(&own);
     config_free(&shared);
     return is_done;
 }

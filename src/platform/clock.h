@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The start of 2026. A wall clock that is before it is wrong for certain. */
+#define CLOCK_EARLIEST_MS INT64_C(1767225600000)
+
 /* Returns the time since boot, including suspend. Every delay and timeout runs on this clock, so a
  * step of the wall clock changes none of them. */
 int64_t clock_uptime_ms(void);

@@ -104,6 +104,7 @@ static int open_flags(enum disk_access access)
     switch (access) {
     case DISK_WRITE:
     case DISK_WRITE_SHARED:
+    case DISK_WRITE_PUBLIC:
         return O_WRONLY | O_CREAT;
     case DISK_AMEND:
         return O_WRONLY;
@@ -120,6 +121,8 @@ static bool prepare_opened(int fd, enum disk_access access)
     if (fstat(fd, &status) != 0)
         return false;
     if (access == DISK_WRITE_SHARED && fchmod(fd, 0640) != 0)
+        return false;
+    if (access == DISK_WRITE_PUBLIC && fchmod(fd, 0644) != 0)
         return false;
     bool refuses_links = access == DISK_READ_FOREIGN || access == DISK_AMEND;
     if (!S_ISREG(status.st_mode) || (refuses_links && status.st_nlink > 1)) {

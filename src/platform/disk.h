@@ -18,6 +18,8 @@ enum disk_access {
     DISK_WRITE,
     /* Writes like DISK_WRITE, and lets the file's group read it. */
     DISK_WRITE_SHARED,
+    /* Writes like DISK_WRITE, and lets all read it who may enter its folder. */
+    DISK_WRITE_PUBLIC,
 };
 
 #define DISK_NO_OWNER ((uid_t)-1)

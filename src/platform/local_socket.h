@@ -15,6 +15,8 @@ enum {
  * `group` may connect. */
 int local_socket_listen(const char *path, gid_t group);
 int local_socket_accept(int listener);
+/* Whether the other end is root, or this process's own user. */
+bool local_socket_peer_may_signal(int fd);
 void local_socket_remove(const char *path);
 
 int local_socket_connect(const char *path);

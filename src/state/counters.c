@@ -55,11 +55,11 @@ void counters_subtract(struct counters *counters, enum counter counter, uint64_t
     *value -= count < *value ? count : *value;
 }
 
-void counters_set_flag(struct counters *counters, enum counter flag, bool is_set)
+void counters_set(struct counters *counters, enum counter counter, uint64_t value)
 {
-    if (counters->values[COUNTERS_AT + flag] != is_set)
+    if (counters->values[COUNTERS_AT + counter] != value)
         counters->needs_saving = true;
-    counters->values[COUNTERS_AT + flag] = is_set;
+    counters->values[COUNTERS_AT + counter] = value;
 }
 
 void counters_note(struct counters *counters, enum counter counter, uint64_t value)

@@ -35,6 +35,12 @@ enum counter {
     BUDGET_AGE_MS = 20,
     BUDGET_MONTH = 21,
     BUDGET_CLOCK_MONTH = 22,
+    COUNT_COMMANDS_APPLIED = 23,
+    COUNT_COMMANDS_ROLLED_BACK = 24,
+    /* In milliseconds since 1970, or 0. They are in the order of net/certificate_ends.h. */
+    CLIENT_CERTIFICATE_END = 25,
+    BROKER_CERTIFICATE_END = 26,
+    CA_CERTIFICATE_END = 27,
     COUNTER_COUNT,
 };
 
@@ -65,7 +71,7 @@ bool counters_save(struct counters *counters, struct error *error);
 void counters_add(struct counters *counters, enum counter counter, uint64_t count);
 /* Stops at 0. */
 void counters_subtract(struct counters *counters, enum counter counter, uint64_t count);
-void counters_set_flag(struct counters *counters, enum counter flag, bool is_set);
+void counters_set(struct counters *counters, enum counter counter, uint64_t value);
 /* Sets a value whose change alone is not worth a write to flash. */
 void counters_note(struct counters *counters, enum counter counter, uint64_t value);
 uint64_t counters_total(const struct counters *counters, enum counter counter);

@@ -102,14 +102,22 @@ static bool open_subfolders(struct state_dir *state, const char *path, enum stat
     return true;
 }
 
+bool state_dir_find_group(const struct config *config, gid_t *group, struct error *error)
+{
+    *group = FOLDER_NO_GROUP;
+    if (config->group && !folder_find_group(config->group, group))
+        return FAIL(error, ERROR_CONFIG, "%s: [agent] group: there is no group '%s'", config->path,
+                    config->group);
+    return true;
+}
+
 bool state_dir_open(struct state_dir *state, const struct config *config, enum state_use use,
                     struct error *error)
 {
     const char *path = config->state_dir;
     *state = (struct state_dir){.root = -1, .spool = -1, .drop = -1, .group = FOLDER_NO_GROUP};
-    if (config->group && !folder_find_group(config->group, &state->group))
-        return FAIL(error, ERROR_CONFIG, "%s: [agent] group: there is no group '%s'", config->path,
-                    config->group);
+    if (!state_dir_find_group(config, &state->group, error))
+        return false;
     if (!open_root(state, path, use)) {
         if (errno == ENOENT && !may_create(use))
             return true;

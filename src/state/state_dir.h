@@ -23,6 +23,8 @@ enum state_use {
     STATE_FOR_AMENDING, /* creates nothing, and locks out agents */
 };
 
+/* Looks up [agent] group, which gives FOLDER_NO_GROUP if it is not set. */
+bool state_dir_find_group(const struct config *config, gid_t *group, struct error *error);
 /* A folder in a newer format is refused untouched. Call state_dir_close() whatever the result. */
 bool state_dir_open(struct state_dir *state, const struct config *config, enum state_use use,
                     struct error *error);

@@ -5,6 +5,7 @@
 #include "uplink/channel_numbers.h"
 #include "uplink/patience.h"
 #include "uplink/target_link.h"
+#include "uplink/trial_publisher.h"
 
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ struct agent_connection {
     struct key_screen screen;
 
     struct target_link targets[TARGET_COUNT]; /* each is opened when it is needed */
+    enum trial_kind trial_kind;
+    struct trial_publisher *trial_publisher; /* in a trial, once it has logged in */
     struct connection connection;
 };
 
@@ -62,15 +65,10 @@ static struct channel_plan plan_for(const struct config *config, enum target tar
     };
 }
 
-static void open_target(struct agent_connection *link, enum target target)
+static struct publisher_services publisher_services_for(struct agent_connection *link,
+                                                        enum target target)
 {
-    const struct channel_plan plan = plan_for(link->config, target);
-    struct channel_memory memory = link->known.publishers[target];
-    /* The consumer's channel declares the same ladder. */
-    if (target == TARGET_COMMANDS && takes_commands(link) && !memory.is_lacking)
-        memory.has_declared = true;
-
-    const struct publisher_services services = {
+    return (struct publisher_services){
         .connection = &link->connection,
         .destination = &link->config->destinations[target],
         .origin = link->origin,
@@ -80,7 +78,17 @@ static void open_target(struct agent_connection *link, enum target target)
         .screen = &link->screen,
         .troubles = link->troubles,
     };
-    target_link_open(&link->targets[target], target, services, &plan, memory);
+}
+
+static void open_target(struct agent_connection *link, enum target target)
+{
+    const struct channel_plan plan = plan_for(link->config, target);
+    struct channel_memory memory = link->known.publishers[target];
+    /* The consumer's channel declares the same ladder. */
+    if (target == TARGET_COMMANDS && takes_commands(link) && !memory.is_lacking)
+        memory.has_declared = true;
+    target_link_open(&link->targets[target], target, publisher_services_for(link, target), &plan,
+                     memory);
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): it misses the use in an initialiser. */
@@ -108,6 +116,7 @@ struct agent_connection *agent_connection_open(const struct uplink_services *ser
     link->counters = services->counters;
     link->timekeeper = services->timekeeper;
     link->url = url;
+    link->trial_kind = services->trial_kind;
     link->origin = broker_access_origin(&access, url);
     link->known = *memory;
     link->consumers = consumers;
@@ -140,6 +149,7 @@ struct broker_memory agent_connection_close(struct agent_connection *link)
     /* It first does without the probes, and then without all channels that only help. */
     if (connection_had_too_many_channels(&link->connection))
         memory.last_channel = memory.last_channel ? LAST_NEEDED_CHANNEL : FIRST_PROBE_CHANNEL - 1;
+    free(link->trial_publisher);
     key_screen_close(&link->screen);
     command_consumers_end_connection(link->consumers);
     connection_free(&link->connection);
@@ -178,6 +188,8 @@ static void take_frame(struct agent_connection *link, const struct frame *frame)
     } else if (TARRY_WITH_KEY_SCREEN && frame->channel >= FIRST_PROBE_CHANNEL) {
         key_screen_take(&link->screen, frame);
         patience_reset(&link->patience);
+    } else if (TARRY_WITH_PUSH && link->trial_publisher) {
+        trial_publisher_take(link->trial_publisher, frame);
     } else {
         for (enum target target = 0; target < TARGET_COUNT; target++) {
             if (target_link_take(&link->targets[target], frame)) {
@@ -308,10 +320,35 @@ static void limit_messages(struct agent_connection *link, enum reach reach, uint
     connection_allow(&link->connection, left_bytes ? left_bytes : UINT64_MAX);
 }
 
+static void pump_trial(struct agent_connection *link, bool may_start)
+{
+    const struct channel_plan plan = plan_for(link->config, TARGET_TELEMETRY);
+    if (!link->trial_publisher)
+        link->trial_publisher =
+            trial_publisher_open(publisher_services_for(link, TARGET_TELEMETRY), &plan,
+                                 link->config, link->trial_kind == TRIAL_OF_SETTINGS);
+    if (link->trial_publisher)
+        trial_publisher_pump(link->trial_publisher);
+    command_consumers_pump(link->consumers, may_start);
+}
+
+enum progress agent_connection_trial_progress(const struct agent_connection *link,
+                                              struct error *error)
+{
+    if (!link->trial_publisher)
+        return PROGRESS_WAITING;
+    enum progress progress = trial_publisher_progress(link->trial_publisher, error);
+    if (progress == PROGRESS_DONE && !command_consumers_have_subscribed(link->consumers))
+        return PROGRESS_WAITING;
+    return progress;
+}
+
 void agent_connection_write(struct agent_connection *link, enum reach reach, uint64_t left_bytes,
                             bool is_stopping)
 {
-    if (connection_is_open(&link->connection)) {
+    if (TARRY_WITH_PUSH && link->trial_kind && connection_is_open(&link->connection)) {
+        pump_trial(link, !is_stopping);
+    } else if (connection_is_open(&link->connection)) {
         open_targets_that_are_needed(link);
         limit_messages(link, reach, left_bytes);
         pump_channels(link, !is_stopping);
@@ -336,6 +373,8 @@ void agent_connection_watch(const struct agent_connection *link, enum reach reac
     if (!connection_is_open(&link->connection))
         return;
     command_consumers_watch(link->consumers, !is_stopping, poller);
+    if (TARRY_WITH_PUSH && link->trial_publisher)
+        trial_publisher_watch(link->trial_publisher, poller);
     for (enum target target = 0; target < TARGET_COUNT; target++)
         target_link_watch(&link->targets[target], !is_stopping, poller);
 }

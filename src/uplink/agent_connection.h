@@ -42,6 +42,9 @@ bool agent_connection_is_up(const struct agent_connection *link);
 bool agent_connection_has_worked(const struct agent_connection *link);
 /* Whether its heartbeats since the last confirm have cost as much as a new connection would. */
 bool agent_connection_is_idle(const struct agent_connection *link);
+/* See uplink_trial_progress(). */
+enum progress agent_connection_trial_progress(const struct agent_connection *link,
+                                              struct error *error);
 /* Fills in all but `high_mark` and `skips_uploads`. */
 struct traffic agent_connection_traffic(const struct agent_connection *link);
 

@@ -18,7 +18,7 @@ void broker_access_connect(const struct broker_access *access, const struct url 
     };
     if (url->user) {
         login.user = url->user;
-        login.password = url->password ? url->password : access->credentials->password.data;
+        login.password = credentials_password(access->credentials, url);
     } else if (!access->credentials->identity) {
         login.user = "guest";
         login.password = "guest";

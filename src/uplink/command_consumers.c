@@ -27,6 +27,7 @@ struct command_consumers {
     struct connection *connection;
     struct duplicate_id duplicate_id;
     struct queue_consumer commands;
+    bool has_subscribed; /* on this connection */
 
     struct queue_consumer cancels;
     bool has_opened_cancels; /* on this connection */
@@ -116,6 +117,7 @@ void command_consumers_start_connection(struct command_consumers *consumers,
     const struct command_settings *settings = settings_of(consumers);
     struct queue_consumer *commands = &consumers->commands;
     consumers->connection = connection;
+    consumers->has_subscribed = false;
 
     struct channel_plan plan = plan_for(services->config, settings->queue, &services->commands);
     plan.surveys_first = true;
@@ -193,6 +195,8 @@ static void take_command_frame(struct command_consumers *consumers, const struct
     struct queue_consumer *commands = &consumers->commands;
     enum channel_event event = channel_take(&commands->channel, frame);
     consumer_take(&commands->consumer, event, frame);
+    if (frame->method == AMQP_BASIC_CONSUME_OK_METHOD)
+        consumers->has_subscribed = true;
     if (event == CHANNEL_FAILED) {
         struct error error = *channel_error(&commands->channel);
         error_prefix(&error, "cannot take commands");
@@ -339,6 +343,11 @@ bool command_consumers_have_started(const struct command_consumers *consumers)
         return true;
     return channel_is_ready(commands) &&
            (!consumers->has_opened_cancels || channel_is_ready(&consumers->cancels.channel));
+}
+
+bool command_consumers_have_subscribed(const struct command_consumers *consumers)
+{
+    return consumers->has_subscribed;
 }
 
 bool command_consumers_are_awaiting(const struct command_consumers *consumers)

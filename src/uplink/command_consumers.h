@@ -35,6 +35,8 @@ void command_consumers_watch(const struct command_consumers *consumers, bool is_
 
 /* Whether its channels have got ready, or have failed to. */
 bool command_consumers_have_started(const struct command_consumers *consumers);
+/* Whether the broker has let it consume the command queue on this connection. */
+bool command_consumers_have_subscribed(const struct command_consumers *consumers);
 /* Whether the broker owes one of them an answer, or the rest of a delivery. */
 bool command_consumers_are_awaiting(const struct command_consumers *consumers);
 

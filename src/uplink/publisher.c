@@ -248,7 +248,7 @@ static bool probe_key(void *context, const struct message *message)
 {
     struct publisher *publisher = context;
     struct key_screen *screen = publisher->services.screen;
-    struct name exchange = router_exchange(&publisher->router, message,
+    struct name exchange = router_exchange(publisher->services.destination, message,
                                            timekeeper_now(publisher->services.timekeeper));
     bool is_next = !key_screen_is_busy(screen);
     if (is_next && (key_screen_verdict(screen, exchange.text, message->key) != KEY_UNKNOWN ||
@@ -269,7 +269,7 @@ static bool has_forbidden_key(const struct publisher *publisher, const struct me
 {
     if (!suspicion_wants_screening(&publisher->suspicion))
         return false;
-    struct name exchange = router_exchange(&publisher->router, message, now);
+    struct name exchange = router_exchange(publisher->services.destination, message, now);
     return key_screen_verdict(publisher->services.screen, exchange.text, message->key) ==
            KEY_FORBIDDEN;
 }

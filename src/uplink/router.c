@@ -68,10 +68,9 @@ static bool takes_ladder(const struct destination *destination, int64_t wait_ms)
     return destination->scheme == SCHEME_LADDER && (wait_ms > 0 || destination_parks(destination));
 }
 
-struct name router_exchange(const struct router *router, const struct message *message,
+struct name router_exchange(const struct destination *destination, const struct message *message,
                             struct instant now)
 {
-    const struct destination *destination = router->destination;
     int64_t wait_ms = wait_ms_of(destination, message, now);
     if (takes_wait_queue(destination, wait_ms))
         return queues_exchange_name(destination);
@@ -86,7 +85,7 @@ unsigned router_send(struct router *router, const struct message *message, struc
 {
     const struct destination *destination = router->destination;
     int64_t wait_ms = wait_ms_of(destination, message, now);
-    struct name exchange = router_exchange(router, message, now);
+    struct name exchange = router_exchange(destination, message, now);
     struct envelope envelope = {
         .origin = &router->origin,
         .exchange = exchange.text,
@@ -108,4 +107,19 @@ unsigned router_send(struct router *router, const struct message *message, struc
     }
     envelope_send(router->channel, &envelope, message);
     return 0;
+}
+
+void router_send_one(struct channel *channel, const struct destination *destination,
+                     struct origin origin, const struct message *message)
+{
+    struct wait_queues wait_queues;
+    struct router router;
+    wait_queues_reset(&wait_queues);
+    router_open(&router, channel, destination, origin, &wait_queues);
+    router_send(&router, message, message->accepted);
+    for (struct span unsent = message->body; unsent.size;) {
+        struct span part = span_at_most(unsent, connection_body_part_bytes(channel->connection));
+        channel_send_body(channel, part);
+        unsent = span_after(unsent, part.size);
+    }
 }

@@ -23,10 +23,13 @@ void router_forget_checks(struct router *router);
 void router_note_checks_passed(struct router *router);
 
 /* Returns the exchange that the message would be published to. */
-struct name router_exchange(const struct router *router, const struct message *message,
+struct name router_exchange(const struct destination *destination, const struct message *message,
                             struct instant now);
 /* Sends all but the body. Returns the place of its queue in `wait_queues` plus one, or 0 if it has
  * none there. */
 unsigned router_send(struct router *router, const struct message *message, struct instant now);
+/* Sends a whole message that has just been accepted, for a sender that has no router. */
+void router_send_one(struct channel *channel, const struct destination *destination,
+                     struct origin origin, const struct message *message);
 
 #endif

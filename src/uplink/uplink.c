@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "runtime/report.h"
 #include "uplink/agent_connection.h"
+#include "uplink/certificate_watch.h"
 #include "uplink/refusals.h"
 
 #include <stdlib.h>
@@ -15,7 +16,8 @@ struct pause_start {
 };
 
 struct uplink {
-    struct uplink_services services;
+    struct uplink_services usual_services;
+    struct uplink_services services;     /* the same, except in a trial */
     struct agent_connection *connection; /* NULL between two connections */
     bool is_stopping;
 
@@ -34,6 +36,7 @@ struct uplink {
     int64_t closed_batches_for_ms; /* the next upload's time as it was then; 0 between uploads */
     bool has_new_reach;            /* or the budget has just been spent or renewed */
     struct trouble_log troubles;
+    struct certificate_watch certificates;
 
     struct byte_budget budget;
     uint64_t tally_bytes; /* on the wire, and not yet in the budget */
@@ -52,14 +55,29 @@ static void load_budget(struct uplink *uplink)
                                           &uplink->services.config->upload, now_ms(uplink));
 }
 
+static bool is_on_trial(const struct uplink *uplink)
+{
+    return TARRY_WITH_PUSH && uplink->services.trial_kind != TRIAL_NONE;
+}
+
+static void note_own_certificate(struct uplink *uplink)
+{
+    const struct uplink_services *services = &uplink->services;
+    if (TARRY_WITH_CERTIFICATE_ENDS && !is_on_trial(uplink))
+        certificate_watch_note(&uplink->certificates, services->counters, CERTIFICATE_CLIENT,
+                               credentials_certificate_end_ms(services->credentials));
+}
+
 bool uplink_open(struct uplink **uplink, const struct uplink_services *services,
                  struct error *error)
 {
     *uplink = malloc(sizeof **uplink);
     if (!*uplink)
         return FAIL_MEMORY(error);
-    **uplink = (struct uplink){.services = *services, .reach = REACH_ALL};
+    **uplink =
+        (struct uplink){.usual_services = *services, .services = *services, .reach = REACH_ALL};
     load_budget(*uplink);
+    note_own_certificate(*uplink);
     (*uplink)->consumers = command_consumers_open(&(*uplink)->services, &(*uplink)->troubles);
     if (!(*uplink)->consumers)
         return FAIL_MEMORY(error);
@@ -76,7 +94,7 @@ static const struct url *url_of(const struct uplink *uplink)
     return &settings_of(uplink)->urls.items[uplink->url_index];
 }
 
-static bool is_connected(const struct uplink *uplink)
+bool uplink_is_connected(const struct uplink *uplink)
 {
     return uplink->connection && agent_connection_is_up(uplink->connection);
 }
@@ -123,13 +141,41 @@ void uplink_reset(struct uplink *uplink)
     command_consumers_reset(uplink->consumers);
     update_budget(uplink);
     *uplink = (struct uplink){
-        .services = uplink->services,
+        .usual_services = uplink->usual_services,
+        .services = uplink->usual_services,
         .consumers = uplink->consumers,
         .reach = REACH_ALL,
         .troubles = uplink->troubles,
+        .certificates = uplink->certificates,
         .is_spent = uplink->is_spent,
     };
     load_budget(uplink);
+}
+
+void uplink_begin_trial(struct uplink *uplink, enum trial_kind kind, const struct config *config,
+                        struct credentials *credentials)
+{
+    uplink_reset(uplink);
+    uplink->services.trial_kind = kind;
+    uplink->services.config = config;
+    uplink->services.credentials = credentials;
+}
+
+enum progress uplink_trial_progress(const struct uplink *uplink, struct error *error)
+{
+    const struct error *trouble = trouble_log_current(&uplink->troubles);
+    const char *alarm = NULL;
+    if (uplink->connection)
+        alarm = connection_blocked_reason(agent_connection_amqp(uplink->connection));
+    if (alarm)
+        error_set(error, ERROR_BROKER_BLOCKED, "the broker takes no messages for now: %s", alarm);
+    else if (trouble)
+        *error = *trouble;
+    else
+        error_set(error, ERROR_UNAVAILABLE, "%s has not answered in time",
+                  url_endpoint(url_of(uplink)).text);
+    return uplink->connection ? agent_connection_trial_progress(uplink->connection, error)
+                              : PROGRESS_WAITING;
 }
 
 void uplink_stop(struct uplink *uplink)
@@ -196,7 +242,8 @@ static void start_connection(struct uplink *uplink)
         refusals_note_try(&uplink->refusals, services->config, spool_high_mark(services->spool),
                           now_ms(uplink));
     struct error error;
-    if (!credentials_refresh(services->credentials, settings_of(uplink), &error))
+    if (!credentials_refresh(services->credentials, settings_of(uplink),
+                             services->timekeeper->trusted, &error))
         trouble_log_add(&uplink->troubles, &error);
     widen_checks_if_due(uplink);
     uplink->connection =
@@ -222,8 +269,10 @@ static void fail_over(struct uplink *uplink, struct error error)
 {
     const struct connection *amqp = agent_connection_amqp(uplink->connection);
     bool had_logged_in = connection_has_logged_in(amqp);
-    if (TARRY_WITH_BYTE_BUDGET && connection_was_refused(amqp))
-        refusals_add(&uplink->refusals, uplink->services.config, uplink->url_index, now_ms(uplink));
+    bool was_refused = connection_was_refused(amqp);
+    bool was_password_refused = was_refused && error.kind == ERROR_FORBIDDEN &&
+                                connection_furthest_stage(amqp) == CONNECT_LOGIN &&
+                                url_of(uplink)->user;
     if (agent_connection_has_worked(uplink->connection)) {
         /* Past the limit, a link that keeps dropping must not cost a handshake each time. */
         if (!byte_budget_is_spent(&uplink->budget))
@@ -234,12 +283,17 @@ static void fail_over(struct uplink *uplink, struct error error)
     error_prefix(&error, had_logged_in ? "lost the connection to %s" : "cannot connect to %s",
                  url_endpoint(url_of(uplink)).text);
     trouble_log_add(&uplink->troubles, &error);
+    if (TARRY_WITH_PUSH && was_password_refused &&
+        credentials_try_next_spare(uplink->services.credentials, settings_of(uplink)))
+        return;
+    if (TARRY_WITH_BYTE_BUDGET && was_refused)
+        refusals_add(&uplink->refusals, uplink->services.config, uplink->url_index, now_ms(uplink));
     go_to_next_url(uplink, had_logged_in);
 }
 
 static void close_until_next_upload(struct uplink *uplink)
 {
-    if (is_connected(uplink))
+    if (uplink_is_connected(uplink))
         trouble_log_end(&uplink->troubles);
     hang_up(uplink);
     update_budget(uplink);
@@ -279,7 +333,8 @@ static void close_batches_once_in_an_upload(struct uplink *uplink)
     bool is_metered = settings->interval_ms || settings->windows.count;
     if (!is_metered || uplink->reach != REACH_ALL || byte_budget_is_spent(&uplink->budget)) {
         uplink->closed_batches_for_ms = 0;
-    } else if (is_connected(uplink) && uplink->closed_batches_for_ms != uplink->uploads.due_ms) {
+    } else if (uplink_is_connected(uplink) &&
+               uplink->closed_batches_for_ms != uplink->uploads.due_ms) {
         uplink->closed_batches_for_ms = uplink->uploads.due_ms;
         spool_close_batches(uplink->services.spool);
     }
@@ -288,6 +343,8 @@ static void close_batches_once_in_an_upload(struct uplink *uplink)
 static void follow_uploads(struct uplink *uplink)
 {
     const struct uplink_services *services = &uplink->services;
+    if (is_on_trial(uplink))
+        return;
     struct traffic traffic = {0};
     if (uplink->connection)
         traffic = agent_connection_traffic(uplink->connection);
@@ -319,8 +376,10 @@ static void follow_refusals(struct uplink *uplink)
 
 static bool wants_connection(const struct uplink *uplink)
 {
-    return !uplink->connection && !uplink->is_stopping && uploads_have_decided(&uplink->uploads) &&
-           uplink->reach != REACH_NONE;
+    if (uplink->connection || uplink->is_stopping)
+        return false;
+    return is_on_trial(uplink) ||
+           (uploads_have_decided(&uplink->uploads) && uplink->reach != REACH_NONE);
 }
 
 /* Returns the uptime at which to go on with the next URL, or INT64_MAX. */
@@ -346,6 +405,21 @@ void uplink_read(struct uplink *uplink)
         agent_connection_read(uplink->connection);
 }
 
+static void follow_certificates(struct uplink *uplink)
+{
+    struct counters *counters = uplink->services.counters;
+    note_own_certificate(uplink);
+    if (uplink_is_connected(uplink)) {
+        const struct certificate_ends *ends =
+            connection_certificate_ends(agent_connection_amqp(uplink->connection));
+        certificate_watch_note(&uplink->certificates, counters, CERTIFICATE_BROKER,
+                               ends->ms[CERTIFICATE_BROKER]);
+        certificate_watch_note(&uplink->certificates, counters, CERTIFICATE_CA,
+                               ends->ms[CERTIFICATE_CA]);
+    }
+    certificate_watch_step(&uplink->certificates, counters, now_ms(uplink));
+}
+
 void uplink_write(struct uplink *uplink)
 {
     if (uplink->connection) {
@@ -357,8 +431,11 @@ void uplink_write(struct uplink *uplink)
         else if (command_consumers_need_new_connection(uplink->consumers))
             end_connection(uplink);
     }
+    if (TARRY_WITH_CERTIFICATE_ENDS)
+        follow_certificates(uplink);
     update_budget(uplink);
     bool has_new_budget = report_budget_change(uplink);
+    uplink->has_new_reach = false;
     follow_uploads(uplink);
     uplink->has_new_reach |= has_new_budget;
 }
@@ -367,7 +444,8 @@ void uplink_watch(const struct uplink *uplink, struct poller *poller)
 {
     if (uplink->has_new_reach)
         poller_wake_by(poller, 0);
-    uploads_watch(&uplink->uploads, poller);
+    if (!is_on_trial(uplink))
+        uploads_watch(&uplink->uploads, poller);
     byte_budget_watch(&uplink->budget, poller);
     poller_wake_by(poller, next_try_ms(uplink));
     if (uplink->connection)
@@ -387,7 +465,7 @@ bool uplink_awaits_confirms(const struct uplink *uplink)
 struct uplink_status uplink_status(const struct uplink *uplink)
 {
     struct uplink_status status = {
-        .is_connected = is_connected(uplink),
+        .is_connected = uplink_is_connected(uplink),
         .url = url_of(uplink),
         .last_error = trouble_log_last(&uplink->troubles),
         .stuck_commands = command_consumers_stuck(uplink->consumers),

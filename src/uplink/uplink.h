@@ -12,6 +12,12 @@
 #include "uplink/consumer_callbacks.h"
 #include "uplink/stuck_commands.h"
 
+enum trial_kind {
+    TRIAL_NONE,
+    TRIAL_OF_SECRETS,
+    TRIAL_OF_SETTINGS, /* it checks their routing keys too */
+};
+
 struct uplink_services {
     const struct config *config;
     struct credentials *credentials; /* it reads replaced secrets before each connection */
@@ -22,6 +28,7 @@ struct uplink_services {
     struct consumer_callbacks cancels; /* used only if the configuration has a cancel queue */
     transport_maker *make_transport;
     const struct clock_source *clock;
+    enum trial_kind trial_kind; /* only the uplink itself sets it */
 };
 
 struct uplink;
@@ -33,6 +40,13 @@ void uplink_close(struct uplink *uplink);
 /* Ends the connection, and forgets what it has learnt about the broker. Call it before the
  * configuration or the credentials are replaced. */
 void uplink_reset(struct uplink *uplink);
+/* Connects at once with another configuration, whether or not the link is metered, and sends
+ * nothing from the spool. That lasts until uplink_reset(), and the arguments must too. */
+void uplink_begin_trial(struct uplink *uplink, enum trial_kind kind, const struct config *config,
+                        struct credentials *credentials);
+/* A trial is done once one connection has logged in, had a probe confirmed, and subscribed to the
+ * command queue. While it waits, `error` says what stands in the way. */
+enum progress uplink_trial_progress(const struct uplink *uplink, struct error *error);
 /* From now on it starts no connection, no subscription and no message. */
 void uplink_stop(struct uplink *uplink);
 /* Ends the pause before the next try to connect. */
@@ -47,10 +61,12 @@ void uplink_read(struct uplink *uplink);
 void uplink_write(struct uplink *uplink);
 void uplink_watch(const struct uplink *uplink, struct poller *poller);
 
+/* Whether it is logged in, and done with declaring or checking. */
+bool uplink_is_connected(const struct uplink *uplink);
 bool uplink_awaits_confirms(const struct uplink *uplink);
 
 struct uplink_status {
-    bool is_connected; /* logged in, and done with declaring or checking */
+    bool is_connected;
     const struct url *url;
     const char *blocked;            /* why the broker takes no messages for now, or NULL */
     const struct error *last_error; /* or NULL */

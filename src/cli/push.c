@@ -1,0 +1,258 @@
+/* tarry push and tarry csr. Both talk to the broker themselves, so that no secret is left in a
+ * spool or a drop folder. */
+#include "cli/cli.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "config/reader.h"
+#include "message/push.h"
+#include "office/direct_command.h"
+#include "platform/clock.h"
+#include "platform/file.h"
+#include "runtime/print.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define CSR_WAIT_MS (2 * MINUTE_MS)
+
+struct tally {
+    const struct message *message;
+    unsigned answer_count;
+    unsigned failure_count;
+};
+
+static bool print_text(struct buffer *text, struct error *error)
+{
+    bool is_printed = print_and_clear(text, error);
+    buffer_free(text);
+    return is_printed;
+}
+
+/* Leaves `*wait_ms` alone if there is no text. */
+static bool read_wait(const char *text, int64_t *wait_ms, struct error *error)
+{
+    if (!text)
+        return true;
+    if (!units_parse_duration(text, wait_ms, error))
+        return FAIL_WITHIN(error, "--wait");
+    if (!*wait_ms || *wait_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, ERROR_USAGE, "--wait: the time has to be above 0, and at most 3650d");
+    return true;
+}
+
+/* `command` has its message, its time to wait and its callbacks. */
+static bool run_command(const struct options *options, struct direct_command *command,
+                        struct error *error)
+{
+    if (!command->message.key.data)
+        return FAIL(error, ERROR_USAGE, "tarry %s needs -k, with a device's id", options->command);
+    if (!read_wait(options->values[OPTION_WAIT], &command->wait_ms, error))
+        return false;
+    struct loaded login;
+    command->config = &login.config;
+    command->credentials = &login.credentials;
+    bool is_done = cli_load_login(options, &login, error) && direct_command_run(command, error);
+    command->config = NULL;
+    command->credentials = NULL;
+    loaded_free(&login);
+    return is_done;
+}
+
+static bool fail_without_answer(const struct direct_command *command, struct error *error)
+{
+    return FAIL(error, ERROR_TRY_LATER,
+                "no answer has come within %s; the command stays on the broker for its device",
+                units_format_duration(command->wait_ms).text);
+}
+
+/* There is no spool to wait in until the clock is trusted, so it is taken as it is. */
+static struct message command_message(const struct options *options, const char *type,
+                                      const struct message_id *id)
+{
+    const char *chosen_id = options->values[OPTION_ID];
+    return (struct message){
+        .id = span_of(chosen_id ? chosen_id : id->text),
+        .key = span_of(options->values[OPTION_KEY]),
+        .type = span_of(type),
+        .target = TARGET_COMMANDS,
+        .is_held = options->values[OPTION_HOLD] != NULL,
+        .accepted = {.boot = clock_boot_id(),
+                     .uptime_ms = clock_uptime_ms(),
+                     .wall_ms = clock_wall_ms()},
+    };
+}
+
+/* tarry push */
+
+static bool check_settings(const char *path, struct span text, struct error *error)
+{
+    struct config config;
+    config_set_defaults(&config);
+    config.path = path;
+    bool is_valid = reader_read_pushed(&config, path, text, PUSHED_IS_UNSENT, error);
+    config_free(&config);
+    return is_valid;
+}
+
+static bool read_part(enum push_part part, const char *path, struct buffer *contents,
+                      struct error *error)
+{
+    bool is_read = strcmp(path, "-") == 0 ? file_read_rest(STDIN_FILENO, PUSH_MAX_BYTES, contents)
+                                          : file_read(path, PUSH_MAX_BYTES, contents);
+    if (!is_read && errno == EFBIG)
+        return FAIL(error, ERROR_BAD_DATA, "%s is larger than 256K", path);
+    if (!is_read)
+        return FAIL_ERRNO(error, ERROR_NO_INPUT, "cannot read %s", path);
+    struct span text = buffer_span(contents);
+    if (span_find(text, span_of("PRIVATE KEY-----")))
+        return FAIL(error, ERROR_BAD_DATA,
+                    "%s holds a private key, which must not pass through the broker; see tarry csr",
+                    path);
+    return part != PUSH_SETTINGS || check_settings(path, text, error);
+}
+
+static bool make_body(const struct options *options, int64_t made_ms, struct buffer *body,
+                      struct error *error)
+{
+    static const enum option flags[PUSH_PART_COUNT] = {
+        [PUSH_SETTINGS] = OPTION_SETTINGS,
+        [PUSH_CA] = OPTION_CA,
+        [PUSH_CERT] = OPTION_CERT,
+        [PUSH_PASSWORD] = OPTION_PASSWORD_FILE,
+    };
+    struct push push = {
+        .made_ms = made_ms,
+        .resets = options->values[OPTION_RESET] != NULL,
+        .is_spare = options->values[OPTION_SPARE] != NULL,
+    };
+    struct buffer files[PUSH_PART_COUNT] = {0};
+    bool is_made = true;
+    for (enum push_part part = 0; is_made && part < PUSH_PART_COUNT; part++) {
+        const char *path = options->values[flags[part]];
+        is_made = !path || read_part(part, path, &files[part], error);
+        push.parts[part] = buffer_span(&files[part]);
+    }
+    is_made = is_made && push_check(&push, error);
+    if (is_made)
+        push_encode(body, &push);
+    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
+        buffer_wipe(&files[part]);
+    return body->failed ? FAIL_MEMORY(error) : is_made;
+}
+
+static bool print_id(void *owner, struct error *error)
+{
+    const struct tally *tally = owner;
+    struct buffer text = {0};
+    buffer_printf(&text, "%.*s\n", SPAN_ARGS(tally->message->id));
+    return print_text(&text, error);
+}
+
+static bool print_answer(void *owner, const struct device_answer *answer, bool *is_over,
+                         struct error *error)
+{
+    struct tally *tally = owner;
+    bool has_worked = span_is(answer->status, "applied") || span_is(answer->status, "held");
+    tally->answer_count++;
+    if (!has_worked || answer->is_duplicate)
+        tally->failure_count++;
+    /* For a group, nothing tells how many answers are still to come. */
+    *is_over = span_equals(answer->device, tally->message->key);
+
+    struct buffer text = {0};
+    text_add_printable(&text, answer->device);
+    buffer_add_text(&text, ": ");
+    text_add_printable(&text, answer->is_duplicate ? span_of("ignored") : answer->status);
+    if (answer->reason.size)
+        buffer_add_text(&text, ": ");
+    text_add_printable(&text, answer->reason);
+    buffer_add_byte(&text, '\n');
+    return print_text(&text, error);
+}
+
+static bool send_push(const struct options *options, const struct message *message,
+                      struct error *error)
+{
+    struct tally tally = {.message = message};
+    struct direct_command command = {.message = *message,
+                                     .owner = &tally,
+                                     .take_confirm = print_id,
+                                     .take_answer = print_answer};
+    if (!run_command(options, &command, error))
+        return false;
+    if (command.wait_ms && !tally.answer_count)
+        return fail_without_answer(&command, error);
+    if (tally.failure_count)
+        return FAIL(error, ERROR_ON_DEVICE, "the push is not applied on %u of the %u that answered",
+                    tally.failure_count, tally.answer_count);
+    return true;
+}
+
+bool cli_push(const struct options *options, struct error *error)
+{
+    struct message_id id = message_make_id();
+    struct message message = command_message(options, PUSH_TYPE, &id);
+    if (!cli_read_times(options, &message, error))
+        return false;
+    if (message.id.size > PUSH_MAX_ID_BYTES)
+        return FAIL(error, ERROR_USAGE, "the id of a push is at most %d bytes", PUSH_MAX_ID_BYTES);
+    if (message.accepted.wall_ms < CLOCK_EARLIEST_MS)
+        return FAIL(error, ERROR_UNAVAILABLE,
+                    "this machine's clock says %s, and a device puts pushes in order by it",
+                    units_format_time(message.accepted.wall_ms).text);
+    struct buffer body = {0};
+    bool is_done = make_body(options, message.accepted.wall_ms, &body, error);
+    message.body = buffer_span(&body);
+    is_done = is_done && send_push(options, &message, error);
+    buffer_wipe(&body);
+    return is_done;
+}
+
+/* tarry csr */
+
+static bool ignore_confirm(void *owner, struct error *error)
+{
+    (void)owner;
+    (void)error;
+    return true;
+}
+
+static bool print_request(void *owner, const struct device_answer *answer, bool *is_over,
+                          struct error *error)
+{
+    struct tally *tally = owner;
+    if (!span_equals(answer->device, tally->message->key))
+        return FAIL(error, ERROR_USAGE, "%.*s has answered, but -k has to be one device's id",
+                    SPAN_ARGS(answer->device));
+    if (!span_is(answer->status, "done"))
+        return FAIL(error, ERROR_ON_DEVICE, "%.*s: %.*s: %.*s", SPAN_ARGS(answer->device),
+                    SPAN_ARGS(answer->status), SPAN_ARGS(answer->reason));
+    if (!answer->output.size)
+        return FAIL(error, ERROR_ON_DEVICE, "the device's inbox has no room for the request");
+    tally->answer_count++;
+    *is_over = true;
+    struct buffer text = {0};
+    for (struct span rest = answer->output; rest.size;) {
+        text_add_printable(&text, span_cut(&rest, '\n'));
+        buffer_add_byte(&text, '\n');
+    }
+    return print_text(&text, error);
+}
+
+bool cli_csr(const struct options *options, struct error *error)
+{
+    struct message_id id = message_make_id();
+    const struct message message = command_message(options, CSR_TYPE, &id);
+    struct tally tally = {.message = &message};
+    struct direct_command command = {
+        .message = message,
+        .wait_ms = CSR_WAIT_MS,
+        .owner = &tally,
+        .take_confirm = ignore_confirm,
+        .take_answer = print_request,
+    };
+    if (!run_command(options, &command, error))
+        return false;
+    return tally.answer_count || fail_without_answer(&command, error);
+}

@@ -1,0 +1,152 @@
+#include "settings/last_good.h"
+
+#include "base/fields.h"
+#include "net/credentials.h"
+#include "platform/file.h"
+#include "platform/folder.h"
+#include "settings/settings_folder.h"
+#include "store/whole_file.h"
+
+#define CONFIGURATION_COPY "last-good"
+
+enum {
+    /* A larger ca_file is the system's own bundle. */
+    MAX_SECRET_BYTES = 64 * 1024,
+};
+
+/* These numbers are stored. The record's body is the main file, and then the included one. */
+enum tag {
+    TAG_PATH = 1,
+    TAG_MAIN_SIZE = 2,
+};
+
+static const char *const secret_copies[SECRET_COUNT] = {
+    [SECRET_CA] = "last-ca",
+    [SECRET_CERT] = "last-cert",
+    [SECRET_KEY] = "last-key",
+    [SECRET_PASSWORD] = "last-password",
+};
+
+static bool save_texts(int folder, const struct config *config, const struct config_texts *texts)
+{
+    struct buffer record = {0};
+    fields_add_text(&record, TAG_PATH, span_of(config->full_path));
+    fields_add_number(&record, TAG_MAIN_SIZE, texts->main.size);
+    fields_add_end(&record);
+    buffer_add(&record, buffer_span(&texts->main));
+    buffer_add(&record, buffer_span(&texts->included));
+    whole_file_add_checksum(&record);
+    errno = ENOMEM;
+    bool is_saved = !record.failed &&
+                    whole_file_update(folder, CONFIGURATION_COPY, buffer_span(&record), DISK_WRITE);
+    buffer_free(&record);
+    return is_saved;
+}
+
+enum secret_source {
+    SOURCE_READ,
+    SOURCE_BAD,
+    SOURCE_NOT_FOR_COPYING,
+};
+
+static enum secret_source read_secret(int folder, const char *path, struct buffer *contents)
+{
+    if (!path)
+        return SOURCE_NOT_FOR_COPYING;
+    int file = file_open_regular(path);
+    if (file < 0)
+        return SOURCE_BAD;
+    enum secret_source source = SOURCE_READ;
+    /* Whoever keeps a secret in RAM does not want it on flash. */
+    if ((folder_is_in_ram(file) && !folder_is_in_ram(folder)) ||
+        disk_size(file, "") > MAX_SECRET_BYTES)
+        source = SOURCE_NOT_FOR_COPYING;
+    else if (!file_read_rest(file, MAX_SECRET_BYTES, contents))
+        source = SOURCE_BAD;
+    file_close(&file);
+    return source;
+}
+
+static bool save_secret(int folder, const struct config *config, enum secret secret)
+{
+    const char *name = secret_copies[secret];
+    struct buffer contents = {0};
+    struct buffer copy = {0};
+    bool has_copy = whole_file_read(folder, name, &copy);
+    bool is_saved = true;
+    enum secret_source source = read_secret(folder, config_secret_file(config, secret), &contents);
+    if (source == SOURCE_NOT_FOR_COPYING && has_copy)
+        is_saved = disk_remove(folder, name);
+    if (source == SOURCE_READ && !span_equals(buffer_span(&contents), buffer_span(&copy)) &&
+        credentials_file_works(&config->broker, secret))
+        is_saved = whole_file_write(folder, name, buffer_span(&contents), DISK_WRITE);
+    buffer_wipe(&contents);
+    buffer_wipe(&copy);
+    return is_saved;
+}
+
+bool last_good_save(int folder, const struct config *config, const struct config_texts *texts,
+                    struct error *error)
+{
+    bool is_saved = true;
+    for (enum secret secret = 0; is_saved && secret < SECRET_COUNT; secret++)
+        is_saved = save_secret(folder, config, secret);
+    if (!is_saved || !save_texts(folder, config, texts))
+        return FAIL_ERRNO(error, ERROR_IO, "cannot keep a copy of the configuration");
+    return true;
+}
+
+static bool split_record(struct span record, const char *full_path, struct config_texts *texts)
+{
+    struct fields fields;
+    fields_read(&fields, record);
+    if (!span_is(fields.values[TAG_PATH], full_path))
+        return false;
+    struct span main = span_at_most(fields.body, (size_t)fields_number(&fields, TAG_MAIN_SIZE, 4));
+    buffer_add(&texts->main, main);
+    buffer_add(&texts->included, span_after(fields.body, main.size));
+    return !texts->main.failed && !texts->included.failed;
+}
+
+bool last_good_read(const char *path, struct config_texts *texts)
+{
+    struct config config;
+    struct buffer record = {0};
+    int folder = config_find_state_dir(&config, path) ? settings_folder_open(&config) : -1;
+    bool is_read = folder >= 0 && whole_file_read_record(folder, CONFIGURATION_COPY, &record) &&
+                   split_record(buffer_span(&record), config.full_path, texts);
+    disk_close(&folder);
+    buffer_free(&record);
+    config_free(&config);
+    return is_read;
+}
+
+static const char *copy_path(struct config *config, enum secret secret)
+{
+    return settings_folder_path(config, secret_copies[secret]);
+}
+
+bool last_good_has_secret(struct config *config, enum secret secret)
+{
+    const struct broker_settings copies = {
+        .ca_file = copy_path(config, SECRET_CA),
+        .cert_file = copy_path(config, SECRET_CERT),
+        .key_file = copy_path(config, SECRET_KEY),
+        .password_file = copy_path(config, SECRET_PASSWORD),
+    };
+    return credentials_file_works(&copies, secret);
+}
+
+bool last_good_mend_secrets(struct config *config, unsigned secrets)
+{
+    /* All are judged before any is replaced, since a certificate works only with its own key. */
+    for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
+        if (secrets & 1U << secret && (!config_secret_file(config, secret) ||
+                                       credentials_file_works(&config->broker, secret) ||
+                                       !last_good_has_secret(config, secret)))
+            secrets &= ~(1U << secret);
+    for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
+        if (secrets & 1U << secret)
+            config_replace_secret_file(config, secret, copy_path(config, secret));
+    return secrets != 0;
+}

@@ -1,0 +1,59 @@
+#include "settings/sender_view.h"
+
+#include "config/sender_settings.h"
+#include "platform/folder.h"
+#include "runtime/report.h"
+#include "store/whole_file.h"
+
+#include <errno.h>
+
+#define RECORD "senders"
+
+bool sender_view_save(int state_folder, const struct config *config, bool overrides_file,
+                      struct error *error)
+{
+    struct buffer record = {0};
+    sender_settings_encode(&record, config, overrides_file);
+    whole_file_add_checksum(&record);
+    errno = ENOMEM;
+    bool is_saved = !record.failed && whole_file_update(state_folder, RECORD, buffer_span(&record),
+                                                        DISK_WRITE_PUBLIC);
+    if (!is_saved)
+        error_set_errno(error, ERROR_IO, "cannot leave the settings for senders");
+    buffer_free(&record);
+    return is_saved;
+}
+
+static bool apply_record(struct config *config, bool is_broken)
+{
+    struct buffer record = {0};
+    int folder = folder_open(config->state_dir);
+    bool is_applied = folder >= 0 && whole_file_read_record(folder, RECORD, &record) &&
+                      sender_settings_apply(config, buffer_span(&record), is_broken);
+    disk_close(&folder);
+    buffer_free(&record);
+    return is_applied;
+}
+
+bool sender_view_load_quietly(struct config *config, const char *path, struct error *error)
+{
+    if (config_load(config, path, CONFIG_FOR_SENDING, error)) {
+        if (TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD)
+            apply_record(config, false);
+        error->kind = ERROR_NONE;
+        return true;
+    }
+    if (!TARRY_WITH_LAST_GOOD)
+        return false;
+    config_free(config);
+    return config_find_state_dir(config, path) && apply_record(config, true);
+}
+
+bool sender_view_load(struct config *config, const char *path, struct error *error)
+{
+    if (!sender_view_load_quietly(config, path, error))
+        return false;
+    if (error->kind != ERROR_NONE)
+        report("warning: %s; going on with the settings that last worked", error->text);
+    return true;
+}

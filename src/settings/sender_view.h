@@ -1,0 +1,17 @@
+/* The configuration as `send`, `status`, `list` and `cancel` see it. They may not enter the
+ * settings folder, so the agent leaves them a record of the settings that they need. */
+#ifndef TARRY_SETTINGS_SENDER_VIEW_H
+#define TARRY_SETTINGS_SENDER_VIEW_H
+
+#include "config/config.h"
+
+/* `overrides_file` says that the agent does not run on its configuration's file alone. */
+bool sender_view_save(int state_folder, const struct config *config, bool overrides_file,
+                      struct error *error);
+/* Loads the configuration with the agent's record over it. If the file is broken, and the agent has
+ * run with it before, it only warns. Call config_free() whatever the result. */
+bool sender_view_load(struct config *config, const char *path, struct error *error);
+/* The same, but it leaves the file's fault in `error`, whose kind is otherwise ERROR_NONE. */
+bool sender_view_load_quietly(struct config *config, const char *path, struct error *error);
+
+#endif

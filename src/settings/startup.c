@@ -1,0 +1,52 @@
+#include "settings/startup.h"
+
+#include "settings/last_good.h"
+#include "state/state_dir.h"
+
+static bool load_files(struct loaded *loaded, const char *path, struct error *error)
+{
+    if (!loader_load(loaded, &(struct load_plan){.path = path}, error))
+        return false;
+    struct config *config = &loaded->config;
+    gid_t group;
+    if (!state_dir_find_group(config, &group, error))
+        return false;
+    /* With no better certificate to go back to, an expired one is no reason not to start. */
+    return !TARRY_WITH_LAST_GOOD ||
+           credentials_check_dates(&loaded->credentials, NULL, &config->broker, false, error) ||
+           !last_good_has_secret(config, SECRET_CERT);
+}
+
+/* Each step gives up more of what was pushed. */
+static bool load_copy(struct loaded *loaded, const char *path, const struct config_texts *copy,
+                      struct fallback *fallback)
+{
+    static const struct pushed nothing;
+    struct load_plan plan = {.path = path, .texts = copy, .mended_secrets = LAST_GOOD_ALL_SECRETS};
+    struct error unused;
+    for (int step = 0; step < (TARRY_WITH_PUSH ? 3 : 1); step++) {
+        plan.skips_pushed_settings = fallback->skips_pushed_settings = step >= 1;
+        plan.pushed = step >= 2 ? &nothing : NULL;
+        loaded_free(loaded);
+        if (loader_load(loaded, &plan, &unused))
+            return true;
+    }
+    return false;
+}
+
+bool startup_load(struct loaded *loaded, const char *path, struct fallback *fallback,
+                  struct error *error)
+{
+    *fallback = (struct fallback){0};
+    if (load_files(loaded, path, error))
+        return true;
+    struct config_texts copy = {0};
+    if (!TARRY_WITH_LAST_GOOD || !last_good_read(path, &copy) ||
+        !load_copy(loaded, path, &copy, fallback)) {
+        config_texts_free(&copy);
+        return false;
+    }
+    loaded->texts = copy;
+    fallback->cause = *error;
+    return true;
+}

@@ -8,6 +8,7 @@ from board_site import Site
 from builds import RELEASES
 from device import Device
 from light_broker import LightBroker
+from manager import USER, Manager
 from mounts import Mounts
 from name_server import NameServer
 from office import Office
@@ -112,6 +113,18 @@ def telemetry(backend, device):
 @pytest.fixture
 def office(backend, device):
     return Office(backend, device.id)
+
+
+@pytest.fixture
+def manager(backend, make_device):
+    return Manager(backend, make_device())
+
+
+@pytest.fixture
+def managed(device):
+    """`device`, which takes pushes from `manager`. It is not started yet."""
+    device.configure("agent", managed_by=USER, trial="40s")
+    return device
 
 
 @pytest.fixture

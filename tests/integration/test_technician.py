@@ -181,3 +181,39 @@ def test_each_command_has_help_with_an_example_and_completes(offline, root):
     assert complete("send", "--priority", "h") == [b"high"]
     assert complete("send", "--ba") == [b"--batch"] and complete("send", "--batch", "") == []
     assert complete("listen", "--t") == [b"--timeout"]
+
+
+@pytest.mark.parametrize("section, keys, named", [
+    ("commands", {"results": "results"}, "[commands] results"),
+    ("publish", {"key": "readings"}, "[publish] key"),
+    ("schedule flow", {"every": "1h", "status": "yes", "key": "flow"}, "the schedule flow"),
+])
+def test_check_names_a_forbidden_key_and_publishes_nothing(backend, device, section, keys, named):
+    backend.add_user(device.id)
+    backend.broker.api("PUT", "topic-permissions", backend.vhost, device.id,
+                       exchange="telemetry.delay.in", write=f"^{device.id}", read=".*")
+    backend.adopt(device, login=f"{device.id}:secret@").add_handler("default", "true")
+    everything = backend.subscribe(f"{device.id}.#")
+    assert check_verdicts(device.succeed("check"))["routing keys"] == "ok"
+    device.configure(section, **keys)
+    result = device.run("check")
+    assert result.returncode == 77 and f"FAILED   routing keys   {named}: " in result.stdout
+    assert [arrival.key for arrival in everything.wait(2)] == 2 * [f"{device.id}.probe"]
+
+
+def test_check_tries_the_command_queue_and_takes_no_command(backend, device, office):
+    device.add_handler("default", "true")
+    device.succeed("setup")
+    office.send()
+    queue = f"commands.{device.id}"
+    wait_until(lambda: backend.depth(queue) == 1, "the command")
+    backend.add_user(device.id, read="^$")
+    backend.adopt(device, login=f"{device.id}:secret@").configure("broker", declare="no")
+    result = device.run("check")
+    assert result.returncode == 77
+    assert f"FAILED   command queue  cannot take commands from {queue}" in result.stdout
+
+    backend.permit(device.id)
+    assert check_verdicts(device.succeed("check"))["command queue"] == "ok"
+    with backend.channel() as channel:
+        assert not channel.basic_get(queue)[0].redelivered

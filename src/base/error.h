@@ -37,7 +37,7 @@ enum error_kind {
     ERROR_BROKER_BLOCKED,   /* it has a memory or disk alarm */
     ERROR_BROKER_LACKS,     /* it lacks an exchange or a queue */
     ERROR_LOGIN_PERMISSION, /* the broker's user lacks a permission */
-    ERROR_WRONG_KEY,        /* a private key does not belong to its certificate */
+    ERROR_WRONG_KEY,        /* a certificate lacks its own private key */
 };
 
 struct error {

@@ -152,7 +152,7 @@ static bool check_broker(const struct config *config, struct error *error)
     if (!config->broker.urls.count)
         return FAIL(error, ERROR_CONFIG, "[broker] url is missing");
     if (!config->broker.cert_file != !config->broker.key_file)
-        return FAIL(error, ERROR_CONFIG,
+        return FAIL(error, ERROR_WRONG_KEY,
                     "[broker] cert_file and key_file go together: %s is missing",
                     config->broker.cert_file ? "key_file" : "cert_file");
     for (size_t i = 0; i < config->broker.urls.count; i++) {

@@ -192,21 +192,29 @@ bool credentials_refresh(struct credentials *credentials, const struct broker_se
     return is_fresh;
 }
 
-bool credentials_file_works(const struct broker_settings *settings, enum secret secret)
+static bool load_one(struct credentials *read, const struct broker_settings *settings,
+                     enum secret secret, struct error *error)
+{
+    if (secret == SECRET_PASSWORD)
+        return can_read_again(settings->password_file) &&
+               load_password(&read->password, settings->password_file, error);
+    if (secret == SECRET_CA)
+        return start_tls(error) && trust_check_file(settings->ca_file, error);
+    return can_read_again(settings->cert_file) && can_read_again(settings->key_file) &&
+           start_tls(error) && read_identity(settings, NULL, &read->identity, error);
+}
+
+enum secret_rating credentials_rate_file(const struct broker_settings *settings, enum secret secret)
 {
     struct error unused;
     struct credentials read = {0};
-    bool works;
-    if (secret == SECRET_PASSWORD)
-        works = can_read_again(settings->password_file) &&
-                load_password(&read.password, settings->password_file, &unused);
-    else if (secret == SECRET_CA)
-        works = start_tls(&unused) && trust_check_file(settings->ca_file, &unused);
-    else
-        works = can_read_again(settings->cert_file) && can_read_again(settings->key_file) &&
-                start_tls(&unused) && refresh_identity(&read.identity, settings, false, &unused);
+    enum secret_rating rating = SECRET_IS_GOOD;
+    if (!load_one(&read, settings, secret, &unused))
+        rating = SECRET_IS_UNUSABLE;
+    else if (read.identity && !identity_check_dates(read.identity, true, &unused))
+        rating = SECRET_IS_OUT_OF_DATE;
     credentials_free(&read);
-    return works;
+    return rating;
 }
 
 bool credentials_try_next_spare(struct credentials *credentials,

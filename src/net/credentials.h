@@ -31,9 +31,18 @@ bool credentials_check_dates(const struct credentials *credentials, const struct
  * connection may be using them. */
 bool credentials_refresh(struct credentials *credentials, const struct broker_settings *settings,
                          bool clock_is_trusted, struct error *error);
-/* Whether the file that `settings` name for the secret can be used. The certificate and the key
- * work only as a pair, and not once they have expired. */
-bool credentials_file_works(const struct broker_settings *settings, enum secret secret);
+
+/* A higher one is better. */
+enum secret_rating {
+    SECRET_IS_UNUSABLE,
+    SECRET_IS_OUT_OF_DATE, /* a certificate, by the wall clock as it is */
+    SECRET_IS_GOOD,
+};
+
+/* Rates the file that `settings` name for the secret. The certificate and the key count as a pair.
+ */
+enum secret_rating credentials_rate_file(const struct broker_settings *settings,
+                                         enum secret secret);
 /* Returns a number that changes when the file of a secret, or ca_file, is written or replaced. */
 uint32_t credentials_stamp(const struct broker_settings *settings);
 void credentials_free(struct credentials *credentials);

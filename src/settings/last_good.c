@@ -27,6 +27,23 @@ static const char *const secret_copies[SECRET_COUNT] = {
     [SECRET_PASSWORD] = "last-password",
 };
 
+static enum secret_rating rate_copy(const struct config *config, enum secret secret)
+{
+    struct config scratch = {.state_dir = config->state_dir};
+    for (enum secret each = 0; each < SECRET_COUNT; each++)
+        config_replace_secret_file(&scratch, each,
+                                   settings_folder_path(&scratch, secret_copies[each]));
+    enum secret_rating rating = credentials_rate_file(&scratch.broker, secret);
+    config_free(&scratch);
+    return rating;
+}
+
+static bool deserves_copy(const struct config *config, enum secret secret)
+{
+    enum secret_rating own = credentials_rate_file(&config->broker, secret);
+    return own == SECRET_IS_GOOD || (own != SECRET_IS_UNUSABLE && own >= rate_copy(config, secret));
+}
+
 static bool save_texts(int folder, const struct config *config, const struct config_texts *texts)
 {
     struct buffer record = {0};
@@ -78,7 +95,7 @@ static bool save_secret(int folder, const struct config *config, enum secret sec
     if (source == SOURCE_NOT_FOR_COPYING && has_copy)
         is_saved = disk_remove(folder, name);
     if (source == SOURCE_READ && !span_equals(buffer_span(&contents), buffer_span(&copy)) &&
-        credentials_file_works(&config->broker, secret))
+        deserves_copy(config, secret))
         is_saved = whole_file_write(folder, name, buffer_span(&contents), DISK_WRITE);
     buffer_wipe(&contents);
     buffer_wipe(&copy);
@@ -121,32 +138,23 @@ bool last_good_read(const char *path, struct config_texts *texts)
     return is_read;
 }
 
-static const char *copy_path(struct config *config, enum secret secret)
+bool last_good_is_better(const struct config *config, enum secret secret)
 {
-    return settings_folder_path(config, secret_copies[secret]);
-}
-
-bool last_good_has_secret(struct config *config, enum secret secret)
-{
-    const struct broker_settings copies = {
-        .ca_file = copy_path(config, SECRET_CA),
-        .cert_file = copy_path(config, SECRET_CERT),
-        .key_file = copy_path(config, SECRET_KEY),
-        .password_file = copy_path(config, SECRET_PASSWORD),
-    };
-    return credentials_file_works(&copies, secret);
+    if (!config_secret_file(config, secret))
+        return false;
+    enum secret_rating own = credentials_rate_file(&config->broker, secret);
+    return own != SECRET_IS_GOOD && rate_copy(config, secret) > own;
 }
 
 bool last_good_mend_secrets(struct config *config, unsigned secrets)
 {
     /* All are judged before any is replaced, since a certificate works only with its own key. */
     for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
-        if (secrets & 1U << secret && (!config_secret_file(config, secret) ||
-                                       credentials_file_works(&config->broker, secret) ||
-                                       !last_good_has_secret(config, secret)))
+        if (secrets & 1U << secret && !last_good_is_better(config, secret))
             secrets &= ~(1U << secret);
     for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
         if (secrets & 1U << secret)
-            config_replace_secret_file(config, secret, copy_path(config, secret));
+            config_replace_secret_file(config, secret,
+                                       settings_folder_path(config, secret_copies[secret]));
     return secrets != 0;
 }

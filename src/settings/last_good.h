@@ -12,10 +12,11 @@ bool last_good_save(int folder, const struct config *config, const struct config
  * false if there is none. */
 bool last_good_read(const char *path, struct config_texts *texts);
 
-/* Whether the copy of the secret could be used. */
-bool last_good_has_secret(struct config *config, enum secret secret);
-/* Names the copy in place of each secret that has its bit in `secrets`, and whose own file cannot
- * be used. Returns whether there was any. */
+/* Whether the secret's copy can be used where its own file cannot, or is in date where that is not.
+ */
+bool last_good_is_better(const struct config *config, enum secret secret);
+/* Names the better copy in place of each secret that has its bit in `secrets`. Returns whether
+ * there was any. */
 bool last_good_mend_secrets(struct config *config, unsigned secrets);
 #define LAST_GOOD_ALL_SECRETS ((1U << SECRET_COUNT) - 1)
 

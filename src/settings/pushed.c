@@ -202,8 +202,11 @@ static bool records_are_durable(const struct pushed *pushed, int folder)
 void pushed_remove_unused(const struct pushed *pushed, int folder)
 {
     /* After a failed write, a record on flash can still name other files than this one does. */
-    if (records_are_durable(pushed, folder))
-        disk_list(folder, remove_if_unused, &(struct sweep){.pushed = pushed, .folder = folder});
+    if (!records_are_durable(pushed, folder))
+        return;
+    disk_list(folder, remove_if_unused, &(struct sweep){.pushed = pushed, .folder = folder});
+    /* An old password or key should not come back with a power cut. */
+    disk_sync_folder(folder);
 }
 
 static bool store_settings(int folder, const char *name, struct span text)

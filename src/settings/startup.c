@@ -11,10 +11,11 @@ static bool load_files(struct loaded *loaded, const char *path, struct error *er
     gid_t group;
     if (!state_dir_find_group(config, &group, error))
         return false;
-    /* With no better certificate to go back to, an expired one is no reason not to start. */
+    /* With no better certificate to go back to, one that is out of date is no reason not to start.
+     */
     return !TARRY_WITH_LAST_GOOD ||
-           credentials_check_dates(&loaded->credentials, NULL, &config->broker, false, error) ||
-           !last_good_has_secret(config, SECRET_CERT);
+           credentials_check_dates(&loaded->credentials, NULL, &config->broker, true, error) ||
+           !last_good_is_better(config, SECRET_CERT);
 }
 
 /* Each step gives up more of what was pushed. */

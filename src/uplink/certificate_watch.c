@@ -22,7 +22,8 @@ void certificate_watch_note(struct certificate_watch *watch, struct counters *co
     if (counters_total(counters, counter_of(role)) == (uint64_t)end_ms)
         return;
     counters_set(counters, counter_of(role), (uint64_t)end_ms);
-    watch->due_ms = 0;
+    if (certificate_is_ending(end_ms))
+        watch->due_ms = 0;
 }
 
 void certificate_watch_step(struct certificate_watch *watch, const struct counters *counters,

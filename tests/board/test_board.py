@@ -7,7 +7,10 @@ import time
 
 import pytest
 
-from virt import MOUNT_UBIFS, SERVICE, STATE_DIR
+from certificates import issue
+from manager import USER
+from office import Office
+from virt import BROKER_HOST, MOUNT_UBIFS, SERVICE, STATE_DIR
 from waiting import now_ms, wait_until
 
 pytestmark = [pytest.mark.once, pytest.mark.needs("qemu-virt", "virt")]
@@ -77,6 +80,46 @@ def test_a_fleets_root_takes_its_identity_from_the_data_partition_and_init_keeps
               f"mount -t ext4 /dev/vda2 {STATE_DIR} && {SERVICE} start")
     site.arrival(board.run("tarry send last"))
     assert "lazytime" not in board.run("cat /proc/mounts")
+
+
+def test_it_comes_back_by_itself_from_bad_pushes_with_its_backlog_whole(site, backend, manager):
+    wrong_url = f"[broker]\nurl = {backend.url(host=BROKER_HOST, port=1)}\n"
+    office = Office(backend, site.id)
+    accepted = []
+
+    def begin_trial(**parts):
+        push_id = manager.send(site.id, **parts)
+        board.run(f"until grep -q 'push {push_id} is on trial' /run/messages; do usleep 200000; done")
+        accepted.extend(board.run("seq 50 | tarry send --lines").split())
+        return push_id
+
+    def assert_is_rolled_back(push_id, cause):
+        result = office.result(push_id)
+        assert result["status"] == "rolled-back" and cause in result["reason"]
+        site.telemetry.wait_for_ids(accepted)
+
+    site.flash(agent_keys=f"managed_by = {USER}")
+    board = site.boot()
+    assert re.search(r"vda1 / ext4 ro", board.run("cat /proc/mounts"))
+    wait_until(lambda: site.status()["connected"], "the command queue")
+    push_id = begin_trial(settings=wrong_url)
+    board.cut_power()
+    board = site.boot()
+    assert_is_rolled_back(push_id, "the agent ended during the trial")
+
+    assert manager.push(site.id, "--id", "short", settings="[agent]\ntrial = 12s") == "applied"
+    assert "CERTIFICATE REQUEST" in manager.shell.succeed("csr", "-k", site.id)
+    other_ca = issue(site.folder, "other", is_ca=True)
+    assert_is_rolled_back(begin_trial(password_file="wrong"), "ACCESS_REFUSED")
+    assert_is_rolled_back(begin_trial(ca=other_ca.cert_file), "not trusted")
+    assert_is_rolled_back(begin_trial(settings=wrong_url), f"cannot connect to {BROKER_HOST}:1")
+
+    board.cut_power()
+    board = site.boot()
+    site.arrival(board.run("tarry send last"))
+    status = site.status()
+    assert status["pushed"]["settings"] == "short" and not any(status["dropped"].values())
+    assert len(accepted) == 200
 
 
 def test_the_spool_works_on_ubifs(site):

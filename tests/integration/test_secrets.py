@@ -101,7 +101,9 @@ def test_a_ca_file_that_never_ends_is_refused_by_name(backend, device, link, mak
     link.cut()
     device.wait_for_log(f"ca_file .*/ca {cause}")
     device.stop(PROMPT_S)
-    assert cause in device.fail(78, "run")
+    assert cause in device.run("check").stdout
+    device.connect()
+    assert cause in device.status()["config_error"]
 
 
 def test_a_password_from_a_pipe_is_read_once_and_never_makes_the_agent_deaf(device, link,

@@ -28,8 +28,8 @@ def test_check_makes_a_delayed_round_trip_with_a_marked_probe(pioneer, bare_back
     consumer = bare_backend.subscribe(f"{pioneer.id}.probe")
     output = pioneer.succeed("check")
     assert list(check_verdicts(output).items()) == [(step, "ok") for step in [
-        "configuration", "spool", "agent", "clock", "DNS", "TCP", "TLS", "login", "topology",
-        "round trip"]]
+        "configuration", "spool", "agent", "clock", "DNS", "TCP", "TLS", "login", "certificates",
+        "topology", "command queue", "round trip", "routing keys"]]
     [probe] = consumer.wait(1)
     assert probe.properties.type == "tarry-probe" and "tarry-seq" not in probe.headers
 
@@ -174,7 +174,7 @@ def test_each_command_has_help_with_an_example_and_completes(offline, root):
         return subprocess.check_output(["bash", "-c", script, *offline.tarry, *words]).split()
 
     commands = [word.decode() for word in complete("") if not word.startswith(b"-")]
-    assert commands == "cancel check list listen run send setup status unpark".split()
+    assert commands == "cancel check csr list listen push reload run send setup status unpark".split()
     for command in commands:
         assert f"tarry {command}" in offline.succeed(command, "--help").partition("Example: ")[2]
     assert complete("-c", "x", "status", "--p") == [b"--prometheus"]

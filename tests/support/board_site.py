@@ -26,9 +26,9 @@ class Site:
     def provision(self, *arguments):
         output_of(self.root / "scripts/provision", *arguments, cwd=self.folder)
 
-    def flash(self, clock="trusted", is_fleet=False):
+    def flash(self, clock="trusted", is_fleet=False, agent_keys=""):
         (self.folder / "fleet.conf").write_text(
-            f"[agent]\nclock = {clock}\n[publish]\nkey = <id>\n")
+            f"[agent]\nclock = {clock}\n{agent_keys}\n[publish]\nkey = <id>\n")
         if is_fleet:
             self.provision("--dir", self.system.data, *self.identity)
         self.system.make_card(self.folder / "plain.img")

@@ -1,9 +1,12 @@
 #include "support/parsers.h"
 
 #include "amqp/frames.h"
+#include "base/json.h"
+#include "base/json_reader.h"
 #include "base/units.h"
 #include "config/url.h"
 #include "inbox/command.h"
+#include "message/push.h"
 #include "message/record.h"
 #include "message/request.h"
 #include "store/segment.h"
@@ -129,6 +132,52 @@ static bool check_request(struct span input)
     return true;
 }
 
+static void add_push(struct buffer *out)
+{
+    struct push push = {.made_ms = 1 + chance(1 << 30), .resets = chance(2)};
+    push.parts[PUSH_PASSWORD] = span_of("secret\n");
+    push.parts[chance(PUSH_PART_COUNT)] = span_at_most(span_of("ca 1\nx\n"), chance(8));
+    push_encode(out, &push);
+}
+
+static bool check_push(struct span input)
+{
+    struct push push;
+    struct error error;
+    struct buffer bodies[2] = {0};
+    if (!push_decode(input, &push, &error)) {
+        REQUIRE(!strstr(error.text, "secret"));
+        return false;
+    }
+    push_encode(&bodies[0], &push);
+    REQUIRE(push_decode(buffer_span(&bodies[0]), &push, &error));
+    push_encode(&bodies[1], &push);
+    REQUIRE(span_equals(buffer_span(&bodies[0]), buffer_span(&bodies[1])));
+    buffer_free(&bodies[0]);
+    buffer_free(&bodies[1]);
+    return true;
+}
+
+#define RESULT_REASON "\"status\": a \\ \u00e9,\n}"
+
+static void add_result(struct buffer *out)
+{
+    json_text(out, "{\"output\":", chance(2) ? "\"reason\":\"\\" : NULL);
+    json_number(out, ",\"exit\":", chance(9), chance(2));
+    json_text(out, ",\"reason\":", RESULT_REASON);
+    buffer_add_byte(out, '}');
+}
+
+static bool check_result(struct span input)
+{
+    struct buffer reason = {0};
+    bool is_whole =
+        json_read_member(input, "reason", &reason) && span_is(buffer_span(&reason), RESULT_REASON);
+    REQUIRE(reason.size <= input.size);
+    buffer_free(&reason);
+    return is_whole;
+}
+
 static int open_only_file(void)
 {
     sim_reset();
@@ -238,5 +287,6 @@ const struct parser parsers[PARSER_COUNT] = {
     {"record", check_record, add_record},       {"command", check_command, add_command},
     {"request", check_request, add_request},    {"segment", check_segment, add_segment},
     {"quantity", check_quantity, add_quantity}, {"url", check_url, add_url},
-    {"frames", check_frames, add_frames},
+    {"frames", check_frames, add_frames},       {"push", check_push, add_push},
+    {"result", check_result, add_result},
 };

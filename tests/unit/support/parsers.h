@@ -12,7 +12,7 @@ struct parser {
 };
 
 enum {
-    PARSER_COUNT = 7,
+    PARSER_COUNT = 9,
 };
 
 extern const struct parser parsers[PARSER_COUNT];

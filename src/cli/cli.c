@@ -57,7 +57,7 @@ bool cli_list(const struct options *options, struct error *error)
 bool cli_reload(const struct options *options, struct error *error)
 {
     struct config config;
-    bool is_done = sender_view_load_quietly(&config, options->values[OPTION_CONFIG], error) &&
+    bool is_done = sender_view_load_running(&config, options->values[OPTION_CONFIG], error) &&
                    local_command_run(&config, &(struct request){.kind = REQUEST_RELOAD}, error);
     config_free(&config);
     return is_done;

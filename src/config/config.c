@@ -243,22 +243,20 @@ static bool check_complete(struct config *config, struct error *error)
     return true;
 }
 
-static const char *full_path_of(struct config *config, const char *path)
+const char *config_full_path(struct config *config, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    char folder[PATH_MAX];
-    if (!realpath(config_printf(config, "%.*s.", (int)(name - path), path), folder))
+    char current[PATH_MAX];
+    if (*path == '/')
         return path;
-    return config_printf(config, "%s/%s", folder, name);
+    return config_printf(config, "%s/%s", getcwd(current, sizeof current) ? current : ".", path);
 }
 
 static void begin(struct config *config, const char *path)
 {
     config_set_defaults(config);
     config->path = config_printf(config, "%s", path ? path : find_file(config));
-    if (TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD)
-        config->full_path = full_path_of(config, config->path);
+    /* No link is followed, since an upgrade may point one at another folder. */
+    config->full_path = config_replace(config, config_full_path(config, config->path), "/./", "/");
 }
 
 static bool read_files(struct config *config, enum config_use use, struct config_texts *texts,
@@ -358,6 +356,11 @@ void config_replace_secret_file(struct config *config, enum secret secret, const
 void config_set_spare_password_file(struct config *config, size_t place, const char *path)
 {
     config->broker.spare_password_files[place] = path;
+}
+
+void config_forbid_declaring(struct config *config)
+{
+    config->broker.declare = false;
 }
 
 static bool expand(struct config *config, const char **name, const char *key, struct error *error)

@@ -169,7 +169,7 @@ struct management_settings {
 
 struct config {
     const char *path;
-    const char *full_path; /* the same, from the root and with no link among its folders */
+    const char *full_path; /* the same, from the root */
     bool lacks_included;   /* because this user may not read that file */
 
     const char *id; /* NULL until config_identify(), unless the file sets it */
@@ -236,6 +236,8 @@ const char *config_secret_file(const struct config *config, enum secret secret);
 /* Names another file for it. A password's file also takes the place of passwords in the URLs. */
 void config_replace_secret_file(struct config *config, enum secret secret, const char *path);
 void config_set_spare_password_file(struct config *config, size_t place, const char *path);
+/* Has the effect of declare = no. */
+void config_forbid_declaring(struct config *config);
 
 /* Sets the device's id to `fallback`, unless the file has set one, and fills it into every name
  * that contains "<id>". It is safe to call on a shallow copy of the structure, since it changes
@@ -254,6 +256,8 @@ void config_default_key(const struct config *config, struct message *message);
 /* Checks a message against the format's limits and this configuration's. */
 bool config_admits(const struct config *config, const struct message *message, struct error *error);
 
+/* Returns the path with the current folder before it, unless it starts at the root. */
+const char *config_full_path(struct config *config, const char *path);
 /* Returns `text` with each `mark`, such as "<id>", replaced by `value`. */
 const char *config_replace(struct config *config, const char *text, const char *mark,
                            const char *value);

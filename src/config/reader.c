@@ -9,11 +9,9 @@
 #include "runtime/report.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 enum {
     MAX_LINE_BYTES = 4096,
@@ -310,15 +308,6 @@ static bool read_line(struct reader *reader, struct span raw)
     return read_setting(reader, copy);
 }
 
-static const char *folder_of(struct config *config, const char *path)
-{
-    char current[PATH_MAX];
-    if (*path != '/')
-        path =
-            config_printf(config, "%s/%s", getcwd(current, sizeof current) ? current : ".", path);
-    return config_printf(config, "%.*s", (int)(strrchr(path, '/') - path), path);
-}
-
 static bool parse(struct reader *reader, struct span text)
 {
     struct error *error = reader->error;
@@ -344,8 +333,11 @@ static bool parse(struct reader *reader, struct span text)
 
 static struct reader reader_for(struct config *config, const char *path, struct error *error)
 {
+    const char *full_path = config_full_path(config, path);
+    const char *slash = strrchr(full_path, '/');
+    const char *folder = config_printf(config, "%.*s", (int)(slash - full_path), full_path);
     return (struct reader){
-        .place = {.config = config, .folder = folder_of(config, path), .owner = config},
+        .place = {.config = config, .folder = folder, .owner = config},
         .path = path,
         .error = error,
     };

@@ -172,9 +172,10 @@ static bool is_rule(const char *text)
 static bool is_zone_file(const char *path)
 {
     struct buffer data = {0};
-    bool is_zone = false;
-    if (file_read(path, 64 * 1024, &data))
-        is_zone = span_starts_with(buffer_span(&data), "TZif");
+    int file = file_open_regular(path);
+    bool is_zone = file >= 0 && file_read_rest(file, 64 * 1024, &data) &&
+                   span_starts_with(buffer_span(&data), "TZif");
+    file_close(&file);
     buffer_free(&data);
     return is_zone;
 }

@@ -70,6 +70,8 @@ static bool check_configuration(struct check *check, const char *path, struct er
         if (loaded->pushed_parts & 1U << part)
             text = config_printf(config, "%s, pushed %s", text, push_part_name(part));
     const char *program = find_bad_program(config);
+    if (loaded->may_lack_pushed && config->management.users)
+        show(check, "warning", "this user cannot see what was pushed: check as the agent's user");
     pass(check, program ? config_printf(config, "cannot start %s", program) : NULL, text);
     return true;
 }

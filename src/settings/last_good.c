@@ -60,46 +60,51 @@ static bool save_texts(int folder, const struct config *config, const struct con
     return is_saved;
 }
 
-enum secret_source {
-    SOURCE_READ,
-    SOURCE_BAD,
-    SOURCE_NOT_FOR_COPYING,
-};
-
-static enum secret_source read_secret(int folder, const char *path, struct buffer *contents)
+/* Whoever keeps a secret in RAM, or hands it over through a pipe, does not want it on flash. */
+static bool is_kept_off_flash(int folder, const char *path)
 {
     if (!path)
-        return SOURCE_NOT_FOR_COPYING;
+        return false;
     int file = file_open_regular(path);
-    if (file < 0)
-        return SOURCE_BAD;
-    enum secret_source source = SOURCE_READ;
-    /* Whoever keeps a secret in RAM does not want it on flash. */
-    if ((folder_is_in_ram(file) && !folder_is_in_ram(folder)) ||
-        disk_size(file, "") > MAX_SECRET_BYTES)
-        source = SOURCE_NOT_FOR_COPYING;
-    else if (!file_read_rest(file, MAX_SECRET_BYTES, contents))
-        source = SOURCE_BAD;
+    bool is_off =
+        file < 0 ? errno == FILE_NOT_REGULAR : folder_is_in_ram(file) && !folder_is_in_ram(folder);
     file_close(&file);
-    return source;
+    return is_off;
+}
+
+static bool remove_copy(int folder, const char *name)
+{
+    return disk_size(folder, name) < 0 || disk_remove(folder, name);
 }
 
 static bool save_secret(int folder, const struct config *config, enum secret secret)
 {
+    const char *path = config_secret_file(config, secret);
     const char *name = secret_copies[secret];
+    if (!path || is_kept_off_flash(folder, path))
+        return remove_copy(folder, name);
+
     struct buffer contents = {0};
     struct buffer copy = {0};
-    bool has_copy = whole_file_read(folder, name, &copy);
     bool is_saved = true;
-    enum secret_source source = read_secret(folder, config_secret_file(config, secret), &contents);
-    if (source == SOURCE_NOT_FOR_COPYING && has_copy)
-        is_saved = disk_remove(folder, name);
-    if (source == SOURCE_READ && !span_equals(buffer_span(&contents), buffer_span(&copy)) &&
-        deserves_copy(config, secret))
+    whole_file_read(folder, name, &copy);
+    if (!file_read(path, MAX_SECRET_BYTES, &contents))
+        is_saved = errno != EFBIG || remove_copy(folder, name);
+    else if (!span_equals(buffer_span(&contents), buffer_span(&copy)) &&
+             deserves_copy(config, secret))
         is_saved = whole_file_write(folder, name, buffer_span(&contents), DISK_WRITE);
     buffer_wipe(&contents);
     buffer_wipe(&copy);
     return is_saved;
+}
+
+static bool save_configuration(int folder, const struct config *config,
+                               const struct config_texts *texts)
+{
+    /* A URL in either file may hold a password. */
+    if (is_kept_off_flash(folder, config->path) || is_kept_off_flash(folder, config->include))
+        return remove_copy(folder, CONFIGURATION_COPY);
+    return save_texts(folder, config, texts);
 }
 
 bool last_good_save(int folder, const struct config *config, const struct config_texts *texts,
@@ -108,7 +113,7 @@ bool last_good_save(int folder, const struct config *config, const struct config
     bool is_saved = true;
     for (enum secret secret = 0; is_saved && secret < SECRET_COUNT; secret++)
         is_saved = save_secret(folder, config, secret);
-    if (!is_saved || !save_texts(folder, config, texts))
+    if (!is_saved || !save_configuration(folder, config, texts))
         return FAIL_ERRNO(error, ERROR_IO, "cannot keep a copy of the configuration");
     return true;
 }

@@ -5,6 +5,8 @@
 #include "settings/last_good.h"
 #include "settings/settings_folder.h"
 
+#include <errno.h>
+
 static bool lay_settings_over(struct config *config, const struct load_plan *plan,
                               const struct pushed *pushed, int folder, struct error *error)
 {
@@ -27,11 +29,9 @@ static const char *path_of(struct config *config, enum push_part part,
 
 static void name_pushed_secrets(struct config *config, const struct pushed *pushed)
 {
-    static const enum secret secrets[PUSH_PART_COUNT] = {
-        [PUSH_CA] = SECRET_CA, [PUSH_CERT] = SECRET_CERT, [PUSH_PASSWORD] = SECRET_PASSWORD};
     for (enum push_part part = PUSH_CA; part < PUSH_PART_COUNT; part++)
         if (pushed->in_force[part].made_ms)
-            config_replace_secret_file(config, secrets[part],
+            config_replace_secret_file(config, pushed_secret_of(part),
                                        path_of(config, part, &pushed->in_force[part]));
     if (pushed->key_number)
         config_replace_secret_file(
@@ -48,17 +48,22 @@ static bool lay_pushed_over(struct loaded *loaded, const struct load_plan *plan,
 {
     struct config *config = &loaded->config;
     int folder = settings_folder_open(config);
+    loaded->may_lack_pushed = folder < 0 && errno == EACCES;
+    if (folder < 0 && !plan->pushed && (errno == EIO || errno == EUCLEAN))
+        return FAIL_ERRNO(error, ERROR_IO, "cannot open the state folder %s", config->state_dir);
     struct pushed stored;
     const struct pushed *pushed = plan->pushed ? plan->pushed : &stored;
     bool is_laid = (plan->pushed || pushed_load(&stored, folder, error)) &&
                    lay_settings_over(config, plan, pushed, folder, error);
-    if (is_laid)
-        name_pushed_secrets(config, pushed);
-    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
-        if (pushed->in_force[part].made_ms)
-            loaded->pushed_parts |= 1U << part;
     disk_close(&folder);
-    return is_laid;
+    if (!is_laid)
+        return false;
+    name_pushed_secrets(config, pushed);
+    for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
+        if (pushed->in_force[part].made_ms &&
+            !(part == PUSH_SETTINGS && plan->skips_pushed_settings))
+            loaded->pushed_parts |= 1U << part;
+    return true;
 }
 
 bool loader_load(struct loaded *loaded, const struct load_plan *plan, struct error *error)

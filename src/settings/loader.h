@@ -23,6 +23,7 @@ struct loaded {
     struct config_texts texts; /* empty if the plan has its own */
     bool has_mended;           /* a secret's copy stands in for it */
     unsigned pushed_parts;     /* a bit for each that is in force */
+    bool may_lack_pushed;      /* this user may not see what has been pushed */
 };
 
 /* Call loaded_free() whatever the result. */

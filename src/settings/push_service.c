@@ -113,12 +113,11 @@ static bool accept_push(struct push_service *service, const struct push *push,
     return replace_record(service, &on_trial, error);
 }
 
-static bool was_tried_before_restart(const struct push_service *service,
-                                     const struct push_label *label, const struct command *command)
+static bool is_last_that_was_tried(const struct push_service *service,
+                                   const struct push_label *label)
 {
     const struct push_label *last = &service->pushed.last;
-    return command->attempts > 1 && last->made_ms == label->made_ms &&
-           span_is(command->id, last->id);
+    return last->made_ms == label->made_ms && span_is(span_of(label->id), last->id);
 }
 
 static void start_push(struct push_service *service, const struct command *command)
@@ -131,18 +130,20 @@ static void start_push(struct push_service *service, const struct command *comma
         return;
     }
     service->tries_password = push.parts[PUSH_PASSWORD].data;
-    if (was_tried_before_restart(service, &label, command)) {
+    if (is_last_that_was_tried(service, &label)) {
         if (service->pushed.was_last_applied)
             end(service, OUTCOME_APPLIED, NULL);
         else
-            end(service, OUTCOME_ROLLED_BACK, "the agent ended during the trial");
+            end(service, OUTCOME_ROLLED_BACK,
+                command->attempts > 1 ? "the agent ended during the trial"
+                                      : "it has had its trial already");
         return;
     }
     if (!accept_push(service, &push, &label, command, &error)) {
         end(service, OUTCOME_REFUSED, error_describe(&error).text);
         return;
     }
-    service->has_changed = true;
+    service->is_accepted = true;
     if (push.is_spare)
         end(service, OUTCOME_APPLIED, "the password is kept as a spare");
     else
@@ -237,10 +238,15 @@ struct built_in_callbacks push_service_callbacks(struct push_service *service)
     return (struct built_in_callbacks){.owner = service, .start = start, .result = result};
 }
 
-static void finish(struct push_service *service, bool has_changed)
+static void remove_unused_files(const struct push_service *service)
 {
-    if (service->target.finish(service->target.owner, has_changed) && service->folder >= 0)
+    if (!service->is_behind_record && service->folder >= 0)
         pushed_remove_unused(&service->pushed, service->folder);
+}
+
+static void put_record_in_force(struct push_service *service)
+{
+    service->is_behind_record = !service->target.put_record_in_force(service->target.owner);
 }
 
 void push_service_step(struct push_service *service)
@@ -251,8 +257,12 @@ void push_service_step(struct push_service *service)
         follow_trial(service);
     if (service->state != PUSH_ENDING)
         return;
-    finish(service, service->has_changed);
-    service->has_changed = false;
+    if (service->is_accepted)
+        put_record_in_force(service);
+    else
+        service->target.drop_prepared(service->target.owner);
+    remove_unused_files(service);
+    service->is_accepted = false;
     service->state = PUSH_IDLE;
 }
 
@@ -291,5 +301,6 @@ void push_service_promote_spare(struct push_service *service, size_t place)
     }
     report("the broker has taken the spare password of push %s, so that is now in force",
            next.in_force[PUSH_PASSWORD].id);
-    finish(service, true);
+    put_record_in_force(service);
+    remove_unused_files(service);
 }

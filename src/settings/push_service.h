@@ -27,9 +27,10 @@ struct push_target {
     int64_t (*begin_trial)(void *owner);
     /* While the trial waits, `error` says for what. */
     enum progress (*trial_progress)(void *owner, struct error *error);
-    /* Drops what has been prepared. With `has_changed` it ends any trial, and puts the stored
-     * record in force. It returns whether the agent now uses no file that the record lacks. */
-    bool (*finish)(void *owner, bool has_changed);
+    /* Only while it is not on trial. */
+    void (*drop_prepared)(void *owner);
+    /* Ends any trial, and gives the agent what the stored record names. Returns whether it has. */
+    bool (*put_record_in_force)(void *owner);
     bool (*write_signing_request)(void *owner, struct span key, struct buffer *out,
                                   struct error *error);
 };
@@ -45,10 +46,11 @@ struct push_service {
     struct push_target target;
     const struct timekeeper *timekeeper;
     int folder;
-    struct pushed pushed; /* as it is on flash */
+    struct pushed pushed;  /* as it is on flash */
+    bool is_behind_record; /* the agent may still use files that the record no longer names */
 
     enum push_state state;
-    bool has_changed;   /* the record or the link, since it was idle */
+    bool is_accepted;   /* the push in hand has changed the record */
     struct pushed next; /* if the trial passes */
     bool tries_password;
     int64_t trial_ms;

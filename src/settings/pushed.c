@@ -43,6 +43,13 @@ struct pushed_file_name pushed_key_file(uint32_t number)
     return file_name(KEY_PREFIX, number);
 }
 
+enum secret pushed_secret_of(enum push_part part)
+{
+    static const enum secret secrets[PUSH_PART_COUNT] = {
+        [PUSH_CA] = SECRET_CA, [PUSH_CERT] = SECRET_CERT, [PUSH_PASSWORD] = SECRET_PASSWORD};
+    return secrets[part];
+}
+
 bool pushed_has_any_in_force(const struct pushed *pushed)
 {
     for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
@@ -261,12 +268,23 @@ static void set_part(struct pushed *pushed, enum push_part part, struct push_lab
             pushed->spares[place] = (struct push_label){0};
 }
 
+/* The others move down, since the broker may already have one of them. */
+static void insert_spare(struct pushed *pushed, size_t place, const struct push_label *label)
+{
+    size_t gap = place;
+    while (gap < COUNT_OF(pushed->spares) - 1 && pushed->spares[gap].made_ms)
+        gap++;
+    for (; gap > place; gap--)
+        pushed->spares[gap] = pushed->spares[gap - 1];
+    pushed->spares[place] = *label;
+}
+
 void pushed_apply(struct pushed *pushed, const struct push *push, const struct push_label *label)
 {
     pushed->last = *label;
     pushed->was_last_applied = true;
     if (push->is_spare) {
-        pushed->spares[0] = *label;
+        insert_spare(pushed, 0, label);
         return;
     }
     for (enum push_part part = 0; part < PUSH_PART_COUNT; part++) {
@@ -282,11 +300,8 @@ void pushed_note_trial(struct pushed *pushed, const struct push *push,
 {
     pushed->last = *label;
     pushed->was_last_applied = false;
-    if (!push->parts[PUSH_PASSWORD].data || is_spare(pushed, label->made_ms))
-        return;
-    for (size_t place = COUNT_OF(pushed->spares) - 1; place > 1; place--)
-        pushed->spares[place] = pushed->spares[place - 1];
-    pushed->spares[1] = *label;
+    if (push->parts[PUSH_PASSWORD].data && !is_spare(pushed, label->made_ms))
+        insert_spare(pushed, 1, label);
 }
 
 void pushed_promote_spare(struct pushed *pushed, size_t place)

@@ -18,7 +18,7 @@ struct pushed {
     struct push_label in_force[PUSH_PART_COUNT];
     /* When the push was made that last set or reset each part. An older one is refused. */
     int64_t newest_ms[PUSH_PART_COUNT];
-    /* The first was pushed as a spare. The others have been on trial, the latest first. */
+    /* The first was pushed as a spare. The others were that earlier, or have been on trial. */
     struct push_label spares[CONFIG_MAX_SPARE_PASSWORDS];
 
     /* Keys that the device has made are numbered from 1. */
@@ -37,6 +37,8 @@ struct pushed_file_name {
 
 struct pushed_file_name pushed_part_file(enum push_part part, int64_t made_ms);
 struct pushed_file_name pushed_key_file(uint32_t number);
+/* Returns the secret that a part other than the settings replaces. */
+enum secret pushed_secret_of(enum push_part part);
 bool pushed_has_any_in_force(const struct pushed *pushed);
 
 /* `folder` may be -1. If it fails, `pushed` is zeroed. */

@@ -35,25 +35,30 @@ static bool apply_record(struct config *config, bool is_broken)
     return is_applied;
 }
 
-bool sender_view_load_quietly(struct config *config, const char *path, struct error *error)
+/* Returns whether the agent has run with this file before. */
+static bool load_from_record(struct config *config, const char *path)
 {
-    if (config_load(config, path, CONFIG_FOR_SENDING, error)) {
-        if (TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD)
-            apply_record(config, false);
-        error->kind = ERROR_NONE;
-        return true;
-    }
-    if (!TARRY_WITH_LAST_GOOD)
-        return false;
-    config_free(config);
     return config_find_state_dir(config, path) && apply_record(config, true);
 }
 
 bool sender_view_load(struct config *config, const char *path, struct error *error)
 {
-    if (!sender_view_load_quietly(config, path, error))
+    if (config_load(config, path, CONFIG_FOR_SENDING, error)) {
+        if (TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD)
+            apply_record(config, false);
+        return true;
+    }
+    config_free(config);
+    if (!TARRY_WITH_LAST_GOOD || !load_from_record(config, path))
         return false;
-    if (error->kind != ERROR_NONE)
-        report("warning: %s; going on with the settings that last worked", error->text);
+    report("warning: %s; going on with the settings that last worked", error->text);
     return true;
+}
+
+bool sender_view_load_running(struct config *config, const char *path, struct error *error)
+{
+    if (load_from_record(config, path))
+        return true;
+    config_free(config);
+    return config_load(config, path, CONFIG_FOR_SENDING, error);
 }

@@ -11,7 +11,7 @@ bool sender_view_save(int state_folder, const struct config *config, bool overri
 /* Loads the configuration with the agent's record over it. If the file is broken, and the agent has
  * run with it before, it only warns. Call config_free() whatever the result. */
 bool sender_view_load(struct config *config, const char *path, struct error *error);
-/* The same, but it leaves the file's fault in `error`, whose kind is otherwise ERROR_NONE. */
-bool sender_view_load_quietly(struct config *config, const char *path, struct error *error);
+/* The same, but it prefers the record, since the agent may not have seen the file as it is now. */
+bool sender_view_load_running(struct config *config, const char *path, struct error *error);
 
 #endif

@@ -141,8 +141,9 @@ static struct load_plan plan_for(const struct settings *settings, const struct p
     };
 }
 
-static void drop_prepared(struct settings *settings)
+static void drop_prepared(void *owner)
 {
+    struct settings *settings = owner;
     if (settings->prepared)
         loaded_free(settings->prepared);
     free(settings->prepared);
@@ -150,15 +151,15 @@ static void drop_prepared(struct settings *settings)
 }
 
 /* Returns a bit for each. No copy may stand in for these, or it would pass their trial for them. */
-static unsigned secrets_changed_by(const struct push *push)
+static unsigned secrets_changed_by(const struct push *push, const struct config *config)
 {
-    unsigned secrets = push->resets ? LAST_GOOD_ALL_SECRETS : 0;
-    if (push->parts[PUSH_CA].data)
-        secrets |= 1U << SECRET_CA;
-    if (push->parts[PUSH_CERT].data)
-        secrets |= 1U << SECRET_CERT | 1U << SECRET_KEY;
-    if (push->parts[PUSH_PASSWORD].data)
-        secrets |= 1U << SECRET_PASSWORD;
+    bool may_change_paths = push->parts[PUSH_SETTINGS].data && config->management.covers_programs;
+    if (push->resets || may_change_paths)
+        return LAST_GOOD_ALL_SECRETS;
+    unsigned secrets = push->parts[PUSH_CERT].data ? 1U << SECRET_KEY : 0;
+    for (enum push_part part = PUSH_CA; part < PUSH_PART_COUNT; part++)
+        if (push->parts[part].data)
+            secrets |= 1U << pushed_secret_of(part);
     return secrets;
 }
 
@@ -172,7 +173,7 @@ static bool prepare(void *owner, const struct pushed *next, const struct push *p
         return FAIL_MEMORY(error);
     struct load_plan plan = plan_for(settings, next);
     plan.has_new_settings = push->parts[PUSH_SETTINGS].data;
-    plan.mended_secrets &= ~secrets_changed_by(push);
+    plan.mended_secrets &= ~secrets_changed_by(push, &settings->in_force.config);
     settings->trial_kind =
         plan.has_new_settings || push->resets ? TRIAL_OF_SETTINGS : TRIAL_OF_SECRETS;
     const struct config *config = &settings->prepared->config;
@@ -183,12 +184,28 @@ static bool prepare(void *owner, const struct pushed *next, const struct push *p
     return push_policy_check_reach(&settings->in_force.config, config, command, error);
 }
 
+static bool has_other_exchanges(const struct config *config, const struct config *other)
+{
+    for (enum target target = 0; target < TARGET_COUNT; target++)
+        if (!span_is(span_of(config->destinations[target].exchange),
+                     other->destinations[target].exchange))
+            return true;
+    return false;
+}
+
 static int64_t begin_trial(void *owner)
 {
     struct settings *settings = owner;
-    uplink_begin_trial(settings->users.uplink, settings->trial_kind, &settings->prepared->config,
+    const struct config *present = &settings->in_force.config;
+    struct config *tried = &settings->prepared->config;
+    /* A mistyped exchange would be declared, and would then work, with nobody listening. */
+    if (has_other_exchanges(tried, present))
+        config_forbid_declaring(tried);
+    uplink_begin_trial(settings->users.uplink, settings->trial_kind, tried,
                        &settings->prepared->credentials);
-    return settings->in_force.config.management.trial_ms;
+    /* A push must be able to undo a trial that is too short for the link. */
+    return tried->management.trial_ms > present->management.trial_ms ? tried->management.trial_ms
+                                                                     : present->management.trial_ms;
 }
 
 static enum progress trial_progress(void *owner, struct error *error)
@@ -197,14 +214,11 @@ static enum progress trial_progress(void *owner, struct error *error)
     return uplink_trial_progress(settings->users.uplink, error);
 }
 
-static bool finish(void *owner, bool has_changed)
+static bool put_record_in_force(void *owner)
 {
     struct settings *settings = owner;
-    if (has_changed)
-        uplink_reset(settings->users.uplink);
+    uplink_reset(settings->users.uplink);
     drop_prepared(settings);
-    if (!has_changed)
-        return !has_fault(settings);
 
     struct load_plan plan = plan_for(settings, &settings->pushes.pushed);
     struct loaded next;
@@ -236,7 +250,8 @@ static void open_pushes(struct settings *settings)
         .prepare = prepare,
         .begin_trial = begin_trial,
         .trial_progress = trial_progress,
-        .finish = finish,
+        .drop_prepared = drop_prepared,
+        .put_record_in_force = put_record_in_force,
         .write_signing_request = write_signing_request,
     };
     struct pushed pushed;
@@ -253,7 +268,8 @@ static void open_pushes(struct settings *settings)
 
 void settings_attach(struct settings *settings, const struct settings_users *users)
 {
-    bool had_pushes = pushed_has_any_in_force(&settings->pushes.pushed);
+    /* The agent attaches again only after its state folder was removed. */
+    bool has_lost_pushes = settings->users.uplink && settings->in_force.pushed_parts;
     struct error error;
     settings->users = *users;
     scheduler_configure(users->scheduler, &settings->in_force.config);
@@ -267,8 +283,7 @@ void settings_attach(struct settings *settings, const struct settings_users *use
         report("%s", error_describe(&error).text);
         uplink_set_last_error(users->uplink, &error);
     }
-    /* The agent is starting again because its state folder was removed, and the pushes with it. */
-    if (had_pushes)
+    if (has_lost_pushes)
         settings_reload(settings, &error);
     save_copies(settings);
 }
@@ -326,9 +341,8 @@ struct settings_status settings_status(const struct settings *settings)
     status.is_managed =
         settings->in_force.config.management.users || pushed_has_any_in_force(pushed);
     for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
-        status.pushed_ids[part] = id_of(&pushed->in_force[part]);
-    if (plan_for(settings, pushed).skips_pushed_settings)
-        status.pushed_ids[PUSH_SETTINGS] = NULL;
+        if (settings->in_force.pushed_parts & 1U << part)
+            status.pushed_ids[part] = id_of(&pushed->in_force[part]);
     for (size_t place = 0; !status.spare_id && place < COUNT_OF(pushed->spares); place++)
         status.spare_id = id_of(&pushed->spares[place]);
     status.trial_id = push_service_trial_id(&settings->pushes);

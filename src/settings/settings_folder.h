@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 
-/* Returns -1 if it does not exist, or if this user may not enter it. */
+/* Returns -1, with errno set, if it cannot. */
 int settings_folder_open(struct config *config);
 /* Creates it if that is needed. Returns -1, with errno set, if it cannot. */
 int settings_folder_make(int state_folder);

@@ -84,12 +84,13 @@ def test_a_fleets_root_takes_its_identity_from_the_data_partition_and_init_keeps
 
 def test_it_comes_back_by_itself_from_bad_pushes_with_its_backlog_whole(site, backend, manager):
     wrong_url = f"[broker]\nurl = {backend.url(host=BROKER_HOST, port=1)}\n"
+    short = "[agent]\ntrial = 12s\n"
     office = Office(backend, site.id)
     accepted = []
 
     def begin_trial(**parts):
         push_id = manager.send(site.id, **parts)
-        board.run(f"until grep -q 'push {push_id} is on trial' /run/messages; do usleep 200000; done")
+        board.run(f"until grep -q '{push_id} is on trial' /run/messages; do usleep 200000; done")
         accepted.extend(board.run("seq 50 | tarry send --lines").split())
         return push_id
 
@@ -107,12 +108,12 @@ def test_it_comes_back_by_itself_from_bad_pushes_with_its_backlog_whole(site, ba
     board = site.boot()
     assert_is_rolled_back(push_id, "the agent ended during the trial")
 
-    assert manager.push(site.id, "--id", "short", settings="[agent]\ntrial = 12s") == "applied"
+    assert manager.push(site.id, "--id", "short", settings=short) == "applied"
     assert "CERTIFICATE REQUEST" in manager.shell.succeed("csr", "-k", site.id)
     other_ca = issue(site.folder, "other", is_ca=True)
     assert_is_rolled_back(begin_trial(password_file="wrong"), "ACCESS_REFUSED")
     assert_is_rolled_back(begin_trial(ca=other_ca.cert_file), "not trusted")
-    assert_is_rolled_back(begin_trial(settings=wrong_url), f"cannot connect to {BROKER_HOST}:1")
+    assert_is_rolled_back(begin_trial(settings=wrong_url + short), f"connect to {BROKER_HOST}:1")
 
     board.cut_power()
     board = site.boot()

@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import time
 
 import pytest
 
@@ -86,7 +85,7 @@ def test_no_answer_is_told_from_a_failure(manager):
     assert result.returncode == 75 and "no answer has come within 5s" in result.stderr
 
 
-@pytest.mark.parametrize("fault", ["password", "ca", "url", "queue"])
+@pytest.mark.parametrize("fault", ["password", "ca", "url", "queue", "exchange"])
 def test_a_bad_push_is_rolled_back_and_the_backlog_stays_whole(backend, managed, manager, office,
                                                                telemetry, tmp_path, fault):
     # This login may publish to the same exchange, so a trial could drain the backlog through it.
@@ -97,15 +96,15 @@ def test_a_bad_push_is_rolled_back_and_the_backlog_stays_whole(backend, managed,
         "url": ({"settings": broker_section(url=backend.url(port=1))}, "Connection refused"),
         "queue": ({"settings": broker_section(url=backend.url(f"{managed.id}-deaf:secret@"),
                                               declare="no")}, "cannot take commands"),
+        "exchange": ({"settings": "[publish]\nexchange = telemtry"}, "no exchange 'telemtry"),
     }[fault]
     managed.configure("agent", trial="5s")
     managed.connect()
     push_id = manager.send(managed.id, **parts)
     wait_for_trial(managed, push_id)
     sent = managed.send_lines(range(50), "--priority", "high")
-    time.sleep(1)
-    arrived = set(telemetry.ids)
-    assert managed.status()["pushed"]["trial"] is None or not arrived & set(sent)
+    wait_until(lambda: set(telemetry.ids) & set(sent), "the backlog")
+    assert managed.status()["pushed"]["trial"] is None
 
     result = office.result(push_id)
     assert result["status"] == "rolled-back" and cause in result["reason"]
@@ -118,7 +117,8 @@ def test_a_forbidden_key_ends_the_trial_at_once(backend, managed, manager):
     backend.add_user(managed.id)
     backend.broker.api("PUT", "topic-permissions", backend.vhost, managed.id,
                        exchange="telemetry.delay.in", write=f"^{managed.id}", read=".*")
-    backend.adopt(with_sensor(managed), login=f"{managed.id}:secret@").configure("agent", trial="1h")
+    backend.adopt(with_sensor(managed), login=f"{managed.id}:secret@")
+    managed.configure("agent", trial="1h")
     managed.connect()
     answer = manager.push(managed.id, settings="[schedule load]\nkey = elsewhere\n")
     assert answer.startswith("rolled-back: the schedule load:") and "'elsewhere'" in answer
@@ -220,6 +220,22 @@ def test_a_wrong_password_does_not_pass_its_trial_with_a_spare(backend, managed,
     managed.wait_for(connected=True)
     backend.add_user(managed.id, "new")
     assert manager.push(managed.id, password_file="mistyped").startswith("rolled-back")
+
+
+def test_a_second_spare_does_not_displace_one_that_the_broker_has(backend, managed, manager):
+    backend.add_user(managed.id, "old")
+    backend.adopt(managed, login=f"{managed.id}:old@").connect()
+    for password in ["first", "second", "third"]:
+        assert manager.push(managed.id, "--spare", password_file=password).startswith("applied")
+        managed.wait_for(connected=True, pending=0)
+        backend.add_user(managed.id, password)
+
+
+def test_a_push_can_undo_a_trial_that_is_too_short_for_the_link(managed, manager, link):
+    managed.connect()
+    assert manager.push(managed.id, settings="[agent]\ntrial = 1s") == "applied"
+    link.latency_s = 0.15
+    assert manager.push(managed.id, "--reset") == "applied"
 
 
 def test_a_push_survives_a_firmware_that_changes_the_file(managed, manager):

@@ -1,5 +1,6 @@
 """Who may push, what a push may change, and where its secrets show."""
 
+import os
 import stat
 
 import pytest
@@ -17,7 +18,7 @@ NEEDS_PROGRAMS = [
     "[broker]\ncert_file = /c", "[agent]\nclock = file:/etc/passwd",
     f"[agent]\nmanaged_by = {USER} guest", "[commands]\nkeys = <id> all",
     "[commands]\nqueue = other", "[commands]\nexchange = other",
-    "[commands]\nexchange_type = fanout",
+    "[commands]\nexchange_type = fanout", "[schedule off]\nenabled = yes",
 ]
 LOCAL_ONLY = ["[agent]\nid = other", "[agent]\ninclude = /etc/passwd", "[agent]\ngroup = 5",
               "[agent]\nstate_dir = /tmp", "[agent]\nsocket = /tmp/s", "[commands]\nshared = yes",
@@ -28,6 +29,7 @@ LOCAL_ONLY = ["[agent]\nid = other", "[agent]\ninclude = /etc/passwd", "[agent]\
 def station(managed):
     managed.configure("command valve", exec="true", allow=USER)
     managed.configure("schedule pump", every="1h", **{"field.a": "/proc/uptime"})
+    managed.configure("schedule off", every="1h", exec="id", enabled="no")
     return managed
 
 
@@ -66,6 +68,7 @@ def test_a_push_cannot_change_programs_paths_or_who_may_command(station, manager
 def test_managed_programs_allows_those_but_never_strands_the_device(station, manager, office,
                                                                     refusal):
     station.configure("agent", managed_programs="yes")
+    os.mkfifo(station.folder / "pipe")
     station.connect()
     for settings in LOCAL_ONLY:
         assert "only the device's own file" in refusal(push_body(settings=settings)), settings
@@ -76,6 +79,8 @@ def test_managed_programs_allows_those_but_never_strands_the_device(station, man
         ("[commands]\nresults =", "needs [commands] results"),
         ("[spool]\nmax_message = 100", "might not fit"),
         ("[command tarry-push]\nexec = true", "tarry's own"),
+        ("[broker]\nca_file = /no/such/file", "cannot read ca_file"),
+        (f"[publish]\nzone = {station.folder}/pipe", "is neither a zone"),
     ]:
         assert cause in refusal(push_body(settings=settings))
 
@@ -135,7 +140,6 @@ def test_no_secret_shows(backend, managed, manager, telemetry):
              manager.push(managed.id, password_file=f"{secret}\n{secret}"),
              manager.push(managed.id, settings=f"[broker]\nurl = amqps://u:{secret}@localhost:1")]
     backend.add_user(managed.id, secret)
-    managed.configure("agent", trial="40s")
     shown += [manager.push(managed.id, "--spare", password_file=secret), watcher.communicate()[0]]
     shown += [managed.succeed(*command.split()) for command in ["list", "list --json", "status"]]
     shown += [managed.log, *(arrival.body.decode() for arrival in telemetry.arrivals)]

@@ -27,6 +27,9 @@ def test_reload_tells_its_verdict(offline):
     offline.configure("spool", max_size="2M")
     offline.configure("broker", url="amqp://user@127.0.0.1:1", password_file="missing")
     assert "cannot read password_file" in offline.fail(78, "reload")
+    offline.configure("broker", url="amqp://127.0.0.1:1", password_file=None)
+    offline.configure("agent", socket="other.sock")
+    assert "takes a restart" in offline.fail(78, "reload")
     assert offline.status()["spool"]["max_bytes"] == 1 << 20
 
 
@@ -73,7 +76,7 @@ def test_a_bad_certificate_is_refused_and_the_old_one_stays(backend, device, lin
     assert cause in device.status()["config_error"]
 
 
-def test_an_expired_certificate_with_none_better_stops_neither_a_start_nor_a_reload(backend, device):
+def test_an_expired_certificate_with_none_better_stops_no_start_and_no_reload(backend, device):
     old = issue(device.folder, device.id, backend.broker.ca, valid_days=(-9, -2))
     device.configure("broker", cert_file=old.cert_file, key_file=old.key_file)
     for _ in range(2):
@@ -136,6 +139,21 @@ def test_a_file_that_is_gone_is_found_by_the_default_state_folder(offline):
     offline.fail(78, "send", "-c", offline.folder / "other.conf", "a reading", **user)
 
 
+def test_the_copy_is_found_after_an_upgrade_has_moved_a_link(offline):
+    offline.configure("agent", state_dir=offline.state, socket=offline.socket)
+    link = offline.folder / "etc"
+    offline.environment["TARRY_CONFIG"] = str(link / "tarry.conf")
+    for version, addition in [("v1", ""), ("v2", "oops\n")]:
+        (offline.folder / version).mkdir()
+        (offline.folder / version / "tarry.conf").write_text(offline.config.read_text() + addition)
+        link.unlink(missing_ok=True)
+        link.symlink_to(version)
+        offline.start()
+        offline.send("a reading")
+        assert bool(offline.status()["config_error"]) == bool(addition)
+        offline.stop()
+
+
 def test_a_broken_file_that_has_never_worked_is_an_error(offline):
     offline.configure("spool", max_size="lots")
     for command in [["run"], ["send", "x"], ["reload"]]:
@@ -169,3 +187,10 @@ def test_a_secret_in_ram_is_not_copied_and_a_start_rewrites_no_copy(offline, mou
         copies = [offline.state / "senders", *(offline.state / "settings").iterdir()]
         times.append({path.name: path.stat().st_mtime_ns for path in copies})
     assert times[0] == times[1] and set(times[0]) == {"senders", "last-good"}
+
+    (offline.folder / "more").write_text("[broker]\nproxy = http://user:sesame@127.0.0.1:1")
+    mounts.run("mv", offline.folder / "more", offline.folder / "ram")
+    offline.configure("agent", include="ram/more")
+    offline.start(wrapper=mounts.wrapper)
+    offline.stop()
+    assert not any(b"sesame" in contents for contents in offline.stored().values())

@@ -73,7 +73,8 @@ def test_a_command_upgrades_the_package_and_the_office_learns_the_version(root, 
 
     device = backend.adopt(make_device([system / "usr/bin/tarry"]))
     device.configure("publish", key=None)
-    device.config.write_text(device.config.read_text() + blocks("upgrading.md", "ini", None, places)[0])
+    [sections] = blocks("upgrading.md", "ini", None, places)
+    device.config.write_text(device.config.read_text() + sections)
     device.environment.update(environment)
     backend.add_user("office")
     office = backend.adopt(make_device(), login="office:secret@")

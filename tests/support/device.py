@@ -1,5 +1,6 @@
 """One device: a folder with a configuration, and the tarry commands that a user would run there."""
 
+import contextlib
 import json
 import os
 import re
@@ -100,6 +101,13 @@ class Device:
         return client
 
     def status(self):
+        """Tests poll it, and a sanitized or emulated program is costly to start."""
+        with contextlib.suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as client:
+            client.settimeout(PROMPT_S)
+            client.connect(str(self.socket))
+            client.sendall(b"tarry/1 status\n")
+            with client.makefile("rb") as answer:
+                return json.loads(answer.read(int(answer.readline().removeprefix(b"ok "))))
         return json.loads(self.run("status", "--json").stdout)
 
     def wait_for(self, **wanted):

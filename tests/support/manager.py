@@ -36,7 +36,8 @@ class Manager:
         result = self.shell.run("push", "-k", key, "--wait", "50s", *arguments, *self.flags(parts))
         assert result.stdout.count("\n") == 2, result.stderr
         device, answer = result.stdout.splitlines()[1].split(": ", 1)
-        assert (device, result.returncode) == (key, 0 if answer.startswith(("applied", "held")) else 1)
+        has_worked = answer.startswith(("applied", "held"))
+        assert (device, result.returncode) == (key, 0 if has_worked else 1)
         return answer
 
 

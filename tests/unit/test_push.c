@@ -98,9 +98,14 @@ static enum progress trial_progress(void *owner, struct error *error)
     return strcmp(site.order->status, "applied") == 0 ? PROGRESS_DONE : PROGRESS_WAITING;
 }
 
-static bool finish(void *owner, bool has_changed)
+static void drop_prepared(void *owner)
 {
-    (void)owner, (void)has_changed;
+    (void)owner;
+}
+
+static bool put_record_in_force(void *owner)
+{
+    (void)owner;
     return true;
 }
 
@@ -118,7 +123,8 @@ static void start_agent(void)
         .prepare = prepare,
         .begin_trial = begin_trial,
         .trial_progress = trial_progress,
-        .finish = finish,
+        .drop_prepared = drop_prepared,
+        .put_record_in_force = put_record_in_force,
         .write_signing_request = write_signing_request,
     };
     struct pushed pushed;

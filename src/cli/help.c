@@ -101,7 +101,7 @@ const char help_push[] =
     "      --password-file FILE Use this password. It passes through the broker.\n"
     "      --spare              Only keep the password, for when the broker refuses\n"
     "                           the present one.\n"
-    "      --reset              Go back to the device's own files for all the rest.\n"
+    "      --reset              Drop all that was pushed before.\n"
     "      --wait DURATION      Print the answers. Exit 1 if a device has not applied\n"
     "                           the push, and 75 if none has answered in this time.\n"
     "      --id ID              Name the push. Health messages show this name.\n"

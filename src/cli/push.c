@@ -10,7 +10,9 @@
 #include "platform/clock.h"
 #include "platform/file.h"
 #include "runtime/print.h"
+#include "runtime/report.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,8 +38,9 @@ static bool read_wait(const char *text, int64_t *wait_ms, struct error *error)
         return true;
     if (!units_parse_duration(text, wait_ms, error))
         return FAIL_WITHIN(error, "--wait");
-    if (!*wait_ms || *wait_ms > MESSAGE_MAX_DELAY_MS)
-        return FAIL(error, ERROR_USAGE, "--wait: the time has to be above 0, and at most 3650d");
+    if (*wait_ms < SECOND_MS || *wait_ms > MESSAGE_MAX_DELAY_MS)
+        return FAIL(error, ERROR_USAGE,
+                    "--wait: the time is from 1s to 3650d (a bare number is milliseconds)");
     return true;
 }
 
@@ -62,7 +65,7 @@ static bool run_command(const struct options *options, struct direct_command *co
 static bool fail_without_answer(const struct direct_command *command, struct error *error)
 {
     return FAIL(error, ERROR_TRY_LATER,
-                "no answer has come within %s; the command stays on the broker for its device",
+                "no answer has come within %s; the command is sent, and may still be carried out",
                 units_format_duration(command->wait_ms).text);
 }
 
@@ -95,21 +98,56 @@ static bool check_settings(const char *path, struct span text, struct error *err
     return is_valid;
 }
 
+static bool check_password(const char *path, struct span text, struct error *error)
+{
+    struct buffer password = {0};
+    bool is_valid = credentials_parse_password(text, &password, error);
+    if (!is_valid)
+        error_prefix(error, "%s", path);
+    else if (memchr(text.data, '\r', text.size) || text_without_bom(text).size != text.size)
+        report("warning: %s has a CR or a byte order mark, which is no part of the password; leave "
+               "that out on the broker too",
+               path);
+    else if (isblank((unsigned char)password.data[0]) ||
+             isblank((unsigned char)password.data[password.size - 2]))
+        report("warning: the password in %s starts or ends with a space", path);
+    buffer_wipe(&password);
+    return is_valid;
+}
+
+/* The device checks all of this too. But a wrong file may be a secret, and must not be sent. */
+static bool check_part(enum push_part part, const char *path, struct span text, struct error *error)
+{
+    if (span_find(text, span_of("PRIVATE KEY-----")))
+        return FAIL(error, ERROR_CONFIG,
+                    "%s holds a private key, which must not pass through the broker; see tarry csr",
+                    path);
+    if (part == PUSH_SETTINGS)
+        return check_settings(path, text, error);
+    if (part == PUSH_PASSWORD)
+        return check_password(path, text, error);
+    if (!span_find(text, span_of("CERTIFICATE-----")))
+        return FAIL(
+            error, ERROR_CONFIG,
+            "%s holds no certificate in PEM form, which is ASCII text with BEGIN CERTIFICATE lines",
+            path);
+    return true;
+}
+
 static bool read_part(enum push_part part, const char *path, struct buffer *contents,
                       struct error *error)
 {
-    bool is_read = strcmp(path, "-") == 0 ? file_read_rest(STDIN_FILENO, PUSH_MAX_BYTES, contents)
-                                          : file_read(path, PUSH_MAX_BYTES, contents);
+    bool is_input = strcmp(path, "-") == 0;
+    bool is_read = is_input ? file_read_rest(STDIN_FILENO, PUSH_MAX_BYTES, contents)
+                            : file_read(path, PUSH_MAX_BYTES, contents);
     if (!is_read && errno == EFBIG)
         return FAIL(error, ERROR_BAD_DATA, "%s is larger than 256K", path);
     if (!is_read)
         return FAIL_ERRNO(error, ERROR_NO_INPUT, "cannot read %s", path);
-    struct span text = buffer_span(contents);
-    if (span_find(text, span_of("PRIVATE KEY-----")))
-        return FAIL(error, ERROR_BAD_DATA,
-                    "%s holds a private key, which must not pass through the broker; see tarry csr",
-                    path);
-    return part != PUSH_SETTINGS || check_settings(path, text, error);
+    /* A pipeline that has failed must not pass for the wish to drop all settings. */
+    if (is_input && !contents->size)
+        return FAIL(error, ERROR_NO_INPUT, "standard input is empty");
+    return check_part(part, path, buffer_span(contents), error);
 }
 
 static bool make_body(const struct options *options, int64_t made_ms, struct buffer *body,
@@ -184,7 +222,7 @@ static bool send_push(const struct options *options, const struct message *messa
     if (command.wait_ms && !tally.answer_count)
         return fail_without_answer(&command, error);
     if (tally.failure_count)
-        return FAIL(error, ERROR_ON_DEVICE, "the push is not applied on %u of the %u that answered",
+        return FAIL(error, ERROR_ON_DEVICE, "devices that have not applied the push: %u of %u",
                     tally.failure_count, tally.answer_count);
     return true;
 }

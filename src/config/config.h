@@ -223,19 +223,6 @@ bool config_find_state_dir(struct config *config, const char *path);
 /* Gives the defaults alone. */
 void config_set_defaults(struct config *config);
 
-enum secret {
-    SECRET_CA,
-    SECRET_CERT,
-    SECRET_KEY,
-    SECRET_PASSWORD,
-    SECRET_COUNT,
-};
-
-/* Returns the file that the configuration names for it, or NULL. */
-const char *config_secret_file(const struct config *config, enum secret secret);
-/* Names another file for it. A password's file also takes the place of passwords in the URLs. */
-void config_replace_secret_file(struct config *config, enum secret secret, const char *path);
-void config_set_spare_password_file(struct config *config, size_t place, const char *path);
 /* Has the effect of declare = no. */
 void config_forbid_declaring(struct config *config);
 

@@ -288,6 +288,9 @@ static enum key_guard guard_of(const struct key *key, const union value *value)
 {
     if (key->rule.kind == VALUE_ZONE && times_zone_is_any_file(value->text))
         return GUARD_PROGRAMS;
+    /* To read one secret less is harmless, and lets a device change how it logs in. */
+    if (key->section == SECTION_BROKER && key->rule.kind == VALUE_PATH && !value->text)
+        return GUARD_NONE;
     /* To switch a schedule on is to run or read what it names. */
     if (key->section == SECTION_SCHEDULE && key->offset == offsetof(struct schedule, is_enabled))
         return value->flag ? GUARD_PROGRAMS : GUARD_NONE;

@@ -357,6 +357,17 @@ void reader_find_state_dir(struct config *config, const char *path, struct span 
     parse(&reader, text);
 }
 
+static bool check_schedules_exist(const struct reader *reader)
+{
+    for (const struct schedule *each = reader->place.config->schedules; each; each = each->next)
+        if (is_from_this_text(reader, each->origin) && !schedule_has_source(each))
+            return FAIL(reader->error, ERROR_CONFIG,
+                        "%s: the device's own file has no [schedule %s] to change, and this one "
+                        "names nothing to read",
+                        each->origin, each->name);
+    return true;
+}
+
 /* The device's own file may have lost a section that the pushed settings only adjust. */
 static void remove_orphaned_sections(const struct reader *reader)
 {
@@ -386,5 +397,5 @@ bool reader_read_pushed(struct config *config, const char *name, struct span tex
         return false;
     if (rule == PUSHED_IS_IN_FORCE)
         remove_orphaned_sections(&reader);
-    return true;
+    return rule != PUSHED_IS_NEW || check_schedules_exist(&reader);
 }

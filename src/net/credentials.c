@@ -33,7 +33,7 @@ static bool read_secret(const char *key, const char *path, struct buffer *text, 
     return true;
 }
 
-static bool parse_password(struct span text, struct buffer *password, struct error *error)
+bool credentials_parse_password(struct span text, struct buffer *password, struct error *error)
 {
     if (text_is_utf16(text))
         return FAIL(error, ERROR_CONFIG, "it is saved as UTF-16; save it as UTF-8");
@@ -55,7 +55,7 @@ static bool load_password(struct buffer *kept, const char *path, struct error *e
     struct buffer text = {0};
     struct buffer password = {0};
     bool loaded = read_secret("password_file", path, &text, error);
-    if (loaded && !parse_password(buffer_span(&text), &password, error))
+    if (loaded && !credentials_parse_password(buffer_span(&text), &password, error))
         loaded = FAIL_WITHIN(error, "password_file %s", path);
     buffer_wipe(&text);
     buffer_wipe(loaded ? kept : &password);

@@ -3,7 +3,7 @@
 #ifndef TARRY_NET_CREDENTIALS_H
 #define TARRY_NET_CREDENTIALS_H
 
-#include "config/config.h"
+#include "config/secret_files.h"
 
 struct mbedtls_ssl_config;
 struct client_identity;
@@ -46,6 +46,9 @@ enum secret_rating credentials_rate_file(const struct broker_settings *settings,
 /* Returns a number that changes when the file of a secret, or ca_file, is written or replaced. */
 uint32_t credentials_stamp(const struct broker_settings *settings);
 void credentials_free(struct credentials *credentials);
+
+/* Adds the password in a file's text, and a NUL, to `password`. `text` has a NUL after it. */
+bool credentials_parse_password(struct span text, struct buffer *password, struct error *error);
 
 /* Gives a TLS configuration its random source, and the client certificate if there is one. */
 bool credentials_equip(const struct credentials *credentials, struct mbedtls_ssl_config *tls);

@@ -293,12 +293,28 @@ static bool check_keys(struct check *check, struct broker_client *client, struct
     return true;
 }
 
+static bool connect_as_agent(struct loaded *login, struct broker_client *client,
+                             struct error *error)
+{
+    while (!broker_client_open(client, &login->config, &login->credentials, error)) {
+        bool is_refused =
+            error->kind == ERROR_FORBIDDEN && broker_client_stage(client) == CONNECT_LOGIN;
+        if (!TARRY_WITH_PUSH || !is_refused ||
+            !credentials_try_next_spare(&login->credentials, &login->config.broker))
+            return false;
+        broker_client_close(client);
+    }
+    return true;
+}
+
 static bool check_broker(struct check *check, struct error *error)
 {
     struct broker_client client;
-    bool has_passed =
-        broker_client_open(&client, &check->loaded.config, &check->loaded.credentials, error);
+    bool has_passed = connect_as_agent(&check->loaded, &client, error);
     show_connection(check, &client, has_passed);
+    if (has_passed && check->loaded.credentials.spare_number)
+        show(check, "warning",
+             "only a spare password works, which the agent takes at its next login");
     if (TARRY_WITH_CERTIFICATE_ENDS)
         show_certificates(check, &client, has_passed);
     if (has_passed)

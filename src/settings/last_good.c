@@ -143,7 +143,7 @@ bool last_good_read(const char *path, struct config_texts *texts)
     return is_read;
 }
 
-bool last_good_is_better(const struct config *config, enum secret secret)
+static bool is_copy_better(const struct config *config, enum secret secret)
 {
     if (!config_secret_file(config, secret))
         return false;
@@ -155,7 +155,7 @@ bool last_good_mend_secrets(struct config *config, unsigned secrets)
 {
     /* All are judged before any is replaced, since a certificate works only with its own key. */
     for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
-        if (secrets & 1U << secret && !last_good_is_better(config, secret))
+        if (secrets & 1U << secret && !is_copy_better(config, secret))
             secrets &= ~(1U << secret);
     for (enum secret secret = 0; secret < SECRET_COUNT; secret++)
         if (secrets & 1U << secret)

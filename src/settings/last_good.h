@@ -3,7 +3,7 @@
 #ifndef TARRY_SETTINGS_LAST_GOOD_H
 #define TARRY_SETTINGS_LAST_GOOD_H
 
-#include "config/config.h"
+#include "config/secret_files.h"
 
 /* Writes only the copies that have changed. A secret that is bad at the moment keeps its copy. */
 bool last_good_save(int folder, const struct config *config, const struct config_texts *texts,
@@ -12,11 +12,8 @@ bool last_good_save(int folder, const struct config *config, const struct config
  * false if there is none. */
 bool last_good_read(const char *path, struct config_texts *texts);
 
-/* Whether the secret's copy can be used where its own file cannot, or is in date where that is not.
- */
-bool last_good_is_better(const struct config *config, enum secret secret);
-/* Names the better copy in place of each secret that has its bit in `secrets`. Returns whether
- * there was any. */
+/* Names the copy in place of each secret that has its bit in `secrets`, if that is better. Returns
+ * whether there was any. */
 bool last_good_mend_secrets(struct config *config, unsigned secrets);
 #define LAST_GOOD_ALL_SECRETS ((1U << SECRET_COUNT) - 1)
 

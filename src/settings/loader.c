@@ -3,6 +3,7 @@
 #include "config/reader.h"
 #include "platform/disk.h"
 #include "settings/last_good.h"
+#include "settings/sender_view.h"
 #include "settings/settings_folder.h"
 
 #include <errno.h>
@@ -58,6 +59,10 @@ static bool lay_pushed_over(struct loaded *loaded, const struct load_plan *plan,
     disk_close(&folder);
     if (!is_laid)
         return false;
+    for (size_t i = 0; pushed->in_force[PUSH_PASSWORD].made_ms && i < config->broker.urls.count;
+         i++)
+        if (!config->broker.urls.items[i].user)
+            return FAIL(error, ERROR_CONFIG, "a pushed password needs a user in each [broker] url");
     name_pushed_secrets(config, pushed);
     for (enum push_part part = 0; part < PUSH_PART_COUNT; part++)
         if (pushed->in_force[part].made_ms &&
@@ -73,10 +78,11 @@ bool loader_load(struct loaded *loaded, const struct load_plan *plan, struct err
     if (plan->texts ? !config_read_copy(config, plan->path, plan->texts, error)
                     : !config_read(config, plan->path, CONFIG_FOR_BROKER, &loaded->texts, error))
         return false;
-    if (TARRY_WITH_PUSH && !lay_pushed_over(loaded, plan, error))
+    if (TARRY_WITH_PUSH && (plan->is_for_agent || sender_view_is_agents_file(config)) &&
+        !lay_pushed_over(loaded, plan, error))
         return false;
     if (!config_settle(config, error))
-        return false;
+        return loaded->pushed_parts ? FAIL_WITHIN(error, "with what was pushed") : false;
     if (TARRY_WITH_LAST_GOOD && plan->mended_secrets)
         loaded->has_mended = last_good_mend_secrets(config, plan->mended_secrets);
     if (plan->may_not_wait)

@@ -9,6 +9,7 @@
 /* A zeroed plan reads the files in the usual places, with what has been pushed over them. */
 struct load_plan {
     const char *path;
+    bool is_for_agent; /* otherwise pushes count only if the agent runs with this very file */
     const struct config_texts *texts; /* to take in place of the configuration's files, or NULL */
     const struct pushed *pushed;      /* to take in place of the stored record, or NULL */
     bool has_new_settings;            /* the pushed settings have yet to be accepted */

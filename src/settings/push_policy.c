@@ -4,6 +4,7 @@
 #include "config/handlers.h"
 #include "delay/topology.h"
 #include "inbox/inbox.h"
+#include "spool/size_limits.h"
 
 #include <string.h>
 
@@ -66,5 +67,30 @@ bool push_policy_check_reach(const struct config *present, const struct config *
                     "[commands] keys would have neither the device's id nor this push's key");
     if (body_bytes < LEAST_BODY_BYTES && body_bytes < inbox_largest_body_bytes(&present->commands))
         return FAIL(error, ERROR_CONFIG, "with max_message under 8K, the next push might not fit");
+    return true;
+}
+
+static bool has_plain_url(const struct config *config)
+{
+    for (size_t i = 0; i < config->broker.urls.count; i++)
+        if (!config->broker.urls.items[i].tls)
+            return true;
+    return false;
+}
+
+bool push_policy_check_settings(const struct config *present, const struct config *next,
+                                const struct push *push, uint64_t backlog_bytes,
+                                struct error *error)
+{
+    int64_t max_size_bytes = next->spool.max_size_bytes;
+    if (max_size_bytes < present->spool.max_size_bytes &&
+        backlog_bytes > spool_intake_limit((uint64_t)max_size_bytes))
+        return FAIL(error, ERROR_CONFIG, "the backlog would not fit a [spool] max_size of %s",
+                    units_format_size(max_size_bytes).text);
+    if (push->parts[PUSH_SETTINGS].data && has_plain_url(next) && !has_plain_url(present) &&
+        !present->management.covers_programs)
+        return FAIL(
+            error, ERROR_CONFIG,
+            "amqp:// is plain text, so a push may change to it only with managed_programs = yes");
     return true;
 }

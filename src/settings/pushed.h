@@ -4,7 +4,7 @@
 #ifndef TARRY_SETTINGS_PUSHED_H
 #define TARRY_SETTINGS_PUSHED_H
 
-#include "config/config.h"
+#include "config/secret_files.h"
 #include "message/push.h"
 
 /* Zeroed, it stands for no push. */

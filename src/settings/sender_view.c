@@ -62,3 +62,11 @@ bool sender_view_load_running(struct config *config, const char *path, struct er
     config_free(config);
     return config_load(config, path, CONFIG_FOR_SENDING, error);
 }
+
+bool sender_view_is_agents_file(const struct config *config)
+{
+    struct config scratch = {.full_path = config->full_path, .state_dir = config->state_dir};
+    bool is_agents = apply_record(&scratch, true);
+    config_free(&scratch);
+    return is_agents;
+}

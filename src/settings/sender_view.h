@@ -13,5 +13,8 @@ bool sender_view_save(int state_folder, const struct config *config, bool overri
 bool sender_view_load(struct config *config, const char *path, struct error *error);
 /* The same, but it prefers the record, since the agent may not have seen the file as it is now. */
 bool sender_view_load_running(struct config *config, const char *path, struct error *error);
+/* Whether the agent of this state folder runs with this configuration's file. Another file, such as
+ * an administrator's, may have the same state folder by default. */
+bool sender_view_is_agents_file(const struct config *config);
 
 #endif

@@ -71,6 +71,7 @@ static bool load_replacement(const struct settings *settings, struct load_plan p
     const struct config *old = &settings->in_force.config;
     const struct config *new = &next->config;
     plan.path = old->path;
+    plan.is_for_agent = true;
     plan.may_not_wait = true;
     if (!loader_load(next, &plan, error))
         return false;
@@ -181,7 +182,10 @@ static bool prepare(void *owner, const struct pushed *next, const struct push *p
         return false;
     if (push->parts[PUSH_CA].data && !broker_settings_use_tls(&config->broker))
         return FAIL(error, ERROR_CONFIG, "a CA needs an amqps:// url; amqp:// is plain text");
-    return push_policy_check_reach(&settings->in_force.config, config, command, error);
+    const struct config *present = &settings->in_force.config;
+    return push_policy_check_reach(present, config, command, error) &&
+           push_policy_check_settings(present, config, push,
+                                      spool_stats(settings->users.spool).size_bytes, error);
 }
 
 static bool has_other_exchanges(const struct config *config, const struct config *other)
@@ -277,12 +281,9 @@ void settings_attach(struct settings *settings, const struct settings_users *use
         settings->folder = settings_folder_make(users->state_folder);
     if (TARRY_WITH_PUSH)
         open_pushes(settings);
-    if (has_fault(settings)) {
-        error = settings->fallback.cause;
-        error_prefix(&error, "THE CONFIGURATION IS BROKEN, so the last one that worked is in use");
-        report("%s", error_describe(&error).text);
-        uplink_set_last_error(users->uplink, &error);
-    }
+    if (has_fault(settings))
+        report("THE CONFIGURATION IS BROKEN, so the last one that worked is in use: %s",
+               error_describe(&settings->fallback.cause).text);
     if (has_lost_pushes)
         settings_reload(settings, &error);
     save_copies(settings);

@@ -6,19 +6,17 @@
 
 static bool load_files(struct loaded *loaded, const char *path, struct error *error)
 {
-    if (!loader_load(loaded, &(struct load_plan){.path = path}, error))
-        return false;
-    struct config *config = &loaded->config;
     gid_t group;
-    if (!state_dir_find_group(config, &group, error))
-        return false;
+    return loader_load(loaded, &(struct load_plan){.path = path, .is_for_agent = true}, error) &&
+           state_dir_find_group(&loaded->config, &group, error);
+}
+
+static bool check_dates(const struct loaded *loaded, struct error *error)
+{
+    const struct config *config = &loaded->config;
     bool clock_is_trusted = timekeeper_now_stateless(&config->clock).wall_ms != 0;
-    /* With no better certificate to go back to, one that is out of date is no reason not to start.
-     */
-    return !TARRY_WITH_LAST_GOOD ||
-           credentials_check_dates(&loaded->credentials, NULL, &config->broker, clock_is_trusted,
-                                   error) ||
-           !last_good_is_better(config, SECRET_CERT);
+    return credentials_check_dates(&loaded->credentials, NULL, &config->broker, clock_is_trusted,
+                                   error);
 }
 
 static bool load_copy(struct loaded *loaded, const char *path, const struct config_texts *copy,
@@ -35,6 +33,7 @@ static bool load_copy(struct loaded *loaded, const char *path, const struct conf
         struct load_plan plan = plans[i];
         struct error unused;
         plan.path = path;
+        plan.is_for_agent = true;
         plan.texts = copy;
         plan.mended_secrets = LAST_GOOD_ALL_SECRETS;
         fallback->skips_pushed_settings = plan.skips_pushed_settings;
@@ -49,15 +48,23 @@ bool startup_load(struct loaded *loaded, const char *path, struct fallback *fall
                   struct error *error)
 {
     *fallback = (struct fallback){0};
-    if (load_files(loaded, path, error))
-        return true;
-    struct config_texts copy = {0};
-    if (!TARRY_WITH_LAST_GOOD || !last_good_read(path, &copy) ||
-        !load_copy(loaded, path, &copy, fallback)) {
-        config_texts_free(&copy);
-        return false;
+    bool is_loaded = load_files(loaded, path, error);
+    if (!TARRY_WITH_LAST_GOOD || (is_loaded && check_dates(loaded, error)))
+        return is_loaded;
+
+    struct config_texts texts = {0};
+    struct loaded copy = {0};
+    struct fallback found = {.cause = *error};
+    struct error unused;
+    bool has_copy = last_good_read(path, &texts) && load_copy(&copy, path, &texts, &found);
+    copy.texts = texts;
+    /* With no better one to go back to, a certificate that is out of date does not stop a start. */
+    if (!has_copy || (is_loaded && !check_dates(&copy, &unused))) {
+        loaded_free(&copy);
+        return is_loaded;
     }
-    loaded->texts = copy;
-    fallback->cause = *error;
+    loaded_free(loaded);
+    *loaded = copy;
+    *fallback = found;
     return true;
 }

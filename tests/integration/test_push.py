@@ -1,7 +1,6 @@
 """tarry push: what is applied, and how a device comes back from what is not."""
 
 import secrets
-import shutil
 
 import pytest
 
@@ -64,6 +63,16 @@ def test_senders_follow_a_pushed_limit(managed, manager):
     managed.send(stdin=bytes(20_000))
     managed.stop()
     managed.send(stdin=bytes(20_000))
+
+
+def test_what_was_pushed_is_not_laid_over_another_configuration(backend, managed, manager):
+    administrator = managed.folder / "admin.conf"
+    administrator.write_text(managed.config.read_text())
+    backend.add_user(managed.id, "old")
+    backend.adopt(managed, login=f"{managed.id}:old@").connect()
+    backend.add_user(managed.id, "new")
+    assert manager.push(managed.id, password_file="new") == "applied"
+    assert "pushed" not in managed.succeed("check", "-c", administrator)
 
 
 def test_each_member_of_a_group_answers(backend, manager, make_device):
@@ -219,6 +228,7 @@ def test_a_wrong_password_does_not_pass_its_trial_with_a_spare(backend, managed,
     assert manager.push(managed.id, "--spare", password_file="new").startswith("applied")
     managed.wait_for(connected=True)
     backend.add_user(managed.id, "new")
+    assert "only a spare password works" in managed.succeed("check")
     assert manager.push(managed.id, password_file="mistyped").startswith("rolled-back")
 
 
@@ -273,7 +283,7 @@ def test_a_removed_state_folder_leaves_the_devices_own_files(backend, managed, m
     managed.connect()
     assert manager.push(managed.id, ca=backend.broker.ca.cert_file) == "applied"
     managed.wait_for(connected=True, pending=0)
-    shutil.rmtree(managed.state)
+    managed.state.rename(managed.folder / "gone")
     managed.wait_for_log(" is ready as ", 2)
     assert managed.wait_for(connected=True)["pushed"]["ca"] is None
 

@@ -14,7 +14,8 @@ NEEDS_PROGRAMS = [
     "[schedule new]\nevery = 1h\nexec = id", "[schedule new]\nevery = 1h\nfile = /etc/passwd",
     "[schedule new]\nevery = 1h\nstream = /dev/null", "[schedule pump]\nfield.b = /etc/passwd",
     "[schedule pump]\nfield.A = /etc/passwd", "[publish]\nzone = ../zoneinfo/Europe/Berlin",
-    "[broker]\npassword_file = /etc/hostname", "[broker]\nca_file =", "[broker]\nkey_file = /k",
+    "[broker]\npassword_file = /etc/hostname", "[broker]\nca_file =",
+    "[broker]\nurl = amqp://127.0.0.1:1", "[broker]\nkey_file = /k",
     "[broker]\ncert_file = /c", "[agent]\nclock = file:/etc/passwd",
     f"[agent]\nmanaged_by = {USER} guest", "[commands]\nkeys = <id> all",
     "[commands]\nqueue = other", "[commands]\nexchange = other",
@@ -101,7 +102,8 @@ def test_what_is_not_valid_is_refused_with_no_trial(backend, station, manager, r
         (push_body(settings="[spool]")[:-2], "cut short"),
         (push_body(settings="[spool]\nmax_sise = 1M"), "pushed settings:2: unknown key"),
         (push_body(settings="[schedule pump]\nat = 06:00"), "needs either every or at"),
-        (push_body(settings="[schedule typo]\nevery = 1s"), "needs exactly one of"),
+        (push_body(settings="[schedule Pump]\nenabled = no"), "has no [schedule Pump] to change"),
+        (push_body(settings="[broker]\nurl ="), "with what was pushed"),
         (push_body(ca="no certificate"), "ca_file"), (push_body(password="a\nb"), "one line"),
         (push_body(cert=stranger), "tarry csr"),
     ]:
@@ -118,27 +120,44 @@ def test_the_office_finds_mistakes_before_it_sends(offline, tmp_path):
     for arguments, code, cause in [
         ([], 64, "a push needs"), (["--spare", "--reset"], 64, "a spare is a password"),
         (["--settings", tmp_path / "bad.conf"], 78, "bad.conf:3: unknown key"),
-        (["--ca", tmp_path / "none"], 66, "cannot read"), (["--cert", key], 65, "a private key"),
+        (["--ca", tmp_path / "none"], 66, "cannot read"), (["--cert", key], 78, "a private key"),
+        (["--ca", tmp_path / "bad.conf"], 78, "holds no certificate"),
+        (["--password-file", tmp_path / "bad.conf"], 78, "one line"),
+        (["--settings", "-"], 66, "standard input is empty"),
         (["--ca", tmp_path / "huge"], 65, "larger than 256K"),
         (["--reset", "--id", "x" * 64], 64, "at most 63 bytes"),
-        (["--reset", "--wait", "0"], 64, "--wait"), (["--reset", "--hold"], 64, "can be held"),
+        (["--reset", "--wait", "15"], 64, "milliseconds"),
+        (["--reset", "--hold"], 64, "can be held"),
         (["--reset", "-d", "2h"], 64, "--hold lets the device wait"),
         (["--reset"], 69, "cannot connect"),
     ]:
         assert cause in offline.fail(code, "push", "-k", "pump-7", *arguments)
     assert "needs -k" in offline.fail(64, "push", "--reset")
     assert "needs -k" in offline.fail(64, "csr")
+    for password, warning in [(b"sesame\r\n", "a CR or"), (b"sesame \n", "ends with a space")]:
+        complaint = offline.run("push", "-k", "a", "--password-file", "-", stdin=password).stderr
+        assert warning in complaint and "sesame" not in complaint
 
 
-def test_no_secret_shows(backend, managed, manager, telemetry):
+def test_a_spool_cannot_be_made_smaller_than_its_backlog(managed, manager):
+    managed.configure("spool", when_full="drop-oldest")
+    managed.configure("publish", max_rate=1)
+    managed.connect()
+    managed.send_lines(300 * ["x" * 1000])
+    assert "would not fit" in manager.push(managed.id, settings="[spool]\nmax_size = 64K")
+    assert managed.status()["dropped"]["overflow"] == 0
+
+
+def test_no_secret_shows(backend, managed, manager, telemetry, refusal):
     secret = "sesame-4711"
     backend.add_user(managed.id, "old")
     backend.adopt(managed, login=f"{managed.id}:old@").configure("agent", group=65534, trial="2s")
     managed.connect()
     watcher = manager.shell.listen("--command", "-k", managed.id, "--json", "--count", "4")
+    wrong_url = f"[broker]\nurl = amqps://user:{secret}@localhost:1"
     shown = [manager.push(managed.id, "--hold", "-d", "1h", password_file=secret),
-             manager.push(managed.id, password_file=f"{secret}\n{secret}"),
-             manager.push(managed.id, settings=f"[broker]\nurl = amqps://u:{secret}@localhost:1")]
+             refusal(push_body(password=f"{secret}\n{secret}")),
+             manager.push(managed.id, settings=wrong_url)]
     backend.add_user(managed.id, secret)
     shown += [manager.push(managed.id, "--spare", password_file=secret), watcher.communicate()[0]]
     shown += [managed.succeed(*command.split()) for command in ["list", "list --json", "status"]]

@@ -87,6 +87,16 @@ def test_an_expired_certificate_with_none_better_stops_no_start_and_no_reload(ba
     assert "warning: the client's certificate has ended" in device.log
 
 
+def test_a_restart_does_not_take_a_first_certificate_that_a_reload_has_refused(backend, device):
+    device.connect()
+    old = issue(device.folder, device.id, backend.broker.ca, valid_days=(-9, -2))
+    device.configure("broker", cert_file=old.cert_file, key_file=old.key_file)
+    device.fail(78, "reload")
+    device.stop()
+    device.connect()
+    assert "has expired" in device.status()["config_error"]
+
+
 BREAKAGES = {
     "a bad line": lambda path, text: path.write_text(text + "oops\n"),
     "a bad section": lambda path, text: path.write_text(text.replace("[agent]", "[agnet]")),

@@ -183,3 +183,20 @@ def test_a_request_keeps_its_subject_and_its_key_until_a_certificate_comes(backe
     managed.succeed("reload")
     for request in [first, texts[0]]:
         assert manager.push(managed.id, cert=sign(request)) == "applied"
+
+
+def test_a_device_moves_from_a_password_to_a_certificate(backend, managed, manager):
+    ca = backend.broker.ca
+    backend.add_user(managed.id)
+    (managed.folder / "password").write_text("secret")
+    backend.adopt(managed, login=f"{managed.id}@").configure("broker", password_file="password")
+    managed.connect()
+    certificate = output_of("openssl", "x509", "-req", "-CA", ca.cert_file, "-CAkey", ca.key_file,
+                            input=manager.shell.succeed("csr", "-k", managed.id))
+    [settings] = blocks("renewing-secrets.md", "ini", "Another login",
+                        {"amqps://broker.example/plant": backend.url("")})
+    assert manager.push(managed.id, "--reset", settings=settings, cert=certificate) == "applied"
+    backend.add_user(managed.id, "another")
+    managed.stop()
+    managed.connect()
+    assert "needs a user in each" in manager.push(managed.id, password_file="secret")

@@ -75,7 +75,7 @@ static const struct choice formats[] = {
 /* Each line of the table starts with its section's macro, such as AGENT(name, kind, field). */
 #define KEY(in_section, owner, key_name, value_kind, field)                                        \
     .section = (in_section), .name = (key_name), .offset = offsetof(owner, field),                 \
-    .size = sizeof(((owner *)0)->field), .rule.kind = (value_kind)
+    .size = sizeof(__typeof__(((owner *)0)->field)), .rule.kind = (value_kind)
 #define AGENT(...) KEY(SECTION_AGENT, struct config, __VA_ARGS__)
 #define BROKER(...) KEY(SECTION_BROKER, struct config, __VA_ARGS__)
 #define PUBLISH(...) KEY(SECTION_PUBLISH, struct config, __VA_ARGS__)

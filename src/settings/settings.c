@@ -37,7 +37,7 @@ static void save_copies(struct settings *settings)
     bool overrides_file =
         has_fault(settings) || settings->pushes.pushed.in_force[PUSH_SETTINGS].made_ms;
     struct error error;
-    if (!TARRY_WITH_PUSH && !TARRY_WITH_LAST_GOOD)
+    if (!(TARRY_WITH_PUSH || TARRY_WITH_LAST_GOOD))
         return;
     settings->saved_stamp = credentials_stamp(&config->broker);
     if (!sender_view_save(settings->users.state_folder, config, overrides_file, &error) ||

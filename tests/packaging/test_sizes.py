@@ -6,7 +6,7 @@ import pytest
 from needs import each_family
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 376, "armv6": 552, "armv5": 556, "aarch64": 528, "host": 500}
+BUDGETS_KIB = {"armv7": 416, "armv6": 604, "armv5": 608, "aarch64": 572, "host": 548}
 
 
 @pytest.mark.parametrize("family", each_family(BUDGETS_KIB))

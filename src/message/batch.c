@@ -55,10 +55,14 @@ static bool has_room(const struct batch_packer *packer, const struct message *re
 
 bool batch_packer_add(struct batch_packer *packer, const struct message *reading, size_t most_bytes)
 {
-    if (!packer->count)
+    if (!packer->count) {
         packer->text_bytes = line_time_header_bytes(reading);
-    else if (!has_room(packer, reading, most_bytes))
+        /* Growing step by step would scatter the heap. */
+        buffer_room(&packer->lines, most_bytes);
+        buffer_room(&packer->readings, most_bytes);
+    } else if (!has_room(packer, reading, most_bytes)) {
         return false;
+    }
 
     batch_packer_put(packer, reading);
     steps_writer_add(&packer->steps, reading->seq);

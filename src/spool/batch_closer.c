@@ -47,6 +47,8 @@ void batch_closer_start(struct batch_closer *closer, struct log *log)
     closer->end = log_start(log);
     closer->first_index = log_start(log).index;
     closer->room_bytes = cap_room_for_batches(closer->cap);
+    /* Pages that stay unused cost nothing, but growing step by step scatters the heap. */
+    buffer_room(&closer->notes, BATCH_CLOSER_MOST_READINGS * sizeof(struct note));
 }
 
 static size_t note_count(const struct batch_closer *closer)

@@ -1,5 +1,6 @@
 """The agent with a fake wall clock. The unit tests have the reboots."""
 
+import contextlib
 import datetime
 import re
 import subprocess
@@ -135,8 +136,13 @@ def test_a_far_time_from_before_the_clock_was_set_is_kept_until_then(backend, de
 
 def boot_timers(process):
     """The descriptors of the process's timers on CLOCK_BOOTTIME."""
-    return [path.name for path in Path(f"/proc/{process.pid}/fdinfo").iterdir()
-            if f"clockid: {time.CLOCK_BOOTTIME}\n" in path.read_text()]
+    timers = []
+    for path in Path(f"/proc/{process.pid}/fdinfo").iterdir():
+        # A socket may close meanwhile.
+        with contextlib.suppress(FileNotFoundError):
+            if f"clockid: {time.CLOCK_BOOTTIME}\n" in path.read_text():
+                timers.append(path.name)
+    return timers
 
 
 def test_what_is_due_wakes_the_agent_by_a_timer_that_counts_suspend(offline):

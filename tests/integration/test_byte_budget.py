@@ -91,6 +91,9 @@ def test_a_spent_budget_outlives_a_crash_and_ends_with_a_reload_or_the_month(bac
     device.wait_for_log("50K are spent, so only high-priority messages and commands")
     assert 50 * 1024 <= used_bytes(device) <= 60 * 1024
     wait_until(lambda: saved_bytes(device) >= 50 * 1024, "the ledger")
+    # What is confirmed in the last second before a crash is sent again, and counts again.
+    wait_until(lambda: 0 < len(telemetry.ids) == 100 - device.status()["pending"]
+               == 100 - saved_pending(device), "the cursor")
     device.kill()
     assert device.status()["month"]["spent"]
     assert "spent, so only high-priority" in device.run("status").stdout
@@ -117,10 +120,19 @@ def test_a_spent_budget_outlives_a_crash_and_ends_with_a_reload_or_the_month(bac
     assert used_bytes(device) < 50 * 1024
 
 
+def saved_value(device, checkpoint, place):
+    """Reads a value that only grows from a checkpoint, as docs/storage-format.md describes it."""
+    files = [path.read_bytes() for path in device.state.glob(f"spool/{checkpoint}-?")]
+    return max((int.from_bytes(file[16 + 8 * place:][:8], "little") for file in files), default=0)
+
+
 def saved_bytes(device):
-    """Reads the count from the ledger, as docs/storage-format.md describes it."""
-    files = [path.read_bytes() for path in device.state.glob("spool/ledger-?")]
-    return max(int.from_bytes(file[16 + 8 * 35:][:8], "little") for file in files)
+    return saved_value(device, "ledger", 35)
+
+
+def saved_pending(device):
+    cursor = "telemetry-normal-now/cursor"
+    return saved_value(device, cursor, 3) - saved_value(device, cursor, 0)
 
 
 def wait_for_a_long_pause(device):

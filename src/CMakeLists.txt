@@ -27,3 +27,9 @@ add_executable(tarry cli/main.c)
 target_link_libraries(tarry PRIVATE tarry_core)
 target_link_options(tarry PRIVATE LINKER:-Map=${PROJECT_BINARY_DIR}/tarry.map)
 set_target_properties(tarry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(TARRY_BUNDLED_MUSL AND CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64"
+   AND CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+  # The default fix for this erratum adds 4 KiB for each place that happens to need it. This one
+  # adds nothing, and the link fails if the program ever outgrows its reach of 1 MiB.
+  target_link_options(tarry PRIVATE LINKER:--fix-cortex-a53-843419=adr)
+endif()

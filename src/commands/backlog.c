@@ -2,8 +2,9 @@
 
 void backlog_take_count(struct backlog *backlog, uint32_t count, int64_t now_ms)
 {
-    /* The first count may not yet include what the broker is taking back from the last channel. */
-    if (backlog->is_known || count > backlog->count)
+    /* The broker counts what it takes back from a channel only once that is on its disk. */
+    bool may_be_short = !backlog->is_known || now_ms < backlog->settled_ms;
+    if (!may_be_short || count > backlog->count)
         backlog->count = count;
     backlog->is_known = true;
     backlog->progress_ms = now_ms;
@@ -22,8 +23,9 @@ void backlog_end_delivery(struct backlog *backlog, bool is_left)
         backlog->left_count++;
 }
 
-void backlog_end_subscription(struct backlog *backlog)
+void backlog_end_subscription(struct backlog *backlog, int64_t now_ms)
 {
+    backlog->settled_ms = now_ms + BACKLOG_PATIENCE_MS;
     backlog->count += backlog->left_count;
     backlog->left_count = 0;
     backlog->is_known = false;

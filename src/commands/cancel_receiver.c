@@ -97,7 +97,7 @@ static void end_subscription(void *owner)
     struct cancel_receiver *receiver = owner;
     incoming_command_clear(&receiver->incoming);
     pending_acks_clear(&receiver->acks);
-    backlog_end_subscription(&receiver->backlog);
+    backlog_end_subscription(&receiver->backlog, clock_uptime_ms());
     receiver->wants_redelivery = false;
 }
 

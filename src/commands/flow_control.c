@@ -43,9 +43,10 @@ void flow_control_take_count(struct flow_control *flow, uint32_t count)
 {
     if (count == CONSUMER_COUNT_UNKNOWN)
         count = flow->backlog.count;
-    if (flow->backlog.is_known && count < flow->backlog.count)
-        left_command_clear(&flow->first_left);
+    uint32_t old_count = flow->backlog.count;
     backlog_take_count(&flow->backlog, count, clock_uptime_ms());
+    if (flow->backlog.count < old_count)
+        left_command_clear(&flow->first_left);
     flow->has_count = true;
     flow->next_count_ms = clock_uptime_ms() + COUNT_INTERVAL_MS;
     if (flow->scanned_count > flow->backlog.count)
@@ -126,7 +127,7 @@ void flow_control_pause(struct flow_control *flow)
 
 void flow_control_end_subscription(struct flow_control *flow)
 {
-    backlog_end_subscription(&flow->backlog);
+    backlog_end_subscription(&flow->backlog, clock_uptime_ms());
     flow->wants_redelivery = false;
     flow->has_count = false;
     if (flow->state == FLOW_SCANNING)

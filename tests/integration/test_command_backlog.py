@@ -1,6 +1,7 @@
 """Backlogs of commands that are larger than the inbox, ids that come again, and a command that the
 link keeps dropping."""
 
+import re
 import signal
 import time
 
@@ -57,6 +58,34 @@ def test_a_cancel_queue_that_the_agent_makes_hides_no_earlier_cancel(device, off
     device.start()
     device.wait_for_commands(done=59, cancelled=1)
     assert f"commands.{device.id}:cancels" in office.backend.queues()
+
+
+def test_a_count_that_lacks_what_was_given_back_hides_no_cancel(backend, device, office,
+                                                                make_proxy):
+    """A quorum queue counts what a closed channel gave back only once that is on its disk. No test
+    can slow that disk, so the link lowers each count between a close and the next delivery."""
+    device.add_handler("default", RECORD)
+    device.configure("commands", max_size="64K", cancel_queue="no")
+    device.succeed("setup")
+    ids = [f"order-{number}" for number in range(60)]
+    queue_commands(device, office, ids, bytes(4000), cancelled=ids[:1])
+    deliver, close_ok = b"\0\x3c\0\x3c", b"\0\x14\0\x29"
+    count = rb"(commands\.%s\0\0\0)(.)(?=\0\0\0\0\xce)" % device.id.encode()
+    methods, lowered = [], []
+
+    def lower(match):
+        if not match[1]:
+            methods.append(match[0])
+        elif deliver in methods and methods[-1] == close_ok:
+            lowered.append(match[2])
+            return match[1] + bytes([match[2][0] // 2])
+        return match[0]
+    pattern = re.compile(b"|".join([re.escape(deliver), re.escape(close_ok), count]), re.DOTALL)
+    link = make_proxy(backend.broker.port)
+    link.rewrite_down = lambda data: pattern.sub(lower, data)
+    backend.adopt(device, scheme="amqp", port=link.port).start()
+    assert office.result(ids[0])["status"] == "cancelled" and lowered
+    device.wait_for_commands(done=59, cancelled=1)
 
 
 def test_a_login_that_may_not_read_the_cancel_queue_still_cancels(backend, device, office):

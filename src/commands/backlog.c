@@ -2,7 +2,7 @@
 
 void backlog_take_count(struct backlog *backlog, uint32_t count, int64_t now_ms)
 {
-    /* The broker counts what it takes back from a channel only once that is on its disk. */
+    /* The broker counts what it takes back from a channel only a moment later. */
     bool may_be_short = !backlog->is_known || now_ms < backlog->settled_ms;
     if (!may_be_short || count > backlog->count)
         backlog->count = count;

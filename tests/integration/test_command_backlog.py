@@ -62,8 +62,8 @@ def test_a_cancel_queue_that_the_agent_makes_hides_no_earlier_cancel(device, off
 
 def test_a_count_that_lacks_what_was_given_back_hides_no_cancel(backend, device, office,
                                                                 make_proxy):
-    """A quorum queue counts what a closed channel gave back only once that is on its disk. No test
-    can slow that disk, so the link lowers each count between a close and the next delivery."""
+    """A quorum queue counts what a closed channel gave back only a moment later. To make that
+    race certain, the link lowers each count between a close and the next delivery."""
     device.add_handler("default", RECORD)
     device.configure("commands", max_size="64K", cancel_queue="no")
     device.succeed("setup")
@@ -221,6 +221,13 @@ def test_a_command_that_never_fits_between_two_drops_steps_aside(device, office,
     assert device.status()["stuck"] == []
 
 
+def is_idle(device):
+    """A stop would end a handler that has just started, and `once` does not start it again."""
+    before = device.status()["commands"]
+    time.sleep(1)
+    return not before["waiting"] and not before["running"] and device.status()["commands"] == before
+
+
 @pytest.mark.slow
 @pytest.mark.once
 def test_commands_run_once_through_an_alarm_and_a_restart(make_broker, make_device):
@@ -247,12 +254,11 @@ def test_commands_run_once_through_an_alarm_and_a_restart(make_broker, make_devi
         time.sleep(2)
         broker.control("set_vm_memory_high_watermark", "absolute", "1MB")
         device.agent.send_signal(signal.SIGCONT)
-        wait_until(
-            lambda: device.status()["blocked"] and not device.status()["commands"]["waiting"],
-            "the alarm", 3 * PATIENCE_S)
+        wait_until(lambda: device.status()["blocked"] and is_idle(device), "the alarm",
+                   3 * PATIENCE_S)
         device.stop()
         broker.control("set_vm_memory_high_watermark", "0.8")
         device.start()
         wait_until(lambda: "last" in device.read("runs"), "the last", 3 * PATIENCE_S)
     runs = device.read("runs").split()
-    assert len(runs) == len(set(runs)) == 3011
+    assert len(runs) == len(set(runs)) == 3011, device.status()["commands"]

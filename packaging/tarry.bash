@@ -20,6 +20,7 @@ _tarry() {
     --priority) choices="high normal low" ;;
     -d | -k | -H | --delay | --at | --key | --id | --*type | --header | --expire | --count) choices= ;;
     --batch | --content-encoding | --remember | --timeout | --wait) choices= ;;
+    --since | --silent | --operator) choices= ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

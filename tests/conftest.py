@@ -12,6 +12,7 @@ from manager import USER, Manager
 from mounts import Mounts
 from name_server import NameServer
 from office import Office
+from operating import Operator
 from proxy import Proxy, server_context
 from slow_link import SlowLink
 
@@ -118,6 +119,11 @@ def office(backend, device):
 @pytest.fixture
 def manager(backend, make_device):
     return Manager(backend, make_device())
+
+
+@pytest.fixture
+def operator(backend, make_device):
+    return Operator(backend, make_device())
 
 
 @pytest.fixture

@@ -33,11 +33,16 @@ ca_file = {ca_file}
 
 [command open-valve]
 exec = ./valve
+
+[schedule health]
+every = 1h
+status = yes
 """
 
 HANDLER = """\
 #!/bin/sh
 cd "$(dirname "$0")" && echo "$(date +%s%3N) $(cat)" >valve.new && mv valve.new valve.log
+echo "the valve is open"
 """
 
 
@@ -63,13 +68,14 @@ class Device:
         text = CONFIGURATION.format(user=ADMIN, port=broker.tls_port, ca_file=broker.ca.cert_file)
         (self.folder / "tarry.conf").write_text(text)
         (self.folder / "password").write_text(broker.password)
+        (self.folder / "devices.txt").write_text("boiler\npump\n")
         (self.folder / "valve").write_text(HANDLER)
         (self.folder / "valve").chmod(0o755)
         print(text, end="", flush=True)
 
     def run(self, *arguments: str) -> None:
         print(f"$ tarry {shlex.join(arguments)}", flush=True)
-        subprocess.run([*self.tarry, *arguments], check=True, timeout=PATIENCE_S)
+        subprocess.run([*self.tarry, *arguments], check=True, timeout=PATIENCE_S, cwd=self.folder)
 
     def start(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
         print(f"$ tarry {shlex.join(arguments)} &", flush=True)
@@ -78,9 +84,9 @@ class Device:
         self.cleanup.callback(process.terminate)
         return process
 
-    def is_connected(self) -> bool:
+    def has_reported(self) -> bool:
         answer = subprocess.run([*self.tarry, "status", "--json"], capture_output=True)
-        return answer.returncode == 0 and bool(json.loads(answer.stdout)["connected"])
+        return answer.returncode == 0 and bool(json.loads(answer.stdout)["confirmed"])
 
 
 def show_telemetry(device: Device) -> None:
@@ -95,14 +101,19 @@ def show_telemetry(device: Device) -> None:
 
 
 def show_command(device: Device) -> None:
-    say("a delayed command goes through the broker, and runs its handler")
+    say("a delayed command goes through the broker, runs its handler, and is answered")
     sent_ms = time.time_ns() // 1_000_000
-    device.run("send", "--command", "--type", "open-valve", "-d", f"{COMMAND_DELAY_MS}ms", "40%")
-    log = device.folder / "valve.log"
-    wait_until(log.exists, "the handler ran")
-    ran_ms, body = log.read_text().split()
+    device.run("send", "--command", "-k", "boiler", "--type", "open-valve",
+               "-d", f"{COMMAND_DELAY_MS}ms", "--wait", "1m", "40%")
+    ran_ms, body = (device.folder / "valve.log").read_text().split()
     print(f"asked {COMMAND_DELAY_MS:6} ms  measured {int(ran_ms) - sent_ms:6} ms  "
           f"from typing it until the handler read {body}", flush=True)
+
+
+def show_fleet(device: Device) -> None:
+    say("the office sees its fleet, in which one device has never been switched on")
+    device.run("fleet", "--devices", "devices.txt")
+    device.run("results")
 
 
 def start_broker(sbin: Path, cleanup: contextlib.ExitStack) -> tuple[Path, Broker]:
@@ -119,11 +130,14 @@ def tell_story(cleanup: contextlib.ExitStack) -> None:
     say("the device's tarry.conf")
     device = Device(folder, sys.argv[2:], cleanup)
     device.configure(broker)
-    say("the agent connects, and declares the delay queues")
+    say("setup declares the delay queues, the devices' queues and the history")
+    device.run("setup", "--devices", "devices.txt")
+    say("the agent connects")
     device.start("run")
-    wait_until(device.is_connected, "the agent connected")
+    wait_until(device.has_reported, "the agent sent its health")
     show_telemetry(device)
     show_command(device)
+    show_fleet(device)
     say("what the agent knows")
     device.run("status")
     say("cleaning up")

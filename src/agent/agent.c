@@ -49,6 +49,7 @@ struct agent {
     struct inbox *inbox;
 
     struct locks locks;
+    struct groups groups;
     struct importer importer;
     struct scheduler scheduler;
     struct uplink *uplink;
@@ -266,6 +267,7 @@ static bool open_server(struct agent *agent, struct error *error)
         .uplink = agent->uplink,
         .scheduler = &agent->scheduler,
         .commands = &agent->commands,
+        .groups = &agent->groups,
         .settings = &agent->settings,
     };
     agent->query_sources = (struct query_sources){
@@ -294,6 +296,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
         .inbox = agent->inbox,
         .counters = &agent->counters,
         .locks = &agent->locks,
+        .groups = &agent->groups,
         .built_in = &agent->settings.built_in,
     };
     const struct sampler_services sampler_services = {
@@ -302,8 +305,11 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
         .timekeeper = &agent->timekeeper,
         .locks = &agent->locks,
         .status = {.describe = describe_status, .context = &agent->query_sources},
+        .commands = command_service_occurrence_sink(&agent->commands),
     };
     agent->locks = (struct locks){0};
+    if (TARRY_WITH_GROUPS)
+        groups_open(&agent->groups, agent->state.root);
     command_service_open(&agent->commands, context, agent->spool);
     importer_open(&agent->importer, agent->config, &agent->state, agent->spool, &agent->counters);
     scheduler_open(&agent->scheduler, &sampler_services, agent->state.root);
@@ -319,6 +325,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
     uplink_close(agent->uplink);
     importer_close(&agent->importer);
     command_service_close(&agent->commands);
+    groups_close(&agent->groups);
     return is_open;
 }
 

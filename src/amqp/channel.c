@@ -94,6 +94,15 @@ void channel_send_body(const struct channel *channel, struct span part)
     connection_send_frame(channel->connection, &frame);
 }
 
+void channel_send_whole_body(const struct channel *channel, struct span body)
+{
+    while (body.size) {
+        struct span part = span_at_most(body, connection_body_part_bytes(channel->connection));
+        channel_send_body(channel, part);
+        body = span_after(body, part.size);
+    }
+}
+
 static void send_barrier(const struct channel *channel)
 {
     channel_send(channel, AMQP_BASIC_QOS_METHOD,

@@ -120,6 +120,8 @@ void channel_send_ack(const struct channel *channel, uint64_t tag);
 void channel_send_properties(const struct channel *channel, amqp_basic_properties_t *properties,
                              uint64_t body_size);
 void channel_send_body(const struct channel *channel, struct span part);
+/* Sends it in as many parts as it takes. */
+void channel_send_whole_body(const struct channel *channel, struct span body);
 void channel_send_barrier(struct channel *channel);
 #define CHANNEL_BARRIER_ANSWER AMQP_BASIC_QOS_OK_METHOD
 /* Returns a declarer that sends each declaration at once. It leaves out the checks that the login

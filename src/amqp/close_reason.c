@@ -39,6 +39,9 @@ void close_reason_of_channel(const amqp_channel_close_t *close, const char *advi
     else if (close->reply_code == AMQP_NOT_FOUND)
         kind = ERROR_BROKER_LACKS;
     explain(kind, reason, advice, error);
+    if (span_find(reason, span_of("user_id property")))
+        error->hint =
+            "to publish with another user's user_id, the login needs the tag impersonator";
     if (TARRY_WITH_SMALL_LADDERS && span_find(reason, span_of("queue limit in")))
         error->hint = "make the ladders smaller, as with resolution = 1s and max_delay = 1d "
                       "in [publish] and [commands], and then run tarry setup --prune";

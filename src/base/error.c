@@ -99,6 +99,8 @@ int error_exit_code(enum error_kind kind)
     case ERROR_CONFIG:
     case ERROR_WRONG_KEY:
         return EX_CONFIG;
+    case ERROR_NO_DEVICE:
+        return EX_NOUSER;
     case ERROR_ON_DEVICE:
         return EXIT_FAILURE;
     }

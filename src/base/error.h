@@ -28,6 +28,7 @@ enum error_kind {
     ERROR_PROTOCOL,
     ERROR_FORBIDDEN,
     ERROR_CONFIG,
+    ERROR_NO_DEVICE, /* no device takes commands with that key */
     ERROR_ON_DEVICE, /* a device has answered that it did not carry out a command */
 
     /* Causes that some caller has to tell apart. Each shares the exit code of a general kind. */

@@ -8,25 +8,41 @@ static bool is_one_of(char character, const char *set)
     return character && strchr(set, character);
 }
 
-/* Takes the next name or value off `rest`. A string keeps its quotes. */
+/* Takes the next string, word or bracket off `rest`. A string keeps its quotes. */
 static struct span take_token(struct span *rest)
 {
-    static const char between[] = "{}:, \t\r\n";
-    while (rest->size && is_one_of(rest->data[0], between))
+    while (rest->size && is_one_of(rest->data[0], ":, \t\r\n"))
         *rest = span_after(*rest, 1);
-    size_t size = 0;
+    size_t size = 1;
     if (span_starts_with(*rest, "\"")) {
-        for (size = 1; size < rest->size && rest->data[size] != '"'; size++)
+        for (; size < rest->size && rest->data[size] != '"'; size++)
             if (rest->data[size] == '\\')
                 size++;
         size++;
-    } else {
-        while (size < rest->size && !is_one_of(rest->data[size], between))
+    } else if (rest->size && !is_one_of(rest->data[0], "{}[]")) {
+        while (size < rest->size && !is_one_of(rest->data[size], "{}[]:, \t\r\n"))
             size++;
     }
     struct span token = span_at_most(*rest, size);
     *rest = span_after(*rest, token.size);
     return token;
+}
+
+/* Takes a value off `rest`, with all that is inside it. */
+static struct span take_value(struct span *rest)
+{
+    struct span value = take_token(rest);
+    int depth = 0;
+    for (struct span token = value; token.size; token = take_token(rest)) {
+        if (is_one_of(token.data[0], "{["))
+            depth++;
+        else if (is_one_of(token.data[0], "}]"))
+            depth--;
+        value.size = (size_t)(token.data + token.size - value.data);
+        if (depth <= 0)
+            break;
+    }
+    return value;
 }
 
 /* `escape` starts after the backslash, and is not empty. Returns what follows it. */
@@ -69,15 +85,39 @@ static void add_value(struct buffer *out, struct span token)
     }
 }
 
-bool json_read_member(struct span object, const char *name, struct buffer *out)
+/* Replaces the object with the value of its member. */
+static bool enter_member(struct span *object, struct span name)
 {
-    while (object.size) {
-        bool is_wanted = span_is(without_quotes(take_token(&object)), name);
-        struct span value = take_token(&object);
-        if (is_wanted) {
-            add_value(out, value);
+    struct span rest = *object;
+    if (!span_is(take_token(&rest), "{"))
+        return false;
+    while (rest.size) {
+        bool is_wanted = span_equals(without_quotes(take_token(&rest)), name);
+        *object = take_value(&rest);
+        if (is_wanted)
             return true;
-        }
     }
     return false;
+}
+
+static bool enter_path(struct span *object, const char *path)
+{
+    for (struct span names = span_of(path); names.size;)
+        if (!enter_member(object, span_cut(&names, '.')))
+            return false;
+    return true;
+}
+
+bool json_read_member(struct span object, const char *path, struct buffer *out)
+{
+    if (!enter_path(&object, path))
+        return false;
+    add_value(out, object);
+    return true;
+}
+
+int64_t json_read_count(struct span object, const char *path)
+{
+    int64_t count;
+    return enter_path(&object, path) && span_to_number(object, &count) ? count : -1;
 }

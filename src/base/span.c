@@ -49,6 +49,14 @@ struct span span_cut(struct span *rest, char separator)
     return head;
 }
 
+bool span_has_line(struct span text, struct span line)
+{
+    while (text.size)
+        if (span_equals(span_cut(&text, '\n'), line))
+            return true;
+    return false;
+}
+
 bool span_to_number(struct span digits, int64_t *number)
 {
     int64_t value = 0;

@@ -34,6 +34,9 @@ struct span span_at_most(struct span span, size_t count);
  * there is no separator, it returns everything and leaves `rest` empty. */
 struct span span_cut(struct span *rest, char separator);
 
+/* Whether one of the lines of `text` is `line`. */
+bool span_has_line(struct span text, struct span line);
+
 /* Reads a number up to INT64_MAX. It fails unless the span consists of decimal digits. */
 bool span_to_number(struct span digits, int64_t *number);
 

@@ -25,7 +25,14 @@ const char help_send[] =
     "      --hold               Deliver the command at once. The agent that receives it\n"
     "                           keeps it on flash, and runs it when it is due.\n"
     "      --lines              Send each line of standard input as a message.\n"
-    "  Example: tarry send -d 90s -k boiler.temperature 71.5\n";
+    "      --wait DURATION      Send the command with no agent, and print the answers.\n"
+    "                           Exit 1 if it fails on a device, 75 if an answer is\n"
+    "                           missing after this time, and 67 if no device has the key.\n"
+    "      --devices FILE       With --wait, expect an answer from each device that has\n"
+    "                           the key in this list, and name those that give none.\n"
+    "      --json               With --wait, print each answer as JSON.\n"
+    "  Example: tarry send -d 90s -k boiler.temperature 71.5\n"
+    "  Example: tarry send --command -k pump-7 --type open-valve --wait 1m 40%\n";
 
 const char help_listen[] =
     "tarry listen [FLAGS]\n"
@@ -45,7 +52,8 @@ const char help_cancel[] =
     "tarry cancel --remote [--command] [--key KEY] [--remember DURATION] ID\n"
     "  Tells the receiving agent to drop a command. Give the same --command and --key\n"
     "  that the command was sent with. The agent keeps the cancel until the command\n"
-    "  comes, or with --remember for that long.\n"
+    "  comes, or with --remember for that long. It takes --wait, --devices and --json\n"
+    "  as send does.\n"
     "  Example: tarry cancel --remote --command -k pump-7 valve-1\n";
 
 const char help_list[] =
@@ -73,12 +81,16 @@ const char help_unpark[] =
     "  Example: tarry unpark -c admin.conf\n";
 
 const char help_setup[] =
-    "tarry setup [--devices FILE] [--print | --prune]\n"
+    "tarry setup [--devices FILE] [--print [--operator USER] | --prune]\n"
     "  Declares the telemetry and command exchanges on the broker, each with its\n"
-    "  ladder, which is the set of queues that delays messages.\n"
-    "      --devices FILE       Also declare a command queue for each id in FILE.\n"
+    "  ladder, which is the set of queues that delays messages. It also declares the\n"
+    "  history, from which tarry fleet and tarry results answer.\n"
+    "      --devices FILE       Also declare a command queue for each id in FILE. If\n"
+    "                           it is CSV with a column groups, bind those groups.\n"
     "      --print              Leave the broker alone, and print RabbitMQ definitions.\n"
     "                           With --devices they include each device's permissions.\n"
+    "      --operator USER      Include the permissions with which USER can command\n"
+    "                           the fleet and watch it.\n"
     "      --prune              First delete the empty wait queues that are not needed\n"
     "                           with the configured resolution and max_delay.\n"
     "  Example: tarry setup --devices devices.txt\n";
@@ -105,7 +117,7 @@ const char help_push[] =
     "      --wait DURATION      Print the answers. Exit 1 if a device has not applied\n"
     "                           the push, and 75 if none has answered in this time.\n"
     "      --id ID              Name the push. Health messages show this name.\n"
-    "  It takes --delay, --at, --hold and --expire as send does.\n"
+    "  It takes --delay, --at, --hold, --expire, --devices and --json as send does.\n"
     "  Example: tarry push -k pump-7 --settings fast.conf --wait 15m\n";
 
 const char help_csr[] =
@@ -114,6 +126,29 @@ const char help_csr[] =
     "  never leaves the device. Send the signed certificate with tarry push.\n"
     "  It waits 2m for the answer, unless you give another time.\n"
     "  Example: tarry csr -k pump-7 >pump-7.csr\n";
+
+const char help_fleet[] =
+    "tarry fleet [FLAGS]\n"
+    "  Shows when each device was last heard, and what its last health message said.\n"
+    "  The devices that are silent come last.\n"
+    "      --devices FILE       Show the devices of this list, even those never heard.\n"
+    "  -k, --key KEY            Show only this id or group of that list.\n"
+    "      --since DURATION     Read only this much of the history, which is faster.\n"
+    "      --silent DURATION    Call a device silent after this long, and not after\n"
+    "                           twice the interval of its health messages.\n"
+    "      --json               Print one JSON object for each device.\n"
+    "      --prometheus         Print metrics in Prometheus's text format.\n"
+    "  Example: tarry fleet --devices devices.csv\n";
+
+const char help_results[] =
+    "tarry results [FLAGS]\n"
+    "  Shows what has become of commands, from the history on the broker.\n"
+    "  -k, --key KEY            Show only this device, or with --devices this group.\n"
+    "      --devices FILE       Show only the devices of this list.\n"
+    "      --id ID              Show only the command with this id.\n"
+    "      --since DURATION     Show only the answers that have arrived in this time.\n"
+    "      --json               Print one JSON object for each answer.\n"
+    "  Example: tarry results -k pump-7 --since 12h\n";
 
 const char help_configuration[] =
     "The configuration is the file that -c FILE or $TARRY_CONFIG names. Otherwise it is\n"

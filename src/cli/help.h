@@ -14,6 +14,8 @@ extern const char help_setup[];
 extern const char help_reload[];
 extern const char help_push[];
 extern const char help_csr[];
+extern const char help_fleet[];
+extern const char help_results[];
 /* This follows the help of any command. */
 extern const char help_configuration[];
 

@@ -113,6 +113,7 @@ static bool listen_with(const struct config *config, const struct credentials *c
                       .begin_delivery = begin_delivery,
                       .add_body = add_body,
                       .end_delivery = end_delivery},
+        .owner = display,
         .is_done = is_done,
     };
     if (!listen_run(&listener, config, credentials, error))

@@ -21,13 +21,6 @@ static struct span body_of(const struct heard_message *message, const struct unp
     return batch ? batch->line : heard_message_text(message, HEARD_BODY);
 }
 
-static bool print_and_free(struct buffer *line, struct error *error)
-{
-    bool is_printed = print_and_clear(line, error);
-    buffer_free(line);
-    return is_printed;
-}
-
 static void add_delay(struct buffer *line, const char *name, int64_t delay_ms, bool is_known)
 {
     if (is_known)

@@ -7,6 +7,12 @@
 #include <string.h>
 #include <sysexits.h>
 
+#define WAITING_OPTIONS                                                                            \
+    (OPTION_BIT(OPTION_WAIT) | OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_JSON))
+#define HISTORY_OPTIONS                                                                            \
+    (OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_SINCE) |              \
+     OPTION_BIT(OPTION_JSON))
+
 static const struct command {
     const char *name;
     bool (*run)(const struct options *options, struct error *error); /* NULL if it is left out */
@@ -24,7 +30,7 @@ static const struct command {
                 OPTION_BIT(OPTION_CONTENT_TYPE) | OPTION_BIT(OPTION_PRIORITY) |
                 OPTION_BIT(OPTION_EXPIRE) | OPTION_BIT(OPTION_COMMAND) | OPTION_BIT(OPTION_HOLD) |
                 OPTION_BIT(OPTION_LINES) | OPTION_BIT(OPTION_CONTENT_ENCODING) |
-                OPTION_BIT(OPTION_BATCH),
+                OPTION_BIT(OPTION_BATCH) | WAITING_OPTIONS,
      .takes_operand = true},
     {.name = "listen",
      .run = cli_listen,
@@ -36,7 +42,7 @@ static const struct command {
      .run = cli_cancel,
      .help = help_cancel,
      .options = OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_REMEMBER) | OPTION_BIT(OPTION_KEY) |
-                OPTION_BIT(OPTION_COMMAND),
+                OPTION_BIT(OPTION_COMMAND) | WAITING_OPTIONS,
      .takes_operand = true},
     {.name = "list",
      .run = cli_list,
@@ -56,20 +62,31 @@ static const struct command {
     {.name = "setup",
      .run = cli_setup,
      .help = help_setup,
-     .options = OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT) | OPTION_BIT(OPTION_PRUNE)},
+     .options = OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT) | OPTION_BIT(OPTION_PRUNE) |
+                OPTION_BIT(OPTION_OPERATOR)},
     {.name = "reload", .run = TARRY_WITH_RELOAD_COMMAND ? cli_reload : NULL, .help = help_reload},
     {.name = "push",
      .run = TARRY_WITH_PUSH ? cli_push : NULL,
      .help = TARRY_WITH_PUSH ? help_push : NULL,
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_SETTINGS) | OPTION_BIT(OPTION_CA) |
                 OPTION_BIT(OPTION_CERT) | OPTION_BIT(OPTION_PASSWORD_FILE) |
-                OPTION_BIT(OPTION_SPARE) | OPTION_BIT(OPTION_RESET) | OPTION_BIT(OPTION_WAIT) |
+                OPTION_BIT(OPTION_SPARE) | OPTION_BIT(OPTION_RESET) | WAITING_OPTIONS |
                 OPTION_BIT(OPTION_ID) | OPTION_BIT(OPTION_DELAY) | OPTION_BIT(OPTION_AT) |
                 OPTION_BIT(OPTION_HOLD) | OPTION_BIT(OPTION_EXPIRE)},
     {.name = "csr",
      .run = TARRY_WITH_PUSH ? cli_csr : NULL,
      .help = TARRY_WITH_PUSH ? help_csr : NULL,
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_WAIT),
+     .only_prints = true},
+    {.name = "fleet",
+     .run = TARRY_WITH_OFFICE ? cli_fleet : NULL,
+     .help = TARRY_WITH_OFFICE ? help_fleet : NULL,
+     .options = HISTORY_OPTIONS | OPTION_BIT(OPTION_SILENT) | OPTION_BIT(OPTION_PROMETHEUS),
+     .only_prints = true},
+    {.name = "results",
+     .run = TARRY_WITH_OFFICE ? cli_results : NULL,
+     .help = TARRY_WITH_OFFICE ? help_results : NULL,
+     .options = HISTORY_OPTIONS | OPTION_BIT(OPTION_ID),
      .only_prints = true},
 };
 
@@ -81,18 +98,14 @@ static bool print_help(const struct command *only, struct error *error)
         if (command->run && (!only || command == only))
             buffer_printf(&text, "%s\n", command->help);
     buffer_add_text(&text, help_configuration);
-    bool printed = print_and_clear(&text, error);
-    buffer_free(&text);
-    return printed;
+    return print_and_free(&text, error);
 }
 
 static bool print_version(struct error *error)
 {
     struct buffer text = {0};
     buffer_add_text(&text, "tarry " TARRY_VERSION "\n");
-    bool printed = print_and_clear(&text, error);
-    buffer_free(&text);
-    return printed;
+    return print_and_free(&text, error);
 }
 
 static const struct command *find_command(const char *name)

@@ -42,6 +42,9 @@ static const struct {
     [OPTION_SPARE] = {.name = "spare"},
     [OPTION_RESET] = {.name = "reset"},
     [OPTION_WAIT] = {.name = "wait", .takes_value = true},
+    [OPTION_SINCE] = {.name = "since", .takes_value = true},
+    [OPTION_SILENT] = {.name = "silent", .takes_value = true},
+    [OPTION_OPERATOR] = {.name = "operator", .takes_value = true},
 };
 
 /* `*attached` is what follows "--name=" or "-x" in the same word, or NULL. */

@@ -38,6 +38,9 @@ enum option {
     OPTION_SPARE,
     OPTION_RESET,
     OPTION_WAIT,
+    OPTION_SINCE,
+    OPTION_SILENT,
+    OPTION_OPERATOR,
     OPTION_END,
 };
 

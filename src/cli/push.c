@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/wait.h"
 #include "config/reader.h"
 #include "message/push.h"
 #include "office/direct_command.h"
@@ -18,72 +19,20 @@
 
 #define CSR_WAIT_MS (2 * MINUTE_MS)
 
-struct tally {
-    const struct message *message;
-    unsigned answer_count;
-    unsigned failure_count;
-};
-
-static bool print_text(struct buffer *text, struct error *error)
+static bool read_command(const struct options *options, const char *type, struct message *message,
+                         struct error *error)
 {
-    bool is_printed = print_and_clear(text, error);
-    buffer_free(text);
-    return is_printed;
-}
-
-/* Leaves `*wait_ms` alone if there is no text. */
-static bool read_wait(const char *text, int64_t *wait_ms, struct error *error)
-{
-    if (!text)
-        return true;
-    if (!units_parse_duration(text, wait_ms, error))
-        return FAIL_WITHIN(error, "--wait");
-    if (*wait_ms < SECOND_MS || *wait_ms > MESSAGE_MAX_DELAY_MS)
-        return FAIL(error, ERROR_USAGE,
-                    "--wait: the time is from 1s to 3650d (a bare number is milliseconds)");
-    return true;
-}
-
-/* `command` has its message, its time to wait and its callbacks. */
-static bool run_command(const struct options *options, struct direct_command *command,
-                        struct error *error)
-{
-    if (!command->message.key.data)
-        return FAIL(error, ERROR_USAGE, "tarry %s needs -k, with a device's id", options->command);
-    if (!read_wait(options->values[OPTION_WAIT], &command->wait_ms, error))
-        return false;
-    struct loaded login;
-    command->config = &login.config;
-    command->credentials = &login.credentials;
-    bool is_done = cli_load_login(options, &login, error) && direct_command_run(command, error);
-    command->config = NULL;
-    command->credentials = NULL;
-    loaded_free(&login);
-    return is_done;
-}
-
-static bool fail_without_answer(const struct direct_command *command, struct error *error)
-{
-    return FAIL(error, ERROR_TRY_LATER,
-                "no answer has come within %s; the command is sent, and may still be carried out",
-                units_format_duration(command->wait_ms).text);
-}
-
-/* There is no spool to wait in until the clock is trusted, so it is taken as it is. */
-static struct message command_message(const struct options *options, const char *type,
-                                      const struct message_id *id)
-{
-    const char *chosen_id = options->values[OPTION_ID];
-    return (struct message){
-        .id = span_of(chosen_id ? chosen_id : id->text),
+    *message = (struct message){
+        .id = span_of(options->values[OPTION_ID]),
         .key = span_of(options->values[OPTION_KEY]),
         .type = span_of(type),
         .target = TARGET_COMMANDS,
         .is_held = options->values[OPTION_HOLD] != NULL,
-        .accepted = {.boot = clock_boot_id(),
-                     .uptime_ms = clock_uptime_ms(),
-                     .wall_ms = clock_wall_ms()},
+        .accepted = wait_now(),
     };
+    if (!message->key.data)
+        return FAIL(error, ERROR_USAGE, "tarry %s needs -k, with a device's id", options->command);
+    return cli_read_times(options, message, error);
 }
 
 /* tarry push */
@@ -179,59 +128,20 @@ static bool make_body(const struct options *options, int64_t made_ms, struct buf
     return body->failed ? FAIL_MEMORY(error) : is_made;
 }
 
-static bool print_id(void *owner, struct error *error)
-{
-    const struct tally *tally = owner;
-    struct buffer text = {0};
-    buffer_printf(&text, "%.*s\n", SPAN_ARGS(tally->message->id));
-    return print_text(&text, error);
-}
-
-static bool print_answer(void *owner, const struct device_answer *answer, bool *is_over,
-                         struct error *error)
-{
-    struct tally *tally = owner;
-    bool has_worked = span_is(answer->status, "applied") || span_is(answer->status, "held");
-    tally->answer_count++;
-    if (!has_worked || answer->is_duplicate)
-        tally->failure_count++;
-    /* For a group, nothing tells how many answers are still to come. */
-    *is_over = span_equals(answer->device, tally->message->key);
-
-    struct buffer text = {0};
-    text_add_printable(&text, answer->device);
-    buffer_add_text(&text, ": ");
-    text_add_printable(&text, answer->is_duplicate ? span_of("ignored") : answer->status);
-    if (answer->reason.size)
-        buffer_add_text(&text, ": ");
-    text_add_printable(&text, answer->reason);
-    buffer_add_byte(&text, '\n');
-    return print_text(&text, error);
-}
-
 static bool send_push(const struct options *options, const struct message *message,
                       struct error *error)
 {
-    struct tally tally = {.message = message};
-    struct direct_command command = {.message = *message,
-                                     .owner = &tally,
-                                     .take_confirm = print_id,
-                                     .take_answer = print_answer};
-    if (!run_command(options, &command, error))
-        return false;
-    if (command.wait_ms && !tally.answer_count)
-        return fail_without_answer(&command, error);
-    if (tally.failure_count)
-        return FAIL(error, ERROR_ON_DEVICE, "devices that have not applied the push: %u of %u",
-                    tally.failure_count, tally.answer_count);
-    return true;
+    struct loaded login;
+    bool is_done =
+        cli_load_login(options, &login, error) && wait_send(options, &login, *message, error);
+    loaded_free(&login);
+    return is_done;
 }
 
 bool cli_push(const struct options *options, struct error *error)
 {
-    struct message_id id = message_make_id();
-    struct message message = command_message(options, PUSH_TYPE, &id);
-    if (!cli_read_times(options, &message, error))
+    struct message message;
+    if (!read_command(options, PUSH_TYPE, &message, error))
         return false;
     if (message.id.size > PUSH_MAX_ID_BYTES)
         return FAIL(error, ERROR_USAGE, "the id of a push is at most %d bytes", PUSH_MAX_ID_BYTES);
@@ -249,6 +159,11 @@ bool cli_push(const struct options *options, struct error *error)
 
 /* tarry csr */
 
+struct request_wait {
+    struct span device;
+    bool has_request;
+};
+
 static bool ignore_confirm(void *owner, struct error *error)
 {
     (void)owner;
@@ -256,11 +171,13 @@ static bool ignore_confirm(void *owner, struct error *error)
     return true;
 }
 
-static bool print_request(void *owner, const struct device_answer *answer, bool *is_over,
-                          struct error *error)
+static bool print_request(void *owner, const struct device_answer *answer, bool is_own,
+                          bool *is_over, struct error *error)
 {
-    struct tally *tally = owner;
-    if (!span_equals(answer->device, tally->message->key))
+    struct request_wait *wait = owner;
+    if (!is_own)
+        return true;
+    if (!span_equals(answer->device, wait->device))
         return FAIL(error, ERROR_USAGE, "%.*s has answered, but -k has to be one device's id",
                     SPAN_ARGS(answer->device));
     if (!span_is(answer->status, "done"))
@@ -268,29 +185,37 @@ static bool print_request(void *owner, const struct device_answer *answer, bool 
                     SPAN_ARGS(answer->status), SPAN_ARGS(answer->reason));
     if (!answer->output.size)
         return FAIL(error, ERROR_ON_DEVICE, "the device's inbox has no room for the request");
-    tally->answer_count++;
+    wait->has_request = true;
     *is_over = true;
     struct buffer text = {0};
     for (struct span rest = answer->output; rest.size;) {
         text_add_printable(&text, span_cut(&rest, '\n'));
         buffer_add_byte(&text, '\n');
     }
-    return print_text(&text, error);
+    return print_and_free(&text, error);
 }
 
 bool cli_csr(const struct options *options, struct error *error)
 {
-    struct message_id id = message_make_id();
-    const struct message message = command_message(options, CSR_TYPE, &id);
-    struct tally tally = {.message = &message};
+    struct request_wait wait = {.device = span_of(options->values[OPTION_KEY])};
+    struct loaded login = {0};
     struct direct_command command = {
-        .message = message,
+        .config = &login.config,
+        .credentials = &login.credentials,
         .wait_ms = CSR_WAIT_MS,
-        .owner = &tally,
+        .owner = &wait,
         .take_confirm = ignore_confirm,
         .take_answer = print_request,
     };
-    if (!run_command(options, &command, error))
+    if (!read_command(options, CSR_TYPE, &command.message, error) ||
+        !cli_read_duration("--wait", options->values[OPTION_WAIT], &command.wait_ms, error))
         return false;
-    return tally.answer_count || fail_without_answer(&command, error);
+    struct message_id id = message_make_id();
+    command.message.id = span_of(id.text);
+    bool is_done = cli_load_login(options, &login, error) && direct_command_run(&command, error);
+    loaded_free(&login);
+    if (is_done && !wait.has_request)
+        return FAIL(error, ERROR_TRY_LATER, "no answer has come within %s",
+                    units_format_duration(command.wait_ms).text);
+    return is_done;
 }

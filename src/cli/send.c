@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/wait.h"
 #include "control/sender.h"
+#include "platform/clock.h"
 #include "platform/file.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
@@ -18,6 +20,14 @@ enum {
     READ_BYTES = 128 * 1024,
 };
 
+static void warn_if_past(const struct message *message)
+{
+    int64_t past_ms = clock_wall_ms() - message->at_ms;
+    if (message->target == TARGET_COMMANDS && message->at_ms && past_ms > MINUTE_MS)
+        report("warning: --at is %s in the past, so the command is due at once",
+               units_format_roughly(past_ms).text);
+}
+
 bool cli_read_times(const struct options *options, struct message *message, struct error *error)
 {
     const char *const *values = options->values;
@@ -28,6 +38,7 @@ bool cli_read_times(const struct options *options, struct message *message, stru
         return FAIL_WITHIN(error, "--delay");
     if (values[OPTION_AT] && !units_parse_time(values[OPTION_AT], &message->at_ms, error))
         return FAIL_WITHIN(error, "--at");
+    warn_if_past(message);
     if (values[OPTION_BATCH] &&
         !units_parse_duration(values[OPTION_BATCH], &message->batch_ms, error))
         return FAIL_WITHIN(error, "--batch");
@@ -196,8 +207,47 @@ static bool send_with_config(const struct config *config, bool reads_lines, stru
     return is_sent;
 }
 
+static bool send_with_login(const struct options *options, const struct loaded *login,
+                            struct message message, struct error *error)
+{
+    const struct config *config = &login->config;
+    struct buffer input = {0};
+    bool is_done = true;
+    if (!message.body.data) {
+        is_done = read_body((size_t)config->spool.max_message_bytes, &input, error);
+        message.body = buffer_span(&input);
+    }
+    message.accepted = wait_now();
+    config_default_key(config, &message);
+    is_done = is_done && config_admits(config, &message, error) &&
+              wait_send(options, login, message, error);
+    buffer_free(&input);
+    return is_done;
+}
+
+static bool send_and_wait(const struct options *options, const struct message *message,
+                          struct error *error)
+{
+    if (!TARRY_WITH_OFFICE)
+        return FAIL(error, ERROR_USAGE, "--wait: this build of tarry leaves that feature out");
+    if (message->target != TARGET_COMMANDS)
+        return FAIL(error, ERROR_USAGE,
+                    "--wait goes with --command, since only those are answered");
+    if (options->values[OPTION_LINES])
+        return FAIL(error, ERROR_USAGE, "--wait is for one command, so it cannot go with --lines");
+    struct loaded login;
+    bool is_done =
+        cli_load_login(options, &login, error) && send_with_login(options, &login, *message, error);
+    loaded_free(&login);
+    return is_done;
+}
+
 bool cli_send_message(const struct options *options, struct message *message, struct error *error)
 {
+    if (options->values[OPTION_WAIT])
+        return send_and_wait(options, message, error);
+    if (options->values[OPTION_DEVICES] || options->values[OPTION_JSON])
+        return FAIL(error, ERROR_USAGE, "--devices and --json go with --wait");
     struct config config;
     bool is_sent = sender_view_load(&config, options->values[OPTION_CONFIG], error);
     if (is_sent)

@@ -15,9 +15,7 @@ static bool unpark_and_print(struct broker_client *client, const struct destinat
     if (counts.parked_count)
         buffer_printf(&text, "%u are parked still, since no queue is bound for their keys\n",
                       counts.parked_count);
-    bool is_printed = print_and_clear(&text, error);
-    buffer_free(&text);
-    return is_printed;
+    return print_and_free(&text, error);
 }
 
 static bool connect_and_unpark(const struct config *config, const struct credentials *credentials,

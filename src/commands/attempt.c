@@ -3,6 +3,7 @@
 #include "commands/command_policy.h"
 #include "config/handlers.h"
 #include "platform/process.h"
+#include "platform/random.h"
 #include "runtime/report.h"
 
 #include <stdio.h>
@@ -67,8 +68,12 @@ bool attempt_admit(const struct command_context *context, struct command *comman
     struct inbox *inbox = context->inbox;
     /* It is looked up each time, since a reload may have come between. */
     const struct handler *found = handlers_find(context->settings, command->type);
+    /* A recurring command has no sender. The configuration itself asks for it. */
     const char *refusal =
-        command_policy_sender_refusal(context->settings, command->type, command->sender);
+        found && command->start_by_ms
+            ? NULL
+            : command_policy_sender_refusal(context->settings, command->type, command->sender);
+    struct instant now = timekeeper_now(context->timekeeper);
     struct command ending = *command;
     ending.body.size = 0;
     *handler = NULL;
@@ -76,8 +81,12 @@ bool attempt_admit(const struct command_context *context, struct command *comman
         return end(inbox, &ending, OUTCOME_RETURNED, NULL);
     if (refusal)
         return end(inbox, &ending, OUTCOME_REFUSED, refusal);
-    if (command->deadline_ms && timekeeper_now(context->timekeeper).wall_ms > command->deadline_ms)
+    if (command->deadline_ms && now.wall_ms > command->deadline_ms)
         return end(inbox, &ending, OUTCOME_EXPIRED, NULL);
+    if (command->start_by_ms &&
+        timekeeper_known_since_ms(context->timekeeper, now) > command->start_by_ms)
+        return end(inbox, &ending, command->attempts ? OUTCOME_EXPIRED : OUTCOME_MISSED,
+                   "the agent was down until after catch_up");
     if (command->attempts >= handler_most_attempts(found))
         return end(inbox, &ending, OUTCOME_INTERRUPTED, "it has no attempts left");
     if (found->detach && !process_may_start(found->exec[0]))
@@ -143,7 +152,9 @@ bool attempt_conclude(const struct command_context *context, struct command *com
         return end(inbox, command, OUTCOME_CANCELLED, reason);
     command->stage = STAGE_WAITING;
     command->since = timekeeper_now(context->timekeeper);
+    uint16_t chance;
+    random_fill(&chance, sizeof chance);
     /* The reading of the clock was cut to the millisecond. */
-    command->pause_ms = handler_pause_ms(handler, command->attempts) + 1;
+    command->pause_ms = handler_pause_ms(handler, command->attempts, chance) + 1;
     return note(inbox, command);
 }

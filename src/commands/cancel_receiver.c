@@ -55,6 +55,11 @@ static void start_scanning(struct cancel_receiver *receiver)
 static enum ingest_result ingest(struct cancel_receiver *receiver)
 {
     struct command notice;
+    /* It may be for a group that the device will only learn of from the command queue. */
+    if (TARRY_WITH_GROUPS && (!receiver->incoming.has_own_key || receiver->incoming.is_groups)) {
+        receiver->has_gap = true;
+        return INGEST_TAKEN;
+    }
     if (!incoming_command_decode(&receiver->incoming, &notice))
         return INGEST_FAILED;
     /* What is refused gets its answer when it comes through the command queue. */

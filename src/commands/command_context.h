@@ -3,6 +3,7 @@
 #define TARRY_COMMANDS_COMMAND_CONTEXT_H
 
 #include "commands/built_in.h"
+#include "commands/groups.h"
 #include "config/config.h"
 #include "inbox/inbox.h"
 #include "runtime/locks.h"
@@ -14,6 +15,7 @@ struct command_context {
     struct inbox *inbox;
     struct counters *counters;
     struct locks *locks;
+    struct groups *groups;
     const struct built_in_callbacks *built_in; /* needed only if there are such handlers */
 };
 

@@ -110,6 +110,31 @@ enum ingest_result ingest_command(const struct command_context *context, struct 
     return taken_if(inbox_put(inbox, command));
 }
 
+enum ingest_result ingest_occurrence(const struct command_context *context,
+                                     const struct occurrence *occurrence)
+{
+    const struct schedule *schedule = occurrence->schedule;
+    struct command command = {
+        .since = timekeeper_now(context->timekeeper),
+        .deadline_ms = schedule->expire_ms ? occurrence->due_ms + schedule->expire_ms : 0,
+        .start_by_ms = occurrence->start_by_ms,
+        .exit = COMMAND_NO_EXIT,
+        .id = occurrence->id,
+        .key = occurrence->device,
+        .type = span_of(schedule->command),
+        .body = span_of(schedule->body),
+    };
+    struct command other;
+    if (!inbox_works(context->inbox))
+        return INGEST_FAILED;
+    if (load_known(context->inbox, command.id, &other) && span_equals(other.type, command.type))
+        return INGEST_TAKEN;
+    if (!occurrence->missed_reason || load_notice(context, &command, &other))
+        return ingest_command(context, &command, (struct ingest_terms){.is_in_turn = true});
+    command.reason = span_of(occurrence->missed_reason);
+    return taken_if(end_at_once(context->inbox, &command, OUTCOME_MISSED));
+}
+
 /* Cancel notices */
 
 /* Loads an earlier notice for the same id, from the same sender. */

@@ -4,6 +4,7 @@
 #define TARRY_COMMANDS_COMMAND_INGEST_H
 
 #include "commands/command_context.h"
+#include "schedule/recurring.h"
 
 enum ingest_result {
     INGEST_TAKEN,
@@ -28,6 +29,9 @@ enum ingest_result ingest_cancel(const struct command_context *context, struct c
  * except that with `answers` it says `remembered`. */
 enum ingest_result ingest_cancel_copy(const struct command_context *context, struct command *notice,
                                       bool answers);
+/* Takes a due time of a recurring command. */
+enum ingest_result ingest_occurrence(const struct command_context *context,
+                                     const struct occurrence *occurrence);
 /* Answers the command with a refusal, for its `reason`. */
 enum ingest_result ingest_refusal(const struct command_context *context, struct command *command);
 

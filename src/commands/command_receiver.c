@@ -43,6 +43,11 @@ static enum ingest_result ingest(struct command_receiver *receiver, struct comma
     /* An answer to a result that has found its way here would come back too, for ever. */
     if (incoming->is_result)
         return INGEST_TAKEN;
+    if (TARRY_WITH_GROUPS && incoming->is_groups) {
+        const struct buffer *names = &incoming->record;
+        bool is_stored = !names->failed && groups_replace(context->groups, buffer_span(names));
+        return is_stored ? INGEST_TAKEN : INGEST_FAILED;
+    }
     if (!receiver->has_delivered && !inbox_expect_redelivery(context->inbox))
         return INGEST_FAILED;
     receiver->has_delivered = true;

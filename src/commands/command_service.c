@@ -1,9 +1,11 @@
 #include "commands/command_service.h"
 
+#include "commands/command_ingest.h"
+
 void command_service_open(struct command_service *service, struct command_context context,
                           struct spool *spool)
 {
-    service->inbox = context.inbox;
+    service->context = context;
     service->maintenance_due_ms = 0;
     command_receiver_open(&service->receiver, context);
     results_open(&service->results, context, spool);
@@ -24,6 +26,19 @@ struct consumer_callbacks command_service_callbacks(struct command_service *serv
 struct consumer_callbacks command_service_cancel_callbacks(struct command_service *service)
 {
     return command_receiver_cancel_callbacks(&service->receiver);
+}
+
+static bool take_occurrence(void *owner, const struct occurrence *occurrence)
+{
+    const struct command_service *service = owner;
+    return ingest_occurrence(&service->context, occurrence) == INGEST_TAKEN &&
+           inbox_commit(service->context.inbox);
+}
+
+struct occurrence_sink command_service_occurrence_sink(struct command_service *service)
+{
+    return (struct occurrence_sink){.take = TARRY_WITH_RECURRING ? take_occurrence : NULL,
+                                    .owner = service};
 }
 
 void command_service_stop(struct command_service *service)
@@ -53,7 +68,7 @@ void command_service_commit(struct command_service *service)
 
 void command_service_step(struct command_service *service)
 {
-    inbox_follow_clock(service->inbox);
+    inbox_follow_clock(service->context.inbox);
     runner_step(&service->runner);
     results_step(&service->results);
 }
@@ -61,7 +76,7 @@ void command_service_step(struct command_service *service)
 void command_service_end_turn(struct command_service *service)
 {
     command_receiver_commit(&service->receiver);
-    service->maintenance_due_ms = inbox_maintain(service->inbox);
+    service->maintenance_due_ms = inbox_maintain(service->context.inbox);
 }
 
 void command_service_watch(const struct command_service *service, struct poller *poller)

@@ -4,9 +4,10 @@
 #define TARRY_COMMANDS_COMMAND_SERVICE_H
 
 #include "commands/runner.h"
+#include "schedule/recurring.h"
 
 struct command_service {
-    struct inbox *inbox;
+    struct command_context context;
     int64_t maintenance_due_ms;
     struct command_receiver receiver;
     struct results results;
@@ -20,6 +21,8 @@ void command_service_close(struct command_service *service);
 /* These return what the consumers of the command queue and of the cancel queue call. */
 struct consumer_callbacks command_service_callbacks(struct command_service *service);
 struct consumer_callbacks command_service_cancel_callbacks(struct command_service *service);
+/* Returns what takes the due times of recurring commands. */
+struct occurrence_sink command_service_occurrence_sink(struct command_service *service);
 /* Asks the running handlers to end, and starts no others. */
 void command_service_stop(struct command_service *service);
 bool command_service_has_handlers_running(const struct command_service *service);

@@ -48,8 +48,8 @@ static struct command command_of(const struct command_context *context,
     return command;
 }
 
-void incoming_command_begin(struct incoming_command *incoming,
-                            const struct command_context *context, const struct delivery *delivery)
+static void begin_command(struct incoming_command *incoming, const struct command_context *context,
+                          const struct delivery *delivery)
 {
     struct command command = command_of(context, delivery);
     struct message_id made;
@@ -62,19 +62,32 @@ void incoming_command_begin(struct incoming_command *incoming,
         report("command %.*s has come %s before its tarry-due, and waits until then",
                SPAN_ARGS(command.id), units_format_roughly(early_ms).text);
 
-    incoming->tag = delivery->tag;
-    incoming->is_redelivered = delivery->is_redelivered;
     incoming->wants_body = !command.reason.size && !delivery->is_cancel;
-    incoming->is_result = span_is(delivery->type, RESULT_TYPE);
-    buffer_clear(&incoming->record);
     command_add_head(&incoming->record, &command);
     if (incoming->wants_body)
         buffer_room(&incoming->record, (size_t)delivery->body_size);
 }
 
+void incoming_command_begin(struct incoming_command *incoming,
+                            const struct command_context *context, const struct delivery *delivery)
+{
+    struct delivery own = *delivery;
+    if (TARRY_WITH_GROUPS && !own.has_own_key)
+        own.has_own_key = groups_include(context->groups, own.key);
+    incoming->tag = own.tag;
+    incoming->is_redelivered = own.is_redelivered;
+    incoming->has_own_key = own.has_own_key;
+    incoming->is_result = span_is(own.type, RESULT_TYPE);
+    incoming->is_groups = TARRY_WITH_GROUPS && groups_is_notice(&own);
+    incoming->wants_body = false;
+    buffer_clear(&incoming->record);
+    if (!incoming->is_groups)
+        begin_command(incoming, context, &own);
+}
+
 void incoming_command_add_body(struct incoming_command *incoming, struct span part)
 {
-    if (incoming->wants_body)
+    if (incoming->wants_body || incoming->is_groups)
         buffer_add(&incoming->record, part);
 }
 

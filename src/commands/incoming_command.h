@@ -12,6 +12,8 @@ struct incoming_command {
     bool is_redelivered;
     bool wants_body; /* it is a command, and is not refused */
     bool is_result;
+    bool is_groups; /* it tells the device its groups, and `record` is only its body */
+    bool has_own_key;
 };
 
 void incoming_command_begin(struct incoming_command *incoming,

@@ -119,7 +119,7 @@ static bool check_broker(const struct config *config, struct error *error)
     return true;
 }
 
-/* reader.c has the defaults of [command NAME] and [schedule NAME]. */
+/* reader.c has the defaults of [command NAME], and schedules.c those of [schedule NAME]. */
 void config_set_defaults(struct config *config)
 {
     const struct destination ladder = {
@@ -147,6 +147,7 @@ void config_set_defaults(struct config *config)
                      .remember_ms = 10 * MINUTE_MS,
                      .inbox_bytes = 4 * MIB,
                      .results_key = "<id>.result"},
+        .office = {.history_ms = 7 * DAY_MS, .history_bytes = 512 * MIB},
     };
     config->destinations[TARGET_TELEMETRY].exchange = "telemetry";
     config->destinations[TARGET_COMMANDS].exchange = "commands";

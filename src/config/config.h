@@ -47,6 +47,8 @@ struct handler {
     int64_t timeout_ms;
     int64_t retries;
     int64_t retry_delay_ms;
+    int64_t retry_max_delay_ms; /* 0 for none */
+    int64_t retry_jitter_percent;
     const char *group;
     const char *lock;
     unsigned group_number; /* from 1. Those with a lock and no group get one for their lock */
@@ -92,12 +94,17 @@ struct schedule {
     int64_t timeout_ms;
     const char *lock;
 
+    const char *command; /* the type of a command to run, in place of a reading */
+    const char *body;
+    int64_t catch_up_ms;
+
     const struct decimal *deadband; /* NULL for none */
     int64_t max_silence_ms;
     enum line_format format; /* SCHEDULE_DEFAULT_FORMAT only until config_identify() */
     int64_t batch_ms;
 
-    const char *key;
+    const char *key;          /* config_identify() makes it NULL if there is a command */
+    const char *key_template; /* the same before the id was filled in */
     const char *content_type;
     enum priority priority;
     int64_t delay_ms;
@@ -167,6 +174,12 @@ struct management_settings {
     int64_t trial_ms;
 };
 
+/* The [office] section. */
+struct office_settings {
+    int64_t history_ms; /* 0 for no history */
+    int64_t history_bytes;
+};
+
 struct config {
     const char *path;
     const char *full_path; /* the same, from the root */
@@ -188,6 +201,7 @@ struct config {
     struct spool_settings spool;
     struct command_settings commands;
     struct schedule *schedules;
+    struct office_settings office;
 
     struct allocation *allocations;
 };

@@ -38,19 +38,28 @@ int64_t handler_most_attempts(const struct handler *handler)
     return 1 + handler->retries;
 }
 
-int64_t handler_pause_ms(const struct handler *handler, int64_t attempt)
+static int64_t longest_pause_ms(const struct handler *handler, int64_t attempt)
 {
+    int64_t most_ms = handler->retry_max_delay_ms ? handler->retry_max_delay_ms : LONGEST_PAUSE_MS;
     int64_t pause_ms = handler->retry_delay_ms;
-    for (int64_t i = 1; i < attempt && pause_ms < LONGEST_PAUSE_MS; i++)
+    for (int64_t i = 1; i < attempt && pause_ms < most_ms; i++)
         pause_ms *= 2;
-    return pause_ms < LONGEST_PAUSE_MS ? pause_ms : LONGEST_PAUSE_MS;
+    return pause_ms < most_ms ? pause_ms : most_ms;
+}
+
+int64_t handler_pause_ms(const struct handler *handler, int64_t attempt, uint16_t chance)
+{
+    int64_t pause_ms = longest_pause_ms(handler, attempt);
+    if (!TARRY_WITH_RETRY_LIMITS)
+        return pause_ms;
+    return pause_ms - pause_ms * handler->retry_jitter_percent / 100 * chance / UINT16_MAX;
 }
 
 static int64_t longest_run_ms(const struct handler *handler)
 {
     int64_t run_ms = handler->detach ? 0 : handler->timeout_ms;
     for (int64_t attempt = 1; attempt < handler_most_attempts(handler); attempt++)
-        run_ms += handler_pause_ms(handler, attempt) + handler->timeout_ms;
+        run_ms += longest_pause_ms(handler, attempt) + handler->timeout_ms;
     return run_ms;
 }
 

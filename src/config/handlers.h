@@ -12,7 +12,8 @@ bool handlers_settle(struct config *config, struct error *error);
 const struct handler *handlers_find(const struct command_settings *settings, struct span type);
 bool handler_allows(const struct handler *handler, struct span sender);
 int64_t handler_most_attempts(const struct handler *handler);
-/* Returns the pause after an attempt has failed. The first attempt has the number 1. */
-int64_t handler_pause_ms(const struct handler *handler, int64_t attempt);
+/* Returns the pause after an attempt has failed. The first attempt has the number 1. `chance` is
+ * a random number, which decides how much of the jitter is taken off. */
+int64_t handler_pause_ms(const struct handler *handler, int64_t attempt, uint16_t chance);
 
 #endif

@@ -2,7 +2,7 @@
  * 1. Add a field for it in config/config.h. config/values.h gives the type for each kind of value.
  * 2. Add a line to the table below, with the key's limits or choices.
  * 3. Unless its default is zero, set that in config_set_defaults() in config/config.c. The defaults
- *    of [command NAME] and [schedule NAME] are in config/reader.c.
+ *    of [command NAME] are in config/reader.c, and those of [schedule NAME] in config/schedules.c.
  * 4. If it names a program or a path, or bears on who may command the device, give it a guard.
  * 5. Describe it in docs/configuration.md. */
 #include "config/keys.h"
@@ -28,7 +28,7 @@ struct key {
 static const char *const section_names[SECTION_COUNT] = {
     [SECTION_AGENT] = "agent",       [SECTION_BROKER] = "broker",     [SECTION_PUBLISH] = "publish",
     [SECTION_SPOOL] = "spool",       [SECTION_COMMANDS] = "commands", [SECTION_COMMAND] = "command",
-    [SECTION_SCHEDULE] = "schedule",
+    [SECTION_SCHEDULE] = "schedule", [SECTION_OFFICE] = "office",
 };
 
 static const struct choice exchange_types[] = {
@@ -81,6 +81,7 @@ static const struct choice formats[] = {
 #define PUBLISH(...) KEY(SECTION_PUBLISH, struct config, __VA_ARGS__)
 #define SPOOL(...) KEY(SECTION_SPOOL, struct config, __VA_ARGS__)
 #define COMMANDS(...) KEY(SECTION_COMMANDS, struct config, __VA_ARGS__)
+#define OFFICE(...) KEY(SECTION_OFFICE, struct config, __VA_ARGS__)
 #define COMMAND(...) KEY(SECTION_COMMAND, struct handler, __VA_ARGS__)
 #define SCHEDULE(...) KEY(SECTION_SCHEDULE, struct schedule, __VA_ARGS__)
 
@@ -157,10 +158,18 @@ static const struct key keys[] = {
     {COMMANDS("remember", VALUE_DURATION, commands.remember_ms), RANGE(0, MESSAGE_MAX_DELAY_MS)},
     {COMMANDS("results", VALUE_NAME_OR_NONE, commands.results_key)},
 
+    {OFFICE("history", VALUE_DURATION, office.history_ms), RANGE(0, MESSAGE_MAX_DELAY_MS),
+     NEEDS(TARRY_WITH_OFFICE)},
+    {OFFICE("history_size", VALUE_SIZE, office.history_bytes), RANGE(MIB, 1024 * GIB),
+     NEEDS(TARRY_WITH_OFFICE)},
+
     {COMMAND("exec", VALUE_PROGRAM, exec), GUARDED},
     {COMMAND("timeout", VALUE_DURATION, timeout_ms), RANGE(1, 365 * DAY_MS)},
     {COMMAND("retries", VALUE_NUMBER, retries), RANGE(0, 1000)},
     {COMMAND("retry_delay", VALUE_DURATION, retry_delay_ms), RANGE(0, 365 * DAY_MS)},
+    {COMMAND("retry_max_delay", VALUE_DURATION, retry_max_delay_ms), RANGE(1, 365 * DAY_MS),
+     NEEDS(TARRY_WITH_RETRY_LIMITS)},
+    {COMMAND("retry_jitter", VALUE_PERCENT, retry_jitter_percent), NEEDS(TARRY_WITH_RETRY_LIMITS)},
     {COMMAND("allow", VALUE_NAMES, allow), GUARDED},
     {COMMAND("group", VALUE_NAME, group)},
     {COMMAND("lock", VALUE_NAME, lock), NEEDS(TARRY_WITH_LOCKS)},
@@ -181,6 +190,10 @@ static const struct key keys[] = {
     {SCHEDULE("exec", VALUE_PROGRAM, exec), GUARDED},
     {SCHEDULE("success", VALUE_EXIT_CODES, success)},
     {SCHEDULE("status", VALUE_FLAG, sends_status)},
+    {SCHEDULE("command", VALUE_NAME, command), NEEDS(TARRY_WITH_RECURRING)},
+    {SCHEDULE("body", VALUE_TEXT, body), NEEDS(TARRY_WITH_RECURRING)},
+    {SCHEDULE("catch_up", VALUE_DURATION, catch_up_ms), RANGE(0, 365 * DAY_MS),
+     NEEDS(TARRY_WITH_RECURRING)},
     {SCHEDULE("timeout", VALUE_DURATION, timeout_ms), RANGE(1, 365 * DAY_MS)},
     {SCHEDULE("lock", VALUE_NAME, lock), NEEDS(TARRY_WITH_LOCKS)},
     {SCHEDULE("deadband", VALUE_DECIMAL, deadband), NEEDS(TARRY_WITH_DEADBAND)},

@@ -11,6 +11,7 @@ enum section {
     SECTION_PUBLISH,
     SECTION_SPOOL,
     SECTION_COMMANDS,
+    SECTION_OFFICE,
     SECTION_COMMAND,  /* [command NAME] */
     SECTION_SCHEDULE, /* [schedule NAME] */
     SECTION_COUNT,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "config/handlers.h"
 #include "config/keys.h"
 #include "config/schedules.h"
 #include "config/sensor_fields.h"
@@ -35,14 +36,6 @@ static const struct handler default_handler = {
     .timeout_ms = 60 * SECOND_MS,
     .retries = 3,
     .retry_delay_ms = 5 * SECOND_MS,
-};
-
-static const struct schedule default_schedule = {
-    .is_enabled = true,
-    .timeout_ms = 30 * SECOND_MS,
-    .format = SCHEDULE_DEFAULT_FORMAT,
-    .key = "<id>.<name>",
-    .priority = PRIORITY_NORMAL,
 };
 
 static bool is_pushed(const struct reader *reader)
@@ -110,12 +103,12 @@ static bool open_schedule(struct reader *reader, const char *name, const char *o
         return FAIL(reader->error, ERROR_CONFIG, "there are more than %d schedules", count);
     if (!*place) {
         *place = config_allocate(config, sizeof **place);
-        **place = default_schedule;
+        **place = schedule_defaults;
         (*place)->name = name;
     }
     (*place)->origin = origin;
     reader->place.owner = *place;
-    reader->place.defaults = &default_schedule;
+    reader->place.defaults = &schedule_defaults;
     return true;
 }
 
@@ -368,19 +361,51 @@ static bool check_schedules_exist(const struct reader *reader)
     return true;
 }
 
+static bool may_managers_command(const struct config *config, const char *type)
+{
+    const struct handler *handler = handlers_find(&config->commands, span_of(type));
+    for (char *const *user = config->management.users; handler && user && *user; user++)
+        if (!handler_allows(handler, span_of(*user)))
+            return false;
+    return true;
+}
+
+/* A recurring command passes its handler's `allow`, so a push must not be a way round that. */
+static bool guard_recurring_commands(const struct reader *reader)
+{
+    struct config *config = reader->place.config;
+    for (struct schedule *each = config->schedules; each; each = each->next) {
+        if (!each->command || !each->is_enabled || !is_from_this_text(reader, each->origin) ||
+            passable_guard(reader) != GUARD_NONE || may_managers_command(config, each->command))
+            continue;
+        error_set(reader->error, ERROR_CONFIG,
+                  "%s: a push may schedule %s only if its allow has all users of managed_by",
+                  each->origin, each->command);
+        if (reader->rule != PUSHED_IS_IN_FORCE)
+            return false;
+        report("warning: %s, so that schedule is off", reader->error->text);
+        each->is_enabled = false;
+    }
+    return true;
+}
+
 /* The device's own file may have lost a section that the pushed settings only adjust. */
 static void remove_orphaned_sections(const struct reader *reader)
 {
     struct config *config = reader->place.config;
-    for (struct schedule *schedule = config->schedules; schedule; schedule = schedule->next)
-        if (is_from_this_text(reader, schedule->origin) && !schedule_has_source(schedule))
-            schedule->is_enabled = false;
     struct handler **place = &config->commands.handlers;
     while (*place) {
         if (is_from_this_text(reader, (*place)->origin) && !(*place)->exec)
             *place = (*place)->next;
         else
             place = &(*place)->next;
+    }
+    for (struct schedule *schedule = config->schedules; schedule; schedule = schedule->next) {
+        bool lacks_handler =
+            schedule->command && !handlers_find(&config->commands, span_of(schedule->command));
+        if (is_from_this_text(reader, schedule->origin) &&
+            (lacks_handler || !schedule_has_source(schedule)))
+            schedule->is_enabled = false;
     }
 }
 
@@ -394,6 +419,8 @@ bool reader_read_pushed(struct config *config, const char *name, struct span tex
     reader.defaults = &defaults;
     reader.rule = rule;
     if (!parse(&reader, text))
+        return false;
+    if (TARRY_WITH_RECURRING && !guard_recurring_commands(&reader))
         return false;
     if (rule == PUSHED_IS_IN_FORCE)
         remove_orphaned_sections(&reader);

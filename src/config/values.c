@@ -82,6 +82,16 @@ static bool read_number(const struct value_rule *rule, const char *value, int64_
     return true;
 }
 
+static bool read_percent(const char *value, int64_t *percent, struct error *error)
+{
+    struct span digits = {value, strspn(value, "0123456789")};
+    const char *sign = value + digits.size + strspn(value + digits.size, " ");
+    if (strcmp(sign, "%") != 0 || !span_to_number(digits, percent) || *percent > 100)
+        return FAIL(error, ERROR_CONFIG, "'%.40s' is not a whole percentage from 0%% to 100%%",
+                    value);
+    return true;
+}
+
 static bool read_duration(const struct value_rule *rule, const char *value, int64_t *duration_ms,
                           struct error *error)
 {
@@ -198,7 +208,10 @@ bool values_read(struct config *config, const char *folder, const struct value_r
         return read_program(config, folder, typed, field, error);
 
     char *value;
-    if (!words_unquote(config, typed, rule->kind == VALUE_BINDINGS, &value, error))
+    bool is_read = TARRY_WITH_RECURRING && rule->kind == VALUE_TEXT
+                       ? words_keep_inner_quotes(config, typed, &value, error)
+                       : words_unquote(config, typed, rule->kind == VALUE_BINDINGS, &value, error);
+    if (!is_read)
         return false;
     bool is_blank = value[strspn(value, " \t")] == '\0';
     if (is_blank && rule->kind != VALUE_NAME_OR_NONE)
@@ -211,6 +224,9 @@ bool values_read(struct config *config, const char *folder, const struct value_r
     case VALUE_NAME_OR_NONE:
         *(const char **)field = value;
         return check_name(value, error);
+    case VALUE_TEXT:
+        *(const char **)field = value;
+        return true;
     case VALUE_PATH:
         *(const char **)field = resolve_path(config, folder, value);
         return true;
@@ -225,6 +241,10 @@ bool values_read(struct config *config, const char *folder, const struct value_r
         return read_choice(config, rule->choices, value, field, error);
     case VALUE_NUMBER:
         return read_number(rule, value, field, error);
+    case VALUE_PERCENT:
+        if (TARRY_WITH_RETRY_LIMITS)
+            return read_percent(value, field, error);
+        break;
     case VALUE_DURATION:
         return read_duration(rule, value, field, error);
     case VALUE_SIZE:

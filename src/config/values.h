@@ -8,12 +8,14 @@
 enum value_kind {
     VALUE_NAME,         /* const char *: up to 255 bytes of plain text */
     VALUE_NAME_OR_NONE, /* const char *: a name, but an empty one replaces the default too */
+    VALUE_TEXT,         /* const char *: any bytes that fit a line */
     VALUE_PATH,         /* const char *: a relative path starts at the file's folder */
     VALUE_HOST,         /* const char *: a host name or an address */
     VALUE_ZONE,         /* const char *: a time zone */
     VALUE_FLAG,         /* bool */
     VALUE_CHOICE,       /* an enum: one of `choices` */
     VALUE_NUMBER,       /* int64_t: a whole number from `least` to `most` */
+    VALUE_PERCENT,      /* int64_t: a whole number from 0 to 100, typed with a percent sign */
     VALUE_DURATION,     /* int64_t: milliseconds from `least` to `most` */
     VALUE_SIZE,         /* int64_t: bytes from `least` to `most` */
     VALUE_NAMES,        /* char **: a list of names */

@@ -74,6 +74,27 @@ bool words_unquote(struct config *config, const char *typed, bool wildcards, cha
     }
 }
 
+bool words_keep_inner_quotes(struct config *config, const char *typed, char **value,
+                             struct error *error)
+{
+    if (is_quote(*typed) || !strchr(typed, '"'))
+        return words_unquote(config, typed, false, value, error);
+    bool is_in_string = false;
+    const char *end = typed;
+    for (const char *at = typed; *at; at++) {
+        if (!is_in_string && (*at == ';' || *at == '#') && (at == typed || ends_word(at[-1])))
+            break;
+        if (is_in_string && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            is_in_string = !is_in_string;
+        if (!ends_word(*at))
+            end = at + 1;
+    }
+    *value = config_printf(config, "%.*s", (int)(end - typed), typed);
+    return !is_in_string || FAIL(error, ERROR_CONFIG, "a \" is not closed");
+}
+
 static char **allocate_list(struct config *config, const char *text)
 {
     size_t most = 2;

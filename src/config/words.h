@@ -9,6 +9,9 @@
  * With `wildcards`, # is the topic wildcard, and one that looks like a comment is refused. */
 bool words_unquote(struct config *config, const char *typed, bool wildcards, char **value,
                    struct error *error);
+/* The same, but double quotes within the value stay as they are, as JSON needs. */
+bool words_keep_inner_quotes(struct config *config, const char *typed, char **value,
+                             struct error *error);
 /* Splits `value` in place at spaces. The list ends with NULL. */
 char **words_split_plain(struct config *config, char *value);
 /* Splits a command line. Quotes group, and nothing else is special. The list ends with NULL. */

@@ -75,7 +75,7 @@ static bool cancel(struct query_client *client, const struct request *request, s
     struct buffer answer = {0};
     bool is_answered = query_client_ask(client, request, &answer, error);
     bool was_in_spool = answer.size > 0;
-    bool has_left = query_answer_has_line(buffer_span(&answer), QUERY_ON_ITS_WAY);
+    bool has_left = span_has_line(buffer_span(&answer), span_of(QUERY_ON_ITS_WAY));
     buffer_free(&answer);
     if (!is_answered)
         return false;

@@ -152,11 +152,3 @@ bool query_answer(const struct query_sources *sources, const struct request *req
         return FAIL_MEMORY(error);
     return true;
 }
-
-bool query_answer_has_line(struct span text, const char *line)
-{
-    while (text.size)
-        if (span_is(span_cut(&text, '\n'), line))
-            return true;
-    return false;
-}

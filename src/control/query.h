@@ -16,6 +16,7 @@ struct running_parts {
     const struct uplink *uplink;
     const struct scheduler *scheduler;
     const struct command_service *commands;
+    const struct groups *groups;
     const struct settings *settings;
 };
 
@@ -45,6 +46,5 @@ struct answer {
 /* `answer` must be zeroed. Call buffer_free() on its text whatever the result. */
 bool query_answer(const struct query_sources *sources, const struct request *request,
                   struct answer *answer, struct error *error);
-bool query_answer_has_line(struct span text, const char *line);
 
 #endif

@@ -1,5 +1,6 @@
 #include "control/status.h"
 
+#include "config/schedules.h"
 #include "runtime/report.h"
 #include "uplink/certificate_watch.h"
 
@@ -71,6 +72,7 @@ static struct status status_of_storage(const struct query_sources *sources)
         .counters = sources->counters,
         .clock_is_trusted = sources->timekeeper->trusted,
         .awaiting_clock_count = spool.awaiting_clock_count + inbox.awaiting_clock_count,
+        .health_interval_ms = schedules_health_interval_ms(sources->config),
         .upload_in_ms = -1,
         .login_in_ms = -1,
         .spool = spool,
@@ -106,6 +108,7 @@ static void add_running_parts(struct status *status, const struct running_parts 
     status->pending_count += importer_waiting_count(running->importer);
     status->inbox_is_full = command_service_is_full(running->commands);
     status->command_queue = commands->handlers ? commands->queue : NULL;
+    status->groups = buffer_span(&running->groups->names);
     status->samplers = scheduler_samplers(running->scheduler);
 }
 

@@ -41,6 +41,8 @@ struct status {
     bool inbox_is_loading;
     const char *inbox_error;
     const char *command_queue;
+    struct span groups;         /* their names, one on each line */
+    int64_t health_interval_ms; /* 0 if it sends no health messages */
 };
 
 uint64_t status_total(const struct status *status, enum counter counter);

@@ -29,6 +29,15 @@ static void add_commands(const struct status *status, struct buffer *out)
     buffer_add_byte(out, '}');
 }
 
+static void add_groups(const struct status *status, struct buffer *out)
+{
+    buffer_add_text(out, ",\"groups\":[");
+    const char *lead = "";
+    for (struct span rest = status->groups; rest.size; lead = ",")
+        json_span(out, lead, span_cut(&rest, '\n'));
+    buffer_add_byte(out, ']');
+}
+
 static void add_stuck(const struct status *status, struct buffer *out)
 {
     buffer_add_text(out, ",\"stuck\":[");
@@ -51,7 +60,7 @@ static void add_schedules(const struct status *status, struct buffer *out)
     for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next) {
         int64_t next_ms = sampler_next_run_ms(sampler, status->now);
         json_text(out, sampler == status->samplers ? "" : ",", sampler->schedule->name);
-        json_count(out, ":{\"sent\":", sampler->sent_count);
+        json_count(out, ":{\"sent\":", sampler_sent_count(sampler));
         json_count(out, ",\"failed\":", sampler->failed_count);
         json_count(out, ",\"missed\":", sampler_missed_count(sampler));
         if (TARRY_WITH_DEADBAND && sampler->schedule->deadband)
@@ -144,6 +153,10 @@ void status_as_json(const struct status *status, struct buffer *out)
     buffer_add_byte(out, '}');
     add_stuck(status, out);
     add_schedules(status, out);
+    json_number(out, ",\"health_interval_ms\":", status->health_interval_ms,
+                status->health_interval_ms != 0);
+    if (TARRY_WITH_GROUPS)
+        add_groups(status, out);
     if (TARRY_WITH_CERTIFICATE_ENDS)
         add_certificates(&status->certificate_ends, out);
     if (TARRY_WITH_PUSH)

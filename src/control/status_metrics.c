@@ -56,7 +56,7 @@ static void add_schedules(const struct status *status, struct buffer *out)
     for (size_t i = 0; status->samplers && i < COUNT_OF(names); i++) {
         add_type(out, names[i]);
         for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next) {
-            const uint64_t counts[] = {sampler->sent_count, sampler->failed_count,
+            const uint64_t counts[] = {sampler_sent_count(sampler), sampler->failed_count,
                                        sampler_missed_count(sampler)};
             add_labelled(out, names[i], "schedule", sampler->schedule->name, counts[i]);
         }

@@ -89,6 +89,16 @@ static void describe_commands(const struct status *status, struct buffer *out)
     add_row(out, "disk        ", status->inbox_error);
 }
 
+static void describe_groups(struct span groups, struct buffer *out)
+{
+    buffer_add_text(out, "groups     ");
+    while (groups.size) {
+        buffer_add_byte(out, ' ');
+        text_add_printable(out, span_cut(&groups, '\n'));
+    }
+    buffer_add_byte(out, '\n');
+}
+
 static void describe_stuck(const struct status *status, struct buffer *out)
 {
     struct stuck_item item;
@@ -107,7 +117,7 @@ static void describe_schedule(const struct status *status, const struct sampler 
 {
     int64_t next_ms = sampler_next_run_ms(sampler, status->now);
     buffer_printf(out, "schedule    %s: %" PRIu64 " sent, %" PRIu64 " failed, %" PRIu64 " missed",
-                  sampler->schedule->name, sampler->sent_count, sampler->failed_count,
+                  sampler->schedule->name, sampler_sent_count(sampler), sampler->failed_count,
                   sampler_missed_count(sampler));
     if (TARRY_WITH_DEADBAND && sampler->schedule->deadband)
         buffer_printf(out, ", %" PRIu64 " unchanged", sampler->unchanged_count);
@@ -170,6 +180,8 @@ void status_as_text(const struct status *status, struct buffer *out)
     buffer_add_byte(out, '\n');
     if (status->command_queue || status->inbox.size_bytes)
         describe_commands(status, out);
+    if (TARRY_WITH_GROUPS && status->groups.size)
+        describe_groups(status->groups, out);
     for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next)
         describe_schedule(status, sampler, out);
     if (status->dropped_log_lines)

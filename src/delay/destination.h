@@ -16,6 +16,12 @@ enum {
 #define CANCEL_QUEUE_SUFFIX ":cancels"
 #define CANCEL_FILTER_SUFFIX ".in"
 
+/* These follow a prefix. The first starts the name of a temporary queue. The second names an
+ * exchange that gets a copy of what is parked. Unlike the exchange that parks, it is not named like
+ * a queue, so the permission to watch it is no permission to take anything. */
+#define WATCHER_INFIX ".listen-"
+#define PARKED_COPIES_SUFFIX ".parked.copies"
+
 #define PLUGIN_MAX_DELAY_MS INT64_C(4294967295)
 
 enum exchange_type {

@@ -227,6 +227,14 @@ void ladder_declare(const struct destination *destination, bool differs, struct 
     declare_entry(destination, declarer);
 }
 
+void ladder_declare_parked_copies(const struct destination *destination, struct declarer declarer)
+{
+    struct name copies = destination_name(destination, PARKED_COPIES_SUFFIX);
+    DECLARE(declarer, .kind = DECLARE_EXCHANGE, .name = copies.text, .type = EXCHANGE_FANOUT);
+    DECLARE(declarer, .kind = BIND_EXCHANGE, .name = copies.text,
+            .source = destination_name(destination, ".parked").text);
+}
+
 static void check(struct declarer declarer, enum declaration_kind kind, struct name name,
                   enum check_scope scope)
 {

@@ -50,6 +50,9 @@ void ladder_check_route(const struct destination *destination, const struct ladd
                         const struct ladder_checks *matched, struct ladder_checks *checks,
                         struct declarer declarer);
 
+/* Declares the exchange through which a sender can see that its message is parked. */
+void ladder_declare_parked_copies(const struct destination *destination, struct declarer declarer);
+
 /* Checks every level and every wait queue. */
 void ladder_check_queues(const struct destination *destination, struct declarer declarer);
 

@@ -1,6 +1,7 @@
 #include "fleet/definitions.h"
 
 #include "base/json.h"
+#include "fleet/history_topology.h"
 #include "fleet/pattern.h"
 #include "fleet/shield.h"
 
@@ -54,10 +55,14 @@ static void add_declaration(void *context, const struct declaration *declaration
     buffer_add_text(out, "}}");
 }
 
+struct declarer definitions_declarer(struct definitions *definitions)
+{
+    return (struct declarer){.take = add_declaration, .context = definitions};
+}
+
 void definitions_add_topology(struct definitions *definitions, const struct topology *topology)
 {
-    const struct declarer declarer = {.take = add_declaration, .context = definitions};
-    topology_walk(topology, TOPOLOGY_DECLARE, declarer);
+    topology_walk(topology, TOPOLOGY_DECLARE, definitions_declarer(definitions));
 }
 
 void definitions_add_shield(struct definitions *definitions, struct span pattern)
@@ -101,7 +106,8 @@ static void add_topic_permission(struct definitions *definitions, const struct c
     if (*device->commands.results_key)
         add_key(&keys, device->commands.results_key, device->id);
     for (const struct schedule *schedule = device->schedules; schedule; schedule = schedule->next)
-        add_key(&keys, schedule->key, device->id);
+        if (schedule->key)
+            add_key(&keys, schedule->key, device->id);
 
     struct buffer *out = begin_item(definitions, DEFINED_TOPIC_PERMISSIONS);
     json_text(out, ",\"read\":\"^$\",\"user\":", device->id);
@@ -143,6 +149,40 @@ void definitions_add_permissions(struct definitions *definitions, const struct c
 
     struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
     json_text(out, ",\"configure\":\"^$\",\"user\":", device->id);
+    add_pattern(out, ",\"write\":", &write);
+    add_pattern(out, ",\"read\":", &read);
+    buffer_add_byte(out, '}');
+}
+
+/* Starts a pattern that matches the temporary queues with which tarry watches messages. */
+static struct buffer pattern_of_watchers(const struct config *config)
+{
+    struct buffer pattern = {0};
+    for (int target = 0; target < TARGET_COUNT; target++)
+        pattern_add_choice(
+            &pattern, span_of(destination_name(&config->destinations[target], WATCHER_INFIX).text),
+            "[0-9a-z]+$");
+    return pattern;
+}
+
+void definitions_add_operator(struct definitions *definitions, const struct config *config,
+                              struct span user)
+{
+    const struct destination *telemetry = &config->destinations[TARGET_TELEMETRY];
+    const struct destination *commands = &config->destinations[TARGET_COMMANDS];
+    struct name exit = destination_name(telemetry, ".out");
+    struct buffer configure = pattern_of_watchers(config);
+    struct buffer write = pattern_of_watchers(config);
+    struct buffer read = pattern_of_watchers(config);
+    pattern_add_choice(&write, span_of(destination_name(commands, ".in").text), "$");
+    pattern_add_choice(&read, span_of(history_name(config).text), "$");
+    pattern_add_choice(&read, span_of(destination_name(commands, PARKED_COPIES_SUFFIX).text), "$");
+    pattern_add_choice(
+        &read, span_of(destination_parks(telemetry) ? exit.text : telemetry->exchange), "$");
+
+    struct buffer *out = begin_item(definitions, DEFINED_PERMISSIONS);
+    json_span(out, ",\"user\":", user);
+    add_pattern(out, ",\"configure\":", &configure);
     add_pattern(out, ",\"write\":", &write);
     add_pattern(out, ",\"read\":", &read);
     buffer_add_byte(out, '}');

@@ -22,12 +22,17 @@ struct definitions {
     struct buffer lists[DEFINED_LIST_COUNT];
 };
 
+/* Returns a declarer that adds each declaration. */
+struct declarer definitions_declarer(struct definitions *definitions);
 void definitions_add_topology(struct definitions *definitions, const struct topology *topology);
 /* Adds the policy that shields the queues that `pattern` matches. See fleet/shield.h. */
 void definitions_add_shield(struct definitions *definitions, struct span pattern);
 /* Adds the least permissions that a device needs. Its broker user has the device's id as its
  * name. */
 void definitions_add_permissions(struct definitions *definitions, const struct config *device);
+/* Adds the least permissions with which that user can command the fleet and watch it. */
+void definitions_add_operator(struct definitions *definitions, const struct config *config,
+                              struct span user);
 /* Adds the whole document to `out`, and frees the lists. */
 void definitions_finish(struct definitions *definitions, struct buffer *out);
 

@@ -20,6 +20,8 @@ enum tag {
     TAG_EXIT = 17,
     TAG_MARK = 19,
     TAG_DUE = 20,
+    TAG_START_BY = 21,
+    TAG_IS_MISSED = 22,
 };
 
 enum {
@@ -42,6 +44,8 @@ static enum outcome stored_outcome(enum outcome outcome)
         return OUTCOME_DONE;
     case OUTCOME_ROLLED_BACK:
         return OUTCOME_FAILED;
+    case OUTCOME_MISSED:
+        return OUTCOME_EXPIRED;
     default:
         return outcome;
     }
@@ -68,6 +72,7 @@ void command_add_head(struct buffer *out, const struct command *command)
         fields_add_text(out, TAG_SENDER, command->sender);
         fields_add_text(out, TAG_REASON, command->reason);
         fields_add_number(out, TAG_OUTCOME, stored_outcome(command->outcome));
+        fields_add_number(out, TAG_IS_MISSED, command->outcome == OUTCOME_MISSED);
         fields_add_number(out, TAG_EXIT, (unsigned)(command->exit - COMMAND_NO_EXIT));
         fields_add_number(out, TAG_MARK, command->mark);
     }
@@ -79,6 +84,7 @@ void command_add_head(struct buffer *out, const struct command *command)
     fields_add_number(out, TAG_HOLD, (uint64_t)command->hold_ms);
     fields_add_number(out, TAG_DEADLINE, (uint64_t)command->deadline_ms);
     fields_add_number(out, TAG_DUE, (uint64_t)command->due_ms);
+    fields_add_number(out, TAG_START_BY, (uint64_t)command->start_by_ms);
     fields_add_end(out);
 }
 
@@ -111,7 +117,10 @@ bool command_decode(struct span record, uint64_t serial, struct command *command
     command->hold_ms = fields_time_ms(&fields, TAG_HOLD);
     command->deadline_ms = fields_time_ms(&fields, TAG_DEADLINE);
     command->due_ms = fields_time_ms(&fields, TAG_DUE);
+    command->start_by_ms = fields_time_ms(&fields, TAG_START_BY);
     command->outcome = (enum outcome)fields_number(&fields, TAG_OUTCOME, 1);
+    if (fields_number(&fields, TAG_IS_MISSED, 1))
+        command->outcome = OUTCOME_MISSED;
     if (flags & IS_FORGOTTEN)
         command->outcome = OUTCOME_FORGOTTEN;
     if (flags & ENDS_PUSH)
@@ -180,7 +189,8 @@ bool command_has_failed(const struct command *command)
     if (command->is_duplicate)
         return false;
     return command->outcome == OUTCOME_FAILED || command->outcome == OUTCOME_EXPIRED ||
-           command->outcome == OUTCOME_INTERRUPTED || command->outcome == OUTCOME_ROLLED_BACK;
+           command->outcome == OUTCOME_INTERRUPTED || command->outcome == OUTCOME_ROLLED_BACK ||
+           command->outcome == OUTCOME_MISSED;
 }
 
 static const struct {
@@ -213,6 +223,9 @@ static const struct {
     [OUTCOME_ROLLED_BACK] = {.name = "rolled-back",
                              .is_counted = TARRY_WITH_PUSH,
                              .counter = COUNT_COMMANDS_ROLLED_BACK},
+    [OUTCOME_MISSED] = {.name = "missed",
+                        .is_counted = TARRY_WITH_RECURRING,
+                        .counter = COUNT_COMMANDS_MISSED},
 };
 
 const char *command_outcome_name(enum outcome outcome)

@@ -38,6 +38,7 @@ enum outcome {
     /* These two end a push. For the same reason they are stored as DONE and FAILED, with a flag. */
     OUTCOME_APPLIED = 13,
     OUTCOME_ROLLED_BACK = 14,
+    OUTCOME_MISSED = 15, /* stored as EXPIRED, with a field */
     OUTCOME_COUNT,
 };
 
@@ -68,6 +69,7 @@ struct command {
     int64_t hold_ms;     /* since 1970; 0 for none */
     int64_t deadline_ms; /* likewise */
     int64_t due_ms;      /* likewise: the tarry-due of one that is no hold, and may be early */
+    int64_t start_by_ms; /* likewise. Only a recurring command has it; see schedule/recurring.h */
 
     enum outcome outcome;
     int exit;

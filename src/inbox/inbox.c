@@ -328,6 +328,7 @@ bool inbox_end(struct inbox *inbox, struct command *command, enum outcome outcom
     command->outcome = outcome;
     command->since = timekeeper_now(inbox->timekeeper);
     command->pause_ms = command->hold_ms = command->deadline_ms = command->due_ms = 0;
+    command->start_by_ms = 0;
     command->key = command->sender = (struct span){0};
     if (!inbox_put(inbox, command))
         return false;

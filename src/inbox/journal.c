@@ -79,7 +79,8 @@ static int64_t end_of_memory_ms(const struct journal *journal, const struct comm
 static int64_t due_of(const struct journal *journal, const struct command *command,
                       enum timing *timing)
 {
-    *timing = command->deadline_ms ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
+    bool has_deadline = command->deadline_ms || command->start_by_ms;
+    *timing = has_deadline ? TIMED_BY_UPTIME_WITH_DEADLINE : TIMED_BY_UPTIME;
     if (stage_is_memory(command->stage))
         return end_of_memory_ms(journal, command);
     struct instant since = command->since;

@@ -10,6 +10,7 @@ enum {
     MESSAGE_MAX_HEADERS = 64,
     MESSAGE_MAX_PROPERTIES_BYTES = 4096,
     MESSAGE_MAX_BATCHED_BYTES = 16 * 1024, /* of a reading that is to be batched */
+    MESSAGE_MAX_GROUPS_BYTES = 4096,       /* of the body that tells a device its groups */
 };
 
 #define MESSAGE_MAX_DELAY_MS INT64_C(315360000000) /* 3650 days, RabbitMQ's longest TTL */
@@ -21,8 +22,13 @@ enum {
 #define HEALTH_TYPE "tarry-health"
 #define PUSH_TYPE "tarry-push"
 #define CSR_TYPE "tarry-csr"
+#define GROUPS_TYPE "tarry-groups"
+/* This header marks results and health messages, for the stream that the office reads. */
+#define HISTORY_HEADER "tarry-history"
 /* A probe's routing key is its sender's id, and then this. */
 #define PROBE_KEY_SUFFIX ".probe"
+/* The same for the health messages of a schedule that has the usual name. */
+#define HEALTH_KEY_SUFFIX ".health"
 
 enum target {
     TARGET_TELEMETRY,

@@ -118,6 +118,30 @@ bool broker_client_next(struct broker_client *client, struct frame *frame, int64
     return true;
 }
 
+bool broker_client_next_soon(struct broker_client *client, struct frame *frame, struct error *error)
+{
+    return broker_client_next(client, frame,
+                              broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS, error);
+}
+
+bool broker_client_await_confirm(struct broker_client *client, size_t body_bytes,
+                                 struct error *error)
+{
+    /* That is enough for a link of 1 KB/s. */
+    int64_t end_ms = broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS + (int64_t)body_bytes;
+    struct frame frame;
+    while (broker_client_next(client, &frame, end_ms, error)) {
+        if (frame.method == AMQP_BASIC_RETURN_METHOD)
+            return FAIL(error, ERROR_UNAVAILABLE,
+                        "a binding of the delay scheme is missing, until tarry setup is run");
+        if (frame.method == AMQP_BASIC_NACK_METHOD)
+            return FAIL(error, ERROR_TRY_LATER, "a queue has rejected the command");
+        if (frame.method == AMQP_BASIC_ACK_METHOD)
+            return true;
+    }
+    return false;
+}
+
 bool broker_client_pause(struct broker_client *client, int64_t duration_ms, struct error *error)
 {
     int64_t end_ms = broker_client_now_ms(client) + duration_ms;
@@ -200,6 +224,30 @@ bool broker_client_prepare(struct broker_client *client, enum client_channel whi
     return true;
 }
 
+bool broker_client_prepare_to_use(struct broker_client *client, enum client_channel which,
+                                  struct topology topology, struct error *error)
+{
+    struct channel_plan plan = {
+        .topology = topology,
+        .may_declare = client->access.settings->declare,
+        .tries_own_settings = destination_parks(topology.destination),
+    };
+    const struct channel_memory memory = {.has_declared = true};
+    if (broker_client_prepare(client, which, plan, memory, error))
+        return true;
+    if (!plan.may_declare || !error_is_denial(error))
+        return false;
+    plan.may_declare = false;
+    return broker_client_prepare(client, which, plan, memory, error);
+}
+
+bool broker_client_prepare_empty(struct broker_client *client, enum client_channel which,
+                                 struct error *error)
+{
+    const struct channel_plan plan = {.topology = {.is_queue_alone = true}};
+    return broker_client_prepare(client, which, plan, (struct channel_memory){0}, error);
+}
+
 bool broker_client_prepare_again(struct broker_client *client, enum client_channel which,
                                  struct error *error)
 {
@@ -215,8 +263,7 @@ bool broker_client_count_messages(struct broker_client *client, const char *queu
             .mode = DECLARE_CHECK, .name = queue, .is_answered = true);
     struct frame frame;
     do {
-        if (!broker_client_next(client, &frame,
-                                broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS, error))
+        if (!broker_client_next_soon(client, &frame, error))
             return false;
     } while (frame.method != AMQP_QUEUE_DECLARE_OK_METHOD);
     *count = ((const amqp_queue_declare_ok_t *)frame.fields)->message_count;

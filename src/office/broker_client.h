@@ -1,4 +1,4 @@
-/* The connection that setup, check, listen and unpark use. It has two channels. Unlike the agent's,
+/* The connection of the commands that need no agent. It has two channels. Unlike the agent's,
  * its calls block until the broker has answered. All of them wait in one loop, which is
  * broker_client_wait(). */
 #ifndef TARRY_OFFICE_BROKER_CLIENT_H
@@ -48,6 +48,13 @@ struct channel *broker_client_channel(struct broker_client *client, enum client_
 bool broker_client_prepare(struct broker_client *client, enum client_channel which,
                            struct channel_plan plan, struct channel_memory memory,
                            struct error *error);
+/* The same, but a login that turns out not to be allowed to declare only checks. It declares only
+ * if a check finds something missing. */
+bool broker_client_prepare_to_use(struct broker_client *client, enum client_channel which,
+                                  struct topology topology, struct error *error);
+/* The same with a plan that makes and checks nothing. */
+bool broker_client_prepare_empty(struct broker_client *client, enum client_channel which,
+                                 struct error *error);
 /* The same with the plan that it has. It shows that all that was sent on it has succeeded. */
 bool broker_client_prepare_again(struct broker_client *client, enum client_channel which,
                                  struct error *error);
@@ -73,6 +80,12 @@ enum wait_result broker_client_wait(struct broker_client *client, struct broker_
 /* The same, but running out of time is a failure too. */
 bool broker_client_next(struct broker_client *client, struct frame *frame, int64_t end_ms,
                         struct error *error);
+/* The same, and it waits for BROKER_CLIENT_PATIENCE_MS. */
+bool broker_client_next_soon(struct broker_client *client, struct frame *frame,
+                             struct error *error);
+/* Waits for the confirm of the one message that has been sent. */
+bool broker_client_await_confirm(struct broker_client *client, size_t body_bytes,
+                                 struct error *error);
 /* Lets the time pass, and ignores the frames that come meanwhile. */
 bool broker_client_pause(struct broker_client *client, int64_t duration_ms, struct error *error);
 /* Asks, on the reader's channel, how many messages are ready in a queue. */

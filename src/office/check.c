@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/query_client.h"
+#include "fleet/history_topology.h"
 #include "office/declare_topology.h"
 #include "office/hints.h"
+#include "office/history.h"
 #include "office/permissions.h"
 #include "office/policies.h"
 #include "office/probe.h"
@@ -14,6 +16,7 @@
 #include "runtime/print.h"
 #include "settings/loader.h"
 #include "store/read_fault.h"
+#include "uplink/router.h"
 
 #include <inttypes.h>
 
@@ -99,9 +102,9 @@ static bool ask_agent(struct check *check, const char **warning, struct error *e
         works = query_client_ask(&client, &(struct request){.kind = REQUEST_CHECK}, &answer, error);
     if (!query_client_has_agent(&client))
         *warning = "not running, so nothing is sent";
-    if (query_answer_has_line(buffer_span(&answer), QUERY_SCHEDULE_FAILING))
+    if (span_has_line(buffer_span(&answer), span_of(QUERY_SCHEDULE_FAILING)))
         *warning = "a schedule is failing: see tarry status";
-    check->clock_is_trusted = query_answer_has_line(buffer_span(&answer), QUERY_CLOCK_TRUSTED);
+    check->clock_is_trusted = span_has_line(buffer_span(&answer), span_of(QUERY_CLOCK_TRUSTED));
     query_client_close(&client);
     buffer_free(&answer);
     return works;
@@ -293,6 +296,53 @@ static bool check_keys(struct check *check, struct broker_client *client, struct
     return true;
 }
 
+static bool check_as_device(struct check *check, struct broker_client *client, struct error *error)
+{
+    if (!check_topology(check, client, error) || !check_command_queue(check, client, error) ||
+        !check_round_trip(check, client, error))
+        return false;
+    /* It comes last, since a broker that limits channels closes the connection over it. */
+    return !TARRY_WITH_KEY_SCREEN || check_keys(check, client, error);
+}
+
+static bool may_publish(const struct config *config, struct broker_client *client,
+                        enum target target)
+{
+    const struct message any = {0};
+    struct name exchange = router_exchange(&config->destinations[target], &any, any.accepted);
+    return !permissions_forbid_publishing(client, exchange.text, config->id);
+}
+
+/* An office has nothing to run or to read. Its login may send commands, but no telemetry. */
+static bool is_office(const struct config *config, struct broker_client *client)
+{
+    return !config->commands.handlers && !config->schedules &&
+           !may_publish(config, client, TARGET_TELEMETRY) &&
+           may_publish(config, client, TARGET_COMMANDS);
+}
+
+static bool check_as_office(struct check *check, struct broker_client *client, struct error *error)
+{
+    const struct config *config = &check->loaded.config;
+    const struct topology commands = {.destination = &config->destinations[TARGET_COMMANDS]};
+    check->step = STEP_COMMANDS;
+    if (!broker_client_prepare_to_use(client, CLIENT_SENDER, commands, error))
+        return false;
+    show(check, "ok", "the login may send them, and no telemetry, so it is checked as an office's");
+
+    check->step = STEP_HISTORY;
+    struct stream_reader reader;
+    struct error fault;
+    if (stream_reader_open(&reader, client, history_name(config), &fault) &&
+        stream_reader_find_end(&reader, &fault)) {
+        show(check, "ok", reader.stream.text);
+    } else {
+        history_explain(config, &fault);
+        show(check, "warning", error_describe(&fault).text);
+    }
+    return true;
+}
+
 static bool connect_as_agent(struct loaded *login, struct broker_client *client,
                              struct error *error)
 {
@@ -317,15 +367,10 @@ static bool check_broker(struct check *check, struct error *error)
              "only a spare password works, which the agent takes at its next login");
     if (TARRY_WITH_CERTIFICATE_ENDS)
         show_certificates(check, &client, has_passed);
-    if (has_passed)
-        has_passed = check_topology(check, &client, error);
-    if (has_passed)
-        has_passed = check_command_queue(check, &client, error);
-    if (has_passed)
-        has_passed = check_round_trip(check, &client, error);
-    /* It comes last, since a broker that limits channels closes the connection over it. */
-    if (TARRY_WITH_KEY_SCREEN && has_passed)
-        has_passed = check_keys(check, &client, error);
+    if (has_passed && TARRY_WITH_OFFICE && is_office(&check->loaded.config, &client))
+        has_passed = check_as_office(check, &client, error);
+    else if (has_passed)
+        has_passed = check_as_device(check, &client, error);
     broker_client_close(&client);
     return has_passed;
 }

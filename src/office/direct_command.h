@@ -4,15 +4,7 @@
 #define TARRY_OFFICE_DIRECT_COMMAND_H
 
 #include "net/credentials.h"
-
-/* A result or a receipt. A text that it lacks is empty. */
-struct device_answer {
-    struct span device;
-    struct span status;
-    struct span reason;
-    struct span output;
-    bool is_duplicate; /* it is about an earlier command with the same id */
-};
+#include "office/device_answer.h"
 
 struct direct_command {
     const struct config *config;
@@ -23,12 +15,14 @@ struct direct_command {
     /* Each gets `owner`. A failure of either ends the call. */
     void *owner;
     bool (*take_confirm)(void *owner, struct error *error);
-    /* It gets no answer twice, and sets `*is_over` once it wants no more. */
-    bool (*take_answer)(void *owner, const struct device_answer *answer, bool *is_over,
+    /* It gets the answers to this message, for which `is_own` is set, and all others about the same
+     * command. It may get one twice. It sets `*is_over` once it wants no more. */
+    bool (*take_answer)(void *owner, const struct device_answer *answer, bool is_own, bool *is_over,
                         struct error *error);
 };
 
-/* Running out of time for answers is no failure. */
+/* Running out of time for answers is no failure. A key that reaches no device is one, although the
+ * command has then been sent. */
 bool direct_command_run(const struct direct_command *command, struct error *error);
 
 #endif

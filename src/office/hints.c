@@ -26,6 +26,8 @@ static const struct {
     [STEP_COMMAND_QUEUE] = {.name = "command queue",
                             .hint = "have an administrator run tarry setup --devices"},
     [STEP_KEYS] = {.name = "routing keys", .hint = "read the broker's log"},
+    [STEP_COMMANDS] = {.name = "commands", .hint = "have an administrator run tarry setup"},
+    [STEP_HISTORY] = {.name = "history", .hint = ""},
     [STEP_TOPOLOGY] = {.name = "topology", .hint = "have an administrator run tarry setup"},
     [STEP_ROUND_TRIP] = {.name = "round trip",
                          .hint =

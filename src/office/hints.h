@@ -19,6 +19,8 @@ enum step {
     STEP_COMMAND_QUEUE,
     STEP_ROUND_TRIP,
     STEP_KEYS,
+    STEP_COMMANDS,
+    STEP_HISTORY,
     STEP_COUNT,
 };
 

@@ -10,11 +10,16 @@
 struct listener {
     const struct destination *destination;
     const char *key;
+    /* If the broker has this stream and lets the login read it, it takes the place of the queue.
+     * Nothing is then missed between two connections, but a message may come twice. */
+    const struct name *stream;
     int64_t end_ms; /* the uptime at which to stop, or INT64_MAX */
     /* A delivery that the link cuts short gets no end_delivery(). */
     struct consumer_callbacks callbacks;
-    bool (*is_done)(const void *owner); /* gets the owner of the callbacks */
-    /* If it is set, it is called in place of logging the first subscription. It gets that too. */
+
+    void *owner; /* of the next two */
+    bool (*is_done)(const void *owner);
+    /* If it is set, it is called in place of logging the first subscription. */
     bool (*begin)(void *owner, struct error *error);
 };
 

@@ -44,8 +44,7 @@ bool permissions_try_keys(struct broker_client *client, const struct config *con
     enum progress progress;
     while ((progress = key_check_step(&check, &screen, config, error)) == PROGRESS_WAITING) {
         struct frame frame;
-        if (!broker_client_next(client, &frame,
-                                broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS, error))
+        if (!broker_client_next_soon(client, &frame, error))
             break;
         if (frame.channel >= FIRST_PROBE_CHANNEL)
             key_screen_take(&screen, &frame);
@@ -54,4 +53,24 @@ bool permissions_try_keys(struct broker_client *client, const struct config *con
     bool lacks_channels = connection_had_too_many_channels(broker_client_connection(client));
     *is_complete = !check.is_incomplete && !lacks_channels;
     return progress == PROGRESS_DONE || lacks_channels;
+}
+
+bool permissions_forbid_publishing(struct broker_client *client, const char *exchange,
+                                   const char *key)
+{
+    struct error error;
+    if (!broker_client_prepare_empty(client, CLIENT_READER, &error))
+        return false;
+    /* The transaction is never committed, so the broker checks the message, and routes nothing. */
+    struct channel *channel = broker_client_channel(client, CLIENT_READER);
+    amqp_basic_publish_t publish = {.exchange = amqp_cstring_bytes(exchange),
+                                    .routing_key = amqp_cstring_bytes(key)};
+    channel_send(channel, AMQP_TX_SELECT_METHOD, &(amqp_tx_select_t){0});
+    channel_send(channel, AMQP_BASIC_PUBLISH_METHOD, &publish);
+    channel_send_properties(channel, &(amqp_basic_properties_t){0}, 0);
+    if (!broker_client_prepare_again(client, CLIENT_READER, &error))
+        return error_is_denial(&error);
+    channel_restart(channel, 0);
+    broker_client_prepare_again(client, CLIENT_READER, &error);
+    return false;
 }

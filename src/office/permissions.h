@@ -12,5 +12,9 @@ bool permissions_try_command_queue(struct broker_client *client, const struct co
  * the broker allows too few channels to find that out. */
 bool permissions_try_keys(struct broker_client *client, const struct config *config,
                           bool *is_complete, struct error *error);
+/* Whether the broker forbids it to publish to that exchange with that key. It is false too if that
+ * cannot be found out. */
+bool permissions_forbid_publishing(struct broker_client *client, const char *exchange,
+                                   const char *key);
 
 #endif

@@ -15,7 +15,7 @@ static struct channel_plan empty_plan(const struct destination *destination)
 static bool start_watching(struct broker_client *client, const struct destination *destination,
                            struct span key, struct error *error)
 {
-    struct name queue = destination_name(destination, ".listen-%s", message_make_id().text);
+    struct name queue = destination_name(destination, WATCHER_INFIX "%s", message_make_id().text);
     char *keys[] = {(char *)key.data, NULL};
     /* It watches the destination itself, unless a queue there would keep other messages from being
      * parked. */

@@ -26,9 +26,7 @@ static bool prune_queue(struct broker_client *client, const struct ladder_queue 
 bool prune_ladder(struct broker_client *client, const struct destination *destination,
                   struct prune_counts *counts, struct error *error)
 {
-    const struct channel_plan plan = {
-        .topology = {.destination = destination, .is_queue_alone = true}};
-    if (!broker_client_prepare(client, CLIENT_READER, plan, (struct channel_memory){0}, error))
+    if (!broker_client_prepare_empty(client, CLIENT_READER, error))
         return false;
     struct ladder_queue queue = ladder_drain_queue(destination);
     if (!prune_queue(client, &queue, counts, error))

@@ -1,12 +1,18 @@
 #include "office/setup.h"
 
+#include "base/text.h"
+#include "delay/ladder.h"
 #include "fleet/definitions.h"
 #include "fleet/device_list.h"
+#include "fleet/group_bindings.h"
+#include "fleet/history_topology.h"
 #include "fleet/pattern.h"
 #include "fleet/shield.h"
 #include "office/declare_topology.h"
 #include "office/policies.h"
 #include "office/prune.h"
+#include "office/setup_groups.h"
+#include "office/setup_history.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
 #include "settings/loader.h"
@@ -17,6 +23,7 @@
 struct setup {
     const struct config *config; /* with no id settled */
     struct device_list devices;
+    size_t cancel_queue_count; /* so many of the first devices have one */
     struct broker_client *client;
     struct definitions definitions;
     struct buffer policies; /* commands to print at the end */
@@ -30,6 +37,22 @@ static bool add_topology(struct setup *setup, const struct topology *topology,
         return declare_topology(setup->client, topology, learnt, error);
     definitions_add_topology(&setup->definitions, topology);
     return true;
+}
+
+/* What is passed to the declarer is certain only after end_declaring(). */
+static bool begin_declaring(struct setup *setup, struct declarer *declarer, struct error *error)
+{
+    if (!setup->client) {
+        *declarer = definitions_declarer(&setup->definitions);
+        return true;
+    }
+    *declarer = channel_declarer(broker_client_channel(setup->client, CLIENT_READER));
+    return broker_client_prepare_empty(setup->client, CLIENT_READER, error);
+}
+
+static bool end_declaring(struct setup *setup, struct error *error)
+{
+    return !setup->client || broker_client_prepare_again(setup->client, CLIENT_READER, error);
 }
 
 /* Frees the pattern. */
@@ -124,44 +147,124 @@ static bool add_cancel_queue(struct setup *setup, const struct config *device)
     return false;
 }
 
-/* They come after all command queues, so that they cannot use up such a limit. */
-static void add_cancel_queues(struct setup *setup, const struct config *own)
+/* Is handed each listed device, with its configuration. */
+typedef bool device_step(struct setup *setup, const struct listed_device *listed,
+                         const struct config *device, struct error *error);
+
+static bool for_each_device(struct setup *setup, device_step *step, struct error *error)
 {
-    if (!setup->devices.count && own->commands.handlers)
-        add_cancel_queue(setup, own);
-    bool is_added = true;
-    for (size_t i = 0; is_added && i < setup->devices.count; i++) {
+    for (size_t i = 0; i < setup->devices.count; i++) {
+        const struct listed_device *listed = &setup->devices.items[i];
         struct config device;
-        struct error unused;
-        is_added = device_list_configure(setup->config, setup->devices.ids[i], &device, &unused);
-        if (is_added)
-            is_added = add_cancel_queue(setup, &device);
+        bool is_done = device_list_configure(setup->config, listed->id, &device, error) &&
+                       step(setup, listed, &device, error);
         config_free(&device);
+        if (!is_done)
+            return false;
     }
+    return true;
 }
 
-/* `is_first` matters on a shared queue, which all devices have in common. */
-static bool add_device(struct setup *setup, const struct config *device, bool is_first,
-                       struct error *error)
+static bool add_cancel_queue_of(struct setup *setup, const struct listed_device *listed,
+                                const struct config *device, struct error *error)
 {
-    if ((is_first || !setup->config->commands.shared) && !add_queue(setup, device, error))
+    (void)error;
+    bool has_none_failed = listed == &setup->devices.items[setup->cancel_queue_count];
+    if (has_none_failed && add_cancel_queue(setup, device))
+        setup->cancel_queue_count++;
+    return true;
+}
+
+static bool check_device(struct setup *setup, const struct listed_device *listed,
+                         const struct config *device, struct error *error)
+{
+    (void)listed;
+    return !TARRY_WITH_GROUPS || !setup->devices.has_groups || setup_groups_check(device, error);
+}
+
+static bool add_device(struct setup *setup, const struct listed_device *listed,
+                       const struct config *device, struct error *error)
+{
+    /* All devices have a shared queue in common. */
+    bool has_new_queue = listed == setup->devices.items || !setup->config->commands.shared;
+    if (has_new_queue && !add_queue(setup, device, error))
         return false;
     if (!setup->client)
         definitions_add_permissions(&setup->definitions, device);
     return true;
 }
 
-/* With `only_checks` it adds nothing, so that a bad id stops it before it has changed anything. */
-static bool add_devices(struct setup *setup, bool only_checks, struct error *error)
+static bool add_groups_of(struct setup *setup, const struct listed_device *listed,
+                          const struct config *device, struct error *error)
 {
-    for (size_t i = 0; i < setup->devices.count; i++) {
-        struct config device;
-        bool is_added = device_list_configure(setup->config, setup->devices.ids[i], &device, error);
-        if (is_added && !only_checks)
-            is_added = add_device(setup, &device, i == 0, error);
-        config_free(&device);
-        if (!is_added)
-            return false;
+    bool has_cancel_queue = (size_t)(listed - setup->devices.items) < setup->cancel_queue_count;
+    if (setup->client)
+        return setup_groups_apply(setup->client, device, listed->groups, has_cancel_queue, error);
+    group_bindings_declare(device, listed->groups,
+                           group_bindings_exchange(device, GROUPS_SUFFIX).text, false,
+                           definitions_declarer(&setup->definitions));
+    return true;
+}
+
+static bool add_groups(struct setup *setup, struct error *error)
+{
+    if (!TARRY_WITH_GROUPS || !setup->devices.has_groups)
+        return true;
+    if (!for_each_device(setup, add_groups_of, error))
+        return false;
+    if (setup->client)
+        setup_groups_describe(&setup->devices, &setup->out);
+    return true;
+}
+
+static bool add_history_of(struct setup *setup, const struct listed_device *listed,
+                           const struct config *device, struct error *error)
+{
+    (void)listed;
+    struct declarer declarer;
+    if (!history_needs_device_routes(device))
+        return true;
+    if (!begin_declaring(setup, &declarer, error))
+        return false;
+    history_declare_device_routes(device, declarer);
+    return end_declaring(setup, error);
+}
+
+static bool add_history(struct setup *setup, const struct config *own, struct error *error)
+{
+    if (!TARRY_WITH_OFFICE || !setup->config->office.history_ms)
+        return true;
+    if (!setup->client) {
+        history_declare_stream(setup->config, definitions_declarer(&setup->definitions));
+        history_declare_routes(setup->config, definitions_declarer(&setup->definitions));
+    } else if (!setup_history_declare(setup->client, setup->config, &setup->out)) {
+        return true;
+    }
+    if (setup->devices.count)
+        return for_each_device(setup, add_history_of, error);
+    return add_history_of(setup, NULL, own, error);
+}
+
+static bool add_parked_copies(struct setup *setup, struct error *error)
+{
+    struct declarer declarer;
+    if (!begin_declaring(setup, &declarer, error))
+        return false;
+    ladder_declare_parked_copies(&setup->config->destinations[TARGET_COMMANDS], declarer);
+    return end_declaring(setup, error);
+}
+
+static bool add_operators(struct setup *setup, const char *users, struct error *error)
+{
+    for (struct span rest = span_of(users); TARRY_WITH_OFFICE && rest.size;) {
+        struct span user = span_cut(&rest, ',');
+        if (!user.size || !text_is_plain(user) || user.data[0] == ' ')
+            return FAIL(error, ERROR_USAGE,
+                        "--operator: give users' names with commas between them");
+        for (size_t i = 0; i < setup->devices.count; i++)
+            if (span_is(user, setup->devices.items[i].id))
+                return FAIL(error, ERROR_USAGE, "--operator: %.*s is a device", SPAN_ARGS(user));
+        definitions_add_operator(&setup->definitions, setup->config, user);
     }
     return true;
 }
@@ -182,7 +285,8 @@ static bool load_devices(struct setup *setup, const struct setup_request *reques
                     config->path);
     if (!device_list_load(&setup->devices, request->devices_path, error))
         return false;
-    return add_devices(setup, true, error);
+    /* A bad id stops it before it has changed anything. */
+    return for_each_device(setup, check_device, error);
 }
 
 static bool add_all(struct setup *setup, const struct config *own, struct error *error)
@@ -193,20 +297,26 @@ static bool add_all(struct setup *setup, const struct config *own, struct error 
     if (!add_destination(setup, TARGET_TELEMETRY, error) ||
         !add_destination(setup, TARGET_COMMANDS, error))
         return false;
+    if ((TARRY_WITH_OFFICE || TARRY_WITH_PUSH) && !add_parked_copies(setup, error))
+        return false;
     if (setup->devices.count)
-        return add_devices(setup, false, error);
+        return for_each_device(setup, add_device, error);
     if (own->commands.handlers)
         return add_queue(setup, own, error);
     return true;
 }
 
-static bool print_definitions(struct setup *setup, const struct config *own, struct error *error)
+static bool print_definitions(struct setup *setup, const struct config *own, const char *operators,
+                              struct error *error)
 {
     setup->definitions = (struct definitions){.vhost = setup->config->broker.urls.items[0].vhost};
-    bool is_complete = add_all(setup, own, error);
+    bool is_complete = add_all(setup, own, error) && add_history(setup, own, error) &&
+                       add_groups(setup, error) && add_operators(setup, operators, error);
     definitions_finish(&setup->definitions, &setup->out);
     if (!is_complete)
         return false;
+    if (setup->devices.has_groups)
+        report("note: devices learn their groups only from tarry setup --devices without --print");
     return print_and_clear(&setup->out, error);
 }
 
@@ -216,7 +326,13 @@ static bool declare(struct setup *setup, const struct config *own, bool prunes, 
         return false;
     if (!add_all(setup, own, error))
         return false;
-    add_cancel_queues(setup, own);
+    /* These queues come last, so that they cannot use up a broker's limit. */
+    if (!add_history(setup, own, error) || !for_each_device(setup, add_cancel_queue_of, error))
+        return false;
+    if (!setup->devices.count && own->commands.handlers)
+        add_cancel_queue(setup, own);
+    if (!add_groups(setup, error))
+        return false;
     buffer_add_text(&setup->out, "A policy for all queues can make messages early, or lose them. "
                                  "To shield these queues, run:\n");
     buffer_add(&setup->out, buffer_span(&setup->policies));
@@ -247,12 +363,12 @@ static bool run(struct setup *setup, const struct setup_request *request, struct
         return false;
     /* Printing for a fleet takes no id of its own, and so no certificate. */
     if (request->prints && request->devices_path)
-        return print_definitions(setup, &own->config, error);
+        return print_definitions(setup, &own->config, request->operators, error);
 
     if (!loader_load(own, &(struct load_plan){.path = request->config_path}, error))
         return false;
     if (request->prints)
-        return print_definitions(setup, &own->config, error);
+        return print_definitions(setup, &own->config, request->operators, error);
     return connect_and_declare(setup, &own->config, &own->credentials, request->prunes, error);
 }
 

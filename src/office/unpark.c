@@ -133,8 +133,7 @@ static bool move_all(struct broker_client *client, struct mover *mover, struct e
 {
     while (has_more_to_move(mover)) {
         struct frame frame;
-        if (!broker_client_next(client, &frame,
-                                broker_client_now_ms(client) + BROKER_CLIENT_PATIENCE_MS, error))
+        if (!broker_client_next_soon(client, &frame, error))
             return false;
         if (!take(mover, &frame, error))
             return false;

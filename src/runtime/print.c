@@ -19,3 +19,10 @@ bool print_and_clear(struct buffer *text, struct error *error)
     buffer_clear(text);
     return is_printed;
 }
+
+bool print_and_free(struct buffer *text, struct error *error)
+{
+    bool is_printed = print_and_clear(text, error);
+    buffer_free(text);
+    return is_printed;
+}

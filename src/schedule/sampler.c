@@ -1,5 +1,6 @@
 #include "schedule/sampler.h"
 
+#include "base/units.h"
 #include "config/schedules.h"
 #include "runtime/report.h"
 
@@ -7,9 +8,19 @@
 
 _Static_assert(CONFIG_MAX_FIELDS <= 64, "a uint64_t has a bit for each field");
 
+static bool is_recurring(const struct sampler *sampler)
+{
+    return TARRY_WITH_RECURRING && sampler->schedule->command;
+}
+
+uint64_t sampler_sent_count(const struct sampler *sampler)
+{
+    return sampler->sent_count + sampler->recurring.run_count;
+}
+
 uint64_t sampler_missed_count(const struct sampler *sampler)
 {
-    return sampler->timetable.missed_count + sampler->busy_count;
+    return sampler->timetable.missed_count + sampler->busy_count + sampler->recurring.missed_count;
 }
 
 const struct error *sampler_trouble(const struct sampler *sampler)
@@ -19,7 +30,32 @@ const struct error *sampler_trouble(const struct sampler *sampler)
 
 int64_t sampler_next_run_ms(const struct sampler *sampler, struct instant now)
 {
-    return timetable_remaining_ms(&sampler->timetable, sampler->schedule, now);
+    if (!is_recurring(sampler))
+        return timetable_remaining_ms(&sampler->timetable, sampler->schedule, now);
+    if (!sampler->recurring.due_ms)
+        return -1;
+    return sampler->recurring.due_ms > now.wall_ms ? sampler->recurring.due_ms - now.wall_ms : 0;
+}
+
+bool sampler_keeps_time(const struct sampler *sampler)
+{
+    return sampler->schedule->at.count || is_recurring(sampler);
+}
+
+int64_t sampler_due_ms(const struct sampler *sampler)
+{
+    return is_recurring(sampler) ? sampler->recurring.due_ms : sampler->timetable.due_ms;
+}
+
+void sampler_resume(struct sampler *sampler, int64_t saved_ms, int64_t now_ms)
+{
+    if (is_recurring(sampler)) {
+        recurring_start(&sampler->recurring, sampler->schedule, saved_ms, now_ms);
+    } else if (saved_ms && saved_ms <= now_ms) {
+        timetable_count_missed(&sampler->timetable, sampler->schedule, saved_ms, now_ms);
+        report("schedule %s: it has missed its run at %s", sampler->schedule->name,
+               units_format_time(saved_ms).text);
+    }
 }
 
 struct sampler *sampler_new(struct config *config, const struct schedule *schedule,
@@ -61,8 +97,14 @@ void sampler_take_over(struct sampler *sampler, struct sampler *old, struct conf
     sampler->unchanged_count = old->unchanged_count;
     sampler->troubles = old->troubles;
     sampler->timetable = old->timetable;
-    if (timetable_checksum(old->schedule) != timetable_checksum(sampler->schedule))
+    sampler->recurring = old->recurring;
+    if (timetable_checksum(old->schedule) != timetable_checksum(sampler->schedule) ||
+        is_recurring(old) != is_recurring(sampler)) {
         timetable_restart(&sampler->timetable);
+        recurring_restart(&sampler->recurring);
+    }
+    if (is_recurring(sampler))
+        return;
     if (!has_same_source(old->schedule, sampler->schedule)) {
         /* A run that is under way starts again, with the new source. */
         sampler->awaits_lock = old->awaits_lock || old->sensor.is_wanted;
@@ -249,6 +291,11 @@ static void start_run(struct sampler *sampler, const struct sampler_services *se
 
 void sampler_step(struct sampler *sampler, const struct sampler_services *services)
 {
+    if (is_recurring(sampler)) {
+        recurring_step(&sampler->recurring, sampler->schedule, services->config->id,
+                       services->timekeeper, services->commands);
+        return;
+    }
     bool is_due = timetable_take(&sampler->timetable, sampler->schedule,
                                  timekeeper_now(services->timekeeper));
     if (sensor_step(&sampler->sensor, services->config->spool.max_message_bytes, is_due)) {
@@ -271,6 +318,10 @@ void sampler_step(struct sampler *sampler, const struct sampler_services *servic
 void sampler_watch(const struct sampler *sampler, const struct locks *locks, struct poller *poller)
 {
     const struct timetable *timetable = &sampler->timetable;
+    if (is_recurring(sampler)) {
+        recurring_watch(&sampler->recurring, poller);
+        return;
+    }
     sensor_watch(&sampler->sensor, poller);
     if (sampler->awaits_lock && locks_is_granted(locks, &sampler->claim))
         poller_wake_by(poller, 0);

@@ -1,6 +1,6 @@
-/* Keeps on flash when each schedule with `at` runs next, so that the next agent can tell which runs
- * it has missed. The files are schedules-a and schedules-b. They are written only when one of those
- * times changes, and never if there is no such schedule. */
+/* Keeps on flash when each schedule with `at` or a command runs next, so that the next agent can
+ * tell which runs it has missed. The files are schedules-a and schedules-b. They are written only
+ * when one of those times changes, and never if there is no such schedule. */
 #ifndef TARRY_SCHEDULE_SAVED_TIMES_H
 #define TARRY_SCHEDULE_SAVED_TIMES_H
 

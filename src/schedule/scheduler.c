@@ -1,8 +1,5 @@
 #include "schedule/scheduler.h"
 
-#include "base/units.h"
-#include "runtime/report.h"
-
 #include <string.h>
 
 void scheduler_open(struct scheduler *scheduler, const struct sampler_services *services,
@@ -87,18 +84,12 @@ static void serve_next_read(struct scheduler *scheduler)
                      scheduler->services.config->spool.max_message_bytes);
 }
 
-/* Counts the times of day that have passed since an earlier agent planned its next run. */
-static void count_downtime(struct scheduler *scheduler, struct sampler *sampler, int64_t now_ms)
+static void resume(struct scheduler *scheduler, struct sampler *sampler, int64_t now_ms)
 {
-    if (!sampler->schedule->at.count || sampler->timetable.due_ms)
+    if (!now_ms || !sampler_keeps_time(sampler) || sampler_due_ms(sampler))
         return;
-    int64_t due_ms =
-        saved_times_find(&scheduler->saved_times, timetable_checksum(sampler->schedule));
-    if (!due_ms || due_ms > now_ms)
-        return;
-    timetable_count_missed(&sampler->timetable, sampler->schedule, due_ms, now_ms);
-    report("schedule %s: it has missed its run at %s", sampler->schedule->name,
-           units_format_time(due_ms).text);
+    uint32_t checksum = timetable_checksum(sampler->schedule);
+    sampler_resume(sampler, saved_times_find(&scheduler->saved_times, checksum), now_ms);
 }
 
 static void save_times(struct scheduler *scheduler)
@@ -106,10 +97,10 @@ static void save_times(struct scheduler *scheduler)
     struct saved_time times[CONFIG_MAX_SCHEDULES];
     size_t count = 0;
     for (const struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next)
-        if (sampler->schedule->at.count)
+        if (sampler_keeps_time(sampler))
             times[count++] = (struct saved_time){
                 .checksum = timetable_checksum(sampler->schedule),
-                .due_ms = sampler->timetable.due_ms,
+                .due_ms = sampler_due_ms(sampler),
             };
     saved_times_replace(&scheduler->saved_times, times, count);
 }
@@ -119,7 +110,7 @@ void scheduler_step(struct scheduler *scheduler)
     /* This is from before the answers are collected, so a sync makes no reader look slow. */
     struct instant now = timekeeper_now(scheduler->services.timekeeper);
     for (struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next) {
-        count_downtime(scheduler, sampler, now.wall_ms);
+        resume(scheduler, sampler, now.wall_ms);
         sampler_step(sampler, &scheduler->services);
     }
     if (now.uptime_ms >= reader_pool_ready_ms(&scheduler->pool))

@@ -80,7 +80,7 @@ static int64_t next_aligned_ms(const struct schedule *schedule, int64_t after_ms
 
 static int64_t next_on_any_day_ms(const struct schedule *schedule, int64_t after_ms)
 {
-    if (TARRY_WITH_CALENDAR && schedule->is_aligned)
+    if ((TARRY_WITH_CALENDAR || TARRY_WITH_RECURRING) && schedule->is_aligned)
         return next_aligned_ms(schedule, after_ms);
     int64_t first_ms = INT64_MAX;
     for (size_t i = 0; i < schedule->at.count; i++) {
@@ -92,7 +92,7 @@ static int64_t next_on_any_day_ms(const struct schedule *schedule, int64_t after
 }
 
 /* A schedule with `days` has a run on every day, so this soon ends. */
-static int64_t next_run_ms(const struct schedule *schedule, int64_t after_ms)
+int64_t timetable_next_run_ms(const struct schedule *schedule, int64_t after_ms)
 {
     int64_t time_ms = next_on_any_day_ms(schedule, after_ms);
     while (!is_on_its_days(schedule, time_ms))
@@ -103,7 +103,7 @@ static int64_t next_run_ms(const struct schedule *schedule, int64_t after_ms)
 static void plan(struct timetable *timetable, const struct schedule *schedule, struct instant now)
 {
     timetable->is_by_wall_clock = true;
-    timetable->due_ms = next_run_ms(schedule, now.wall_ms);
+    timetable->due_ms = timetable_next_run_ms(schedule, now.wall_ms);
     timetable->planned = now;
 }
 
@@ -128,8 +128,9 @@ static bool take_by_wall_clock(struct timetable *timetable, const struct schedul
         return false;
 
     bool is_late = now.wall_ms - timetable->due_ms > MAX_LATENESS_MS;
-    bool is_due = !is_late || next_run_ms(schedule, now.wall_ms - MAX_LATENESS_MS) <= now.wall_ms;
-    if (is_late || next_run_ms(schedule, timetable->due_ms) <= now.wall_ms) {
+    bool is_due =
+        !is_late || timetable_next_run_ms(schedule, now.wall_ms - MAX_LATENESS_MS) <= now.wall_ms;
+    if (is_late || timetable_next_run_ms(schedule, timetable->due_ms) <= now.wall_ms) {
         int64_t overdue_count = count_overdue_intervals(timetable, schedule, now);
         timetable->missed_count += overdue_count > 1 ? (uint64_t)overdue_count : 1;
     }
@@ -186,7 +187,7 @@ void timetable_count_missed(struct timetable *timetable, const struct schedule *
 {
     for (int count = 0; due_ms <= now_ms && count < MAX_COUNTED_RUNS; count++) {
         timetable->missed_count++;
-        due_ms = next_run_ms(schedule, due_ms);
+        due_ms = timetable_next_run_ms(schedule, due_ms);
     }
 }
 

@@ -10,6 +10,9 @@
  * forward, a time that is skipped comes when it would have without the change. */
 int64_t timetable_next_ms(int32_t second, const char *zone, int64_t after_ms);
 
+/* Returns the first run after `after_ms` of a schedule with `at` or `align`. */
+int64_t timetable_next_run_ms(const struct schedule *schedule, int64_t after_ms);
+
 /* A zeroed timetable has not started yet. */
 struct timetable {
     bool is_by_wall_clock;  /* with `at` or `align`, once the clock is trusted */

@@ -14,7 +14,11 @@ struct timekeeper timekeeper_start(struct counters *counters)
 {
     uint64_t boot = clock_boot_id();
     return (struct timekeeper){
-        .counters = counters, .boot = boot, .trusted = counters_boot_start_ms(counters, boot) != 0};
+        .counters = counters,
+        .boot = boot,
+        .trusted = counters_boot_start_ms(counters, boot) != 0,
+        .trusted_since_ms = clock_uptime_ms(),
+    };
 }
 
 static bool is_set(const struct clock_setting *setting)
@@ -26,7 +30,10 @@ static bool is_set(const struct clock_setting *setting)
 
 void timekeeper_update(struct timekeeper *timekeeper, const struct clock_setting *setting)
 {
-    timekeeper->trusted = timekeeper->trusted || is_set(setting);
+    if (!timekeeper->trusted && is_set(setting)) {
+        timekeeper->trusted = true;
+        timekeeper->trusted_since_ms = clock_uptime_ms();
+    }
     if (!timekeeper->trusted || !timekeeper->boot)
         return;
     struct instant now = timekeeper_now(timekeeper);
@@ -43,6 +50,11 @@ struct instant timekeeper_now(const struct timekeeper *timekeeper)
     if (timekeeper->trusted)
         now.wall_ms = clock_wall_ms();
     return now;
+}
+
+int64_t timekeeper_known_since_ms(const struct timekeeper *timekeeper, struct instant now)
+{
+    return now.wall_ms - (now.uptime_ms - timekeeper->trusted_since_ms);
 }
 
 struct instant timekeeper_now_stateless(const struct clock_setting *setting)

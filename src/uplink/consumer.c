@@ -81,6 +81,7 @@ static void take_header(struct consumer *consumer, const struct frame *frame)
     struct delivery delivery = delivery_read(frame);
     delivery.tag = consumer->tag;
     delivery.is_redelivered = consumer->is_redelivered;
+    delivery.is_by_default_exchange = consumer->is_by_default_exchange;
     delivery.key = (struct span){consumer->key, consumer->key_size};
     delivery.has_own_key =
         topology_takes_key(&channel_plan(consumer->channel)->topology, delivery.key);
@@ -138,11 +139,12 @@ static void take_counts(struct consumer *consumer, const amqp_queue_declare_ok_t
 }
 
 static void start_delivery(struct consumer *consumer, uint64_t tag, bool is_redelivered,
-                           amqp_bytes_t key)
+                           amqp_bytes_t exchange, amqp_bytes_t key)
 {
     consumer->awaited = AWAITING_HEADER;
     consumer->tag = tag;
     consumer->is_redelivered = is_redelivered;
+    consumer->is_by_default_exchange = !exchange.len;
     consumer->key_size = key.len;
     memcpy(consumer->key, key.bytes, key.len);
     if (checks_for_duplicate(consumer))
@@ -154,13 +156,15 @@ static void take_method(struct consumer *consumer, const struct frame *frame)
     switch (frame->method) {
     case AMQP_BASIC_DELIVER_METHOD: {
         const amqp_basic_deliver_t *deliver = frame->fields;
-        start_delivery(consumer, deliver->delivery_tag, deliver->redelivered, deliver->routing_key);
+        start_delivery(consumer, deliver->delivery_tag, deliver->redelivered, deliver->exchange,
+                       deliver->routing_key);
         break;
     }
     case AMQP_BASIC_GET_OK_METHOD: {
         const amqp_basic_get_ok_t *first = frame->fields;
         take_waiting_count(consumer, first->message_count + 1);
-        start_delivery(consumer, first->delivery_tag, first->redelivered, first->routing_key);
+        start_delivery(consumer, first->delivery_tag, first->redelivered, first->exchange,
+                       first->routing_key);
         break;
     }
     case AMQP_QUEUE_DECLARE_OK_METHOD:

@@ -69,6 +69,7 @@ struct consumer {
     enum delivery_part awaited;
     uint64_t tag;
     bool is_redelivered;
+    bool is_by_default_exchange;
     uint64_t missing_bytes;
     size_t key_size;
     char key[255];

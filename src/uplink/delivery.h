@@ -17,6 +17,7 @@ struct delivery {
     bool is_redelivered;
     bool is_readable; /* false: its properties are too large or too deeply nested */
     bool has_own_key; /* a sender's BCC header can bring it here with another */
+    bool is_by_default_exchange;
     struct span key;
     struct span id;
     struct span correlation_id;
@@ -39,6 +40,7 @@ struct delivery {
     struct span boot;
     int64_t uptime_ms;
     int64_t seq;
+    int64_t stream_offset;
     struct span batch_steps; /* see message/batch_steps.h */
 };
 

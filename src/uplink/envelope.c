@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum {
-    OWN_HEADERS = 12,
+    OWN_HEADERS = 13,
     PERSISTENT = 2,
 };
 
@@ -57,6 +57,10 @@ static void add_headers(struct headers *headers, const struct message *message,
     if (message->steps.size)
         headers->entries[headers->count++] = table_text(span_of("tarry-batch"), message->steps);
     add_times(headers, message, envelope->now);
+    /* An exchange can route by a header, but not by the type. */
+    if (message->target == TARGET_TELEMETRY &&
+        (span_is(message->type, RESULT_TYPE) || span_is(message->type, HEALTH_TYPE)))
+        add_number(headers, HISTORY_HEADER, 1);
     if (message->is_held)
         add_number(headers, "tarry-hold", 1);
     if (message->cancels.size)

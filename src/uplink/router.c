@@ -117,9 +117,5 @@ void router_send_one(struct channel *channel, const struct destination *destinat
     wait_queues_reset(&wait_queues);
     router_open(&router, channel, destination, origin, &wait_queues);
     router_send(&router, message, message->accepted);
-    for (struct span unsent = message->body; unsent.size;) {
-        struct span part = span_at_most(unsent, connection_body_part_bytes(channel->connection));
-        channel_send_body(channel, part);
-        unsent = span_after(unsent, part.size);
-    }
+    channel_send_whole_body(channel, message->body);
 }

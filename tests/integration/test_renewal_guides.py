@@ -31,7 +31,8 @@ class Fleet:
                 f"cp broker.crt {self.broker.folder}/server.crt; "
                 f"cp broker.key {self.broker.folder}/server.key",
         }
-        self.device_conf, office_conf = self.blocks("remote-changes.md", "Allow it", "ini")
+        [self.device_conf] = self.blocks("remote-changes.md", "Allow it", "ini")
+        _, office_conf = self.blocks("office.md", "Prepare", "ini")
         self.prepare_broker()
         self.office.config.write_text(office_conf)
         (self.office.folder / "office.password").write_text("secret\n")
@@ -57,8 +58,7 @@ class Fleet:
         for user in ["office", *(pump.id for pump in self.pumps)]:
             self.broker.api("PUT", "users", user, password="secret", tags="")
         setup = ["setup", "--devices", office.folder / "devices"]
-        self.backend.import_definitions(office.succeed(*setup, "--print"))
-        self.run(*self.blocks("remote-changes.md", "Allow it"))
+        self.backend.import_definitions(office.succeed(*setup, "--print", "--operator", "office"))
 
 
 @pytest.fixture

@@ -113,16 +113,19 @@ def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
     binary = tmp_path / "build/tarry"
     assert [text for text in [b"CONNECT ", b"another agent has the id", b"out of order",
                               b"unused queues", b"incorrect header check", b"CERTIFICATE REQUEST",
-                              b"is on trial", b"last-good", b"certificate ends in"]
+                              b"is on trial", b"last-good", b"certificate ends in",
+                              b"x-stream-offset", b"tarry-groups", b"every later run"]
             if text in binary.read_bytes()] == []
     device = make_device([binary])
     assert_does_the_main_job(backend, device)
     assert "--prune: this build of tarry leaves" in device.fail(64, "setup", "--prune")
     assert "this build of tarry leaves batches out" in device.fail(64, "send", "--batch", "1s", "x")
-    for command in ["push", "csr", "reload"]:
+    assert "--wait: this build of tarry leaves" in device.fail(64, "send", "--wait", "1s", "x")
+    for command in ["push", "csr", "reload", "fleet", "results"]:
         assert f"this build of tarry leaves the command {command} out" in device.fail(64, command)
     for section, key, value in [("broker", "proxy", "http://127.0.0.1:1"),
-                                ("agent", "managed_by", "office"),
+                                ("agent", "managed_by", "office"), ("office", "history", "1d"),
+                                ("command default", "retry_jitter", "50%"),
                                 ("publish", "compress", "gzip"), ("publish", "monthly_bytes", "1M"),
                                 ("publish", "max_delay", "1d"), ("commands", "resolution", "1s")]:
         device.configure(section, **{key: value})

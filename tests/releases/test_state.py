@@ -38,8 +38,9 @@ def listing(device):
 def totals(device):
     status = device.status()
     status["commands"].pop("queue")
-    # A release that takes no pushes does not show these, and the later version must count none.
-    status["commands"] = {"applied": 0, "rolled-back": 0} | status["commands"]
+    # A release with no pushes and no recurring commands does not show these, and the later version
+    # must count none.
+    status["commands"] = {"applied": 0, "rolled-back": 0, "missed": 0} | status["commands"]
     return {name: status[name]
             for name in ["pending", "confirmed", "retrying", "refusals", "dropped", "commands"]}
 

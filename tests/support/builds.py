@@ -8,9 +8,9 @@ RELEASES = (ROOT / "tests/releases/commits.txt").read_text().split()
 BOARDS = sorted(path.name for path in (ROOT / "boards").iterdir())
 
 
-def output_of(*command, **options):
+def output_of(*command, code=0, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == code, result.stdout + result.stderr
     return result.stdout
 
 

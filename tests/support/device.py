@@ -42,6 +42,12 @@ class Device:
             for name, keys in self.sections.items()
         ))
 
+    def use_small_ladders(self):
+        """They cost the broker far less to declare."""
+        for section in "publish", "commands":
+            self.configure(section, resolution="1s", max_delay="9s")
+        return self
+
     def add_handler(self, name, script, **keys):
         """The script starts in the device's folder."""
         path = self.folder / f"{name}.sh"

@@ -17,11 +17,12 @@ def blocks(page, language, heading=None, replacements=()):
     return re.findall(rf"(?s)```{language}\n(.*?)```", text)
 
 
-def run_block(block, shell, broker):
+def run_block(block, shell, broker, code=0):
     """In the folder of the Device `shell`, with that tarry and that broker's rabbitmqctl."""
     environment = [f"{name}={value}" for name, value in broker.environment.items()]
     commands = {"tarry": shell.tarry,
                 "rabbitmqctl": ["env", *environment, broker.sbin / "rabbitmqctl", "--quiet"]}
     functions = "".join(f'{name}() {{ {shlex.join(map(os.fspath, command))} "$@"; }}\n'
                         for name, command in commands.items())
-    return output_of("bash", "-ec", functions + block, cwd=shell.folder, env=shell.environment)
+    return output_of("bash", "-ec", functions + block, code=code, cwd=shell.folder,
+                     env=shell.environment)

@@ -117,6 +117,7 @@ static void open_service(void)
         .inbox = commands.inbox,
         .counters = &rig.counters,
         .locks = &commands.locks,
+        .groups = &commands.groups,
     };
     commands.locks = (struct locks){0};
     command_service_open(&commands.service, context, rig.spool);

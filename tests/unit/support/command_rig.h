@@ -55,6 +55,7 @@ struct subscription {
 struct command_rig {
     struct inbox *inbox;
     struct locks locks;
+    struct groups groups;
     struct command_service service;
     struct consumer_callbacks callbacks;
     bool is_open;

@@ -333,7 +333,7 @@ bool rig_cancel(unsigned number)
                                 &rig.error);
     } while (answered && *answer.bookmark);
     bool is_cancelled = answered && !disk.is_off && answer.text.size &&
-                        !query_answer_has_line(buffer_span(&answer.text), QUERY_ON_ITS_WAY);
+                        !span_has_line(buffer_span(&answer.text), span_of(QUERY_ON_ITS_WAY));
     buffer_free(&answer.text);
     /* A power cut may yet bring back a copy that is confirmed, or that waits in the drop folder. */
     rig.fates[number].is_cancelled |=

@@ -1,4 +1,4 @@
-"""Has a device call a URL, with the growing pauses of its [command callback] until that works.
+"""Has a device call a URL, with the pauses of its [command callback] until that works.
 
 Usage: callback.py DEVICE BODY
 """
@@ -7,5 +7,9 @@ import sys
 
 from office import Office
 
+# All the attempts and pauses in handlers.conf take less than this.
+RETRYING_S = 25 * 60
+
 office = Office(sys.argv[1])
-sys.exit(office.follow(office.send("callback", sys.argv[2])) != "done")
+office.watch()
+sys.exit(office.follow(office.send("callback", sys.argv[2]), RETRYING_S))

@@ -1,13 +1,16 @@
 """A back end for tarry's commands, on pika. docs/wire-format.md has the format.
 
-AMQP_URL names the broker, like amqps://office:secret@broker.example/plant.
+AMQP_URL names the broker, like amqps://office:secret@broker.example/plant. AMQP_CA_FILE names the
+certificate of a private CA. AMQP_TIMEOUT is how many seconds an answer may be late, 60 by default.
 Run it to send one command and print its result: office.py DEVICE TYPE BODY DELAY_MS
+It exits 0 if the command is done, 1 if it is not, and 75 if no result comes in time.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import ssl
 import sys
 import time
 import uuid
@@ -16,19 +19,36 @@ from typing import Any
 import pika
 
 RECEIPTS = ("held", "remembered", "too-late", "forgotten")
+TIMEOUT_S = float(os.environ.get("AMQP_TIMEOUT", "60"))
+
+
+def connect() -> tuple[pika.BlockingConnection, str]:
+    """Also returns the user's name."""
+    parameters = pika.URLParameters(os.environ["AMQP_URL"])
+    if parameters.ssl_options:
+        # On its own, pika would not verify the broker.
+        context = ssl.create_default_context(cafile=os.environ.get("AMQP_CA_FILE"))
+        parameters.ssl_options = pika.SSLOptions(context, parameters.host)
+    parameters.blocked_connection_timeout = TIMEOUT_S
+    return pika.BlockingConnection(parameters), parameters.credentials.username
 
 
 class Office:
     def __init__(self, device: str) -> None:
-        parameters = pika.URLParameters(os.environ["AMQP_URL"])
         self.device = device
-        self.user = parameters.credentials.username
-        self.channel = pika.BlockingConnection(parameters).channel()
+        self.connection, self.user = connect()
+        self.channel = self.connection.channel()
         self.channel.confirm_delivery()
-        # Durable, so that results wait while the back end is down.
-        self.queue = f"{self.user}.results.{device}"
-        self.channel.queue_declare(self.queue, durable=True)
-        self.channel.queue_bind(self.queue, "telemetry", f"{device}.result")
+        self.queue = f"{self.user}.results.{uuid.uuid4().hex}"
+
+    def watch(self) -> None:
+        """Call it before sending a command that you will follow.
+
+        Callers that shared a queue would take each other's results, so each has its own. It ends
+        with the connection, and `tarry results` has what comes after that.
+        """
+        self.channel.queue_declare(self.queue, exclusive=True)
+        self.channel.queue_bind(self.queue, "telemetry", f"{self.device}.result")
 
     def publish(self, body: str, headers: dict[str, Any], **properties: str) -> None:
         self.channel.basic_publish(
@@ -51,20 +71,28 @@ class Office:
         self.publish(body, headers, type=kind, message_id=command_id)
         return command_id
 
-    def cancel(self, command_id: str) -> None:
-        self.publish("", {"tarry-cancel": command_id})
+    def cancel(self, command_id: str, remember_ms: int) -> None:
+        """The device keeps the cancel for that long, in case its command has yet to come."""
+        self.publish("", {"tarry-cancel": command_id, "tarry-remember": remember_ms})
 
-    def follow(self, command_id: str) -> str:
-        """Prints the device's answers until that command has ended, and returns how."""
-        while True:
-            method, _, body = next(self.channel.consume(self.queue))
-            answer = json.loads(body)
-            print(body.decode(), flush=True)
-            self.channel.basic_ack(method.delivery_tag)
-            if answer["id"] == command_id and answer["status"] not in RECEIPTS:
-                return str(answer["status"])
+    def follow(self, command_id: str, expected_s: float) -> int:
+        """Prints the command's answers until it has ended, and returns an exit code."""
+        end_s = time.monotonic() + max(expected_s, 0) + TIMEOUT_S
+        for _, properties, body in self.channel.consume(self.queue, auto_ack=True,
+                                                        inactivity_timeout=0.2):
+            if properties and properties.correlation_id == command_id:
+                print(body.decode(), flush=True)
+                status = json.loads(body)["status"]
+                if status not in RECEIPTS:
+                    return 0 if status in ("done", "started") else 1
+            if time.monotonic() > end_s:
+                break
+        print(f"no result yet; ask later with tarry results --id {command_id}", file=sys.stderr)
+        return os.EX_TEMPFAIL
 
 
 if __name__ == "__main__":
-    office = Office(sys.argv[1])
-    sys.exit(office.follow(office.send(sys.argv[2], sys.argv[3], int(sys.argv[4]))) != "done")
+    device_id, command_type, text, delay = sys.argv[1:]
+    office = Office(device_id)
+    office.watch()
+    sys.exit(office.follow(office.send(command_type, text, int(delay)), int(delay) / 1000))

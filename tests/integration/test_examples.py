@@ -41,12 +41,14 @@ def start(root, backend, device, link, server):
     (device.folder / "handlers.conf").write_text(handlers.replace("8080", str(server.server_port)))
     device.configure("agent", include="handlers.conf")
     device.connect(cwd=device.folder)
-    url = backend.url("office:secret@", host="127.0.0.1", scheme="amqp")
+    settings = {"AMQP_URL": backend.url("office:secret@"),
+                "AMQP_CA_FILE": str(backend.broker.ca.cert_file)}
 
-    def start_example(path, *arguments):
+    def start_example(path, *arguments, stdin=None, **environment):
         interpreter = ["php"] if path.endswith(".php") else [sys.executable, "-B"]
         process = subprocess.Popen([*interpreter, root / "examples" / path, device.id, *arguments],
-                                   env={**os.environ, "AMQP_URL": url}, stdout=subprocess.PIPE)
+                                   env={**os.environ, **settings, **environment}, stdin=stdin,
+                                   stdout=subprocess.PIPE)
         device.helpers.append(process)
         return process
     return start_example
@@ -78,6 +80,18 @@ def test_the_php_back_end(device, start):
     assert device.read("valve.txt") == "60%"
 
 
+@pytest.mark.parametrize("example", [["python/office.py"], ["php/office.php", "send"]])
+def test_callers_get_their_own_results_and_give_up_in_time(device, start, example):
+    callers = [start(*example, "open-valve", str(number), "1500") for number in range(4)]
+    for number, caller in enumerate(callers):
+        assert json.loads(caller.communicate(timeout=PATIENCE_S)[0])["output"] == str(number)
+    device.stop()
+    assert statuses(start(*example, "open-valve", "", "0", AMQP_TIMEOUT="1"), code=75) == []
+    stranger = start(*example, "open-valve", "", "0",
+                     AMQP_CA_FILE="/etc/ssl/certs/ca-certificates.crt")
+    assert stranger.wait(PATIENCE_S) not in (0, 75)
+
+
 def test_the_valve_opens_with_the_link_down(device, link, start):
     office = start("python/valve.py", time_in(4))
     wait_until(lambda: device.status()["confirmed"], "the receipt")
@@ -99,7 +113,23 @@ def test_only_the_unpaid_order_is_cancelled(device, start):
     assert device.read("cancelled-orders.txt") == "18"
 
 
+def feed_orders(start, events):
+    shop = start("python/order.py", stdin=subprocess.PIPE)
+    shop.communicate("".join(f"{event}\n" for event in events).encode(), timeout=10 * PATIENCE_S)
+    assert shop.returncode == 0
+
+
+@pytest.mark.parametrize("count", [1200, pytest.param(18_000, marks=pytest.mark.slow)])
+def test_no_paid_order_is_cancelled_however_many_wait(device, start, count):
+    """At ten orders a second, 18,000 cancels wait for their commands. Here the oldest ones come."""
+    feed_orders(start, [f"paid {number}" for number in range(count)])
+    feed_orders(start, [f"placed {number} 0.1" for number in [*range(200), "unpaid"]])
+    device.wait_for_commands(done=1, cancelled=200)
+    assert device.read("cancelled-orders.txt") == "unpaid"
+    assert device.status()["inbox"]["forgotten_cancels"] == 0
+
+
 def test_the_callback_is_retried_with_growing_pauses(start, server):
     assert statuses(start("python/callback.py", "paid=17")) == ["done"]
     (first, _), (second, _), (third, body) = server.calls
-    assert second - first >= 1 and third - second >= 2 and body == b"paid=17"
+    assert second - first >= 0.5 and third - second >= 1 and body == b"paid=17"

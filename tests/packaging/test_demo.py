@@ -44,6 +44,8 @@ def test_the_demo_shows_measured_delays(start_demo, board, count, proof):
     demo = start_demo(board)
     output = demo.communicate(timeout=600)[0]
     assert demo.returncode == 0 and proof in output, output
+    office = r"(?s)boiler: done.*\nboiler +ok.*\npump +SILENT"
+    assert board == "qemu-virt" or re.search(office, output)
     delays = re.findall(r"asked +(\d+) ms +measured +(\d+) ms", output)
     assert len(delays) == count and all(int(measured) >= int(asked) for asked, measured in delays)
 

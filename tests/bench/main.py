@@ -19,13 +19,14 @@ from holds import holds
 from lab import Lab
 from on_board import board
 from station import station
+from survey import survey
 
 MEASUREMENTS = {measure.__name__: measure for measure in [
     speed.lateness, speed.intake, speed.drain, speed.far, speed.recovery, memory.size,
     memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board,
     command_growth.command_backlog, command_growth.remembered_cancels, link_growth.slow_link,
     link_growth.forbidden_keys, storage_growth.torn, storage_growth.drop_folder,
-    storage_growth.old_drop_folder, batch_backlog, holds, fleet, station]}
+    storage_growth.old_drop_folder, batch_backlog, holds, fleet, survey, station]}
 
 
 def main(sbin, root, *names):

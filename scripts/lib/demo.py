@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -75,7 +76,8 @@ class Device:
 
     def run(self, *arguments: str) -> None:
         print(f"$ tarry {shlex.join(arguments)}", flush=True)
-        subprocess.run([*self.tarry, *arguments], check=True, timeout=PATIENCE_S, cwd=self.folder)
+        subprocess.run([*self.tarry, *arguments], check=True, timeout=PATIENCE_S, cwd=self.folder,
+                       env={**os.environ, "XDG_CACHE_HOME": str(self.folder)})
 
     def start(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
         print(f"$ tarry {shlex.join(arguments)} &", flush=True)

@@ -29,7 +29,7 @@ static const struct surveyed_device *device_at(const struct fleet_survey *survey
 
 static struct span version_of(const struct surveyed_device *device)
 {
-    return span_at_most(buffer_span(&device->version), LONGEST_VERSION_BYTES);
+    return span_at_most(device->version, LONGEST_VERSION_BYTES);
 }
 
 /* The table */

@@ -178,6 +178,7 @@ struct management_settings {
 struct office_settings {
     int64_t history_ms; /* 0 for no history */
     int64_t history_bytes;
+    const char *cache_folder; /* NULL if the user has none */
 };
 
 struct config {

@@ -45,6 +45,8 @@ static bool default_paths(struct config *config, struct error *error)
                                    : user_path(config, "XDG_STATE_HOME", ".local/state", "tarry");
     if (!config->state_dir)
         return FAIL(error, ERROR_CONFIG, "[agent] state_dir is needed, since HOME is not set");
+    if (TARRY_WITH_OFFICE)
+        config->office.cache_folder = user_path(config, "XDG_CACHE_HOME", ".cache", "tarry");
     if (!config->socket)
         config->socket = system ? "/run/tarry/tarry.sock"
                                 : user_path(config, "XDG_RUNTIME_DIR", NULL, "tarry/tarry.sock");

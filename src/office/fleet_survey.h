@@ -4,35 +4,15 @@
 
 #include "fleet/device_list.h"
 #include "office/history.h"
-#include "office/name_table.h"
-
-/* The figures that are taken from a health message. */
-enum health_figure {
-    FIGURE_PENDING,
-    FIGURE_DROPPED,
-    FIGURE_HELD,
-    FIGURE_MONTH_BYTES,
-    FIGURE_CERTIFICATE_END,
-    FIGURE_CA_END,
-    FIGURE_HEALTH_INTERVAL,
-    FIGURE_COUNT,
-};
+#include "office/last_reports.h"
 
 /* A number that is not known is less than 0. */
 struct surveyed_device {
     struct span id;
     bool is_silent;
     int64_t heard_ms; /* since 1970 */
-    struct buffer version;
+    struct span version;
     int64_t figures[FIGURE_COUNT];
-
-    /* These are used while the history is read. */
-    bool has_result;
-    bool has_health;
-    bool is_health_compressed;
-    struct report_stamp result_stamp;
-    struct report_stamp health_stamp;
-    struct buffer health;
 };
 
 struct survey_request {
@@ -44,8 +24,9 @@ struct survey_request {
 
 struct fleet_survey {
     struct name_table devices; /* of struct surveyed_device, sorted */
-    int64_t time_ms;           /* since 1970 */
-    size_t unlisted_count;     /* of the devices that have been heard, and are not in the list */
+    struct last_reports reports;
+    int64_t time_ms;       /* since 1970 */
+    size_t unlisted_count; /* of the devices that have been heard, and are not in the list */
 };
 
 /* Call fleet_survey_free() whatever the result. */

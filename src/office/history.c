@@ -41,17 +41,33 @@ void history_close(struct history *history)
     broker_client_close(&history->client);
 }
 
-bool history_read(struct history *history, int64_t since_ms, struct report_collector *collector,
-                  struct error *error)
+int64_t history_last_offset(const struct history *history)
+{
+    return history->reader.end_offset;
+}
+
+bool history_find_offset(struct history *history, int64_t age_ms, int64_t *offset,
+                         struct error *error)
+{
+    return stream_reader_find_age(&history->reader, age_ms, offset, error);
+}
+
+bool history_read_range(struct history *history, int64_t first, int64_t last,
+                        struct report_collector *collector, struct error *error)
 {
     const struct consumer_callbacks callbacks = report_collector_callbacks(collector);
-    int64_t offset = 0;
-    if (since_ms && !stream_reader_find_age(&history->reader, since_ms, &offset, error))
-        return false;
-    if (!stream_reader_read(&history->reader, offset, &callbacks, error))
+    if (!stream_reader_read(&history->reader, first, last, &callbacks, error))
         return false;
     *error = collector->error;
     return !report_collector_has_failed(collector);
+}
+
+bool history_read(struct history *history, int64_t since_ms, struct report_collector *collector,
+                  struct error *error)
+{
+    int64_t first = 0;
+    return (!since_ms || history_find_offset(history, since_ms, &first, error)) &&
+           history_read_range(history, first, history_last_offset(history), collector, error);
 }
 
 /* The steps start at 4 s, and each is a quarter longer than the one before. */

@@ -2,8 +2,11 @@
 #ifndef TARRY_OFFICE_HISTORY_H
 #define TARRY_OFFICE_HISTORY_H
 
+#include "base/units.h"
 #include "office/device_report.h"
 #include "office/stream_reader.h"
+
+#define HISTORY_ANY_AGE_MS (DAY_MS * 365 * 20)
 
 enum {
     HISTORY_AGE_STEPS = 80,
@@ -30,6 +33,14 @@ void history_close(struct history *history);
 /* Puts it in front of a failure to subscribe, with the cure. */
 void history_explain(const struct config *config, struct error *error);
 
+/* Returns -1 if the history is empty. */
+int64_t history_last_offset(const struct history *history);
+/* Gives the offset of the first message that is at most that old. */
+bool history_find_offset(struct history *history, int64_t age_ms, int64_t *offset,
+                         struct error *error);
+/* Hands the collector what has these offsets and those between, in order. */
+bool history_read_range(struct history *history, int64_t first, int64_t last,
+                        struct report_collector *collector, struct error *error);
 /* Hands the collector what has arrived in the last `since_ms`, or everything for 0, in order. */
 bool history_read(struct history *history, int64_t since_ms, struct report_collector *collector,
                   struct error *error);

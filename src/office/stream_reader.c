@@ -216,16 +216,18 @@ bool stream_reader_find_age(struct stream_reader *reader, int64_t age_ms, int64_
     return true;
 }
 
-bool stream_reader_read(struct stream_reader *reader, int64_t offset,
+bool stream_reader_read(struct stream_reader *reader, int64_t first, int64_t last,
                         const struct consumer_callbacks *callbacks, struct error *error)
 {
-    if (offset > reader->end_offset)
+    if (first > last || last > reader->end_offset)
         return true;
     reader->callbacks = callbacks;
-    subscribe(reader, STREAM_MAIN, PREFETCH,
-              offset ? table_number(OFFSET_ARGUMENT, offset) : start_at("first"));
+    reader->unacknowledged_count = 0;
+    subscribe(reader, STREAM_MAIN,
+              last - first < PREFETCH ? (uint16_t)(last - first + 1) : PREFETCH,
+              first ? table_number(OFFSET_ARGUMENT, first) : start_at("first"));
     struct frame frame;
-    while (reader->last_offsets[STREAM_MAIN] < reader->end_offset || reader->is_handed_over)
+    while (reader->last_offsets[STREAM_MAIN] < last || reader->is_handed_over)
         if (!take_next(reader, &frame, error))
             return false;
     reader->callbacks = NULL;

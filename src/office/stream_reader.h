@@ -51,8 +51,8 @@ bool stream_reader_find_end(struct stream_reader *reader, struct error *error);
  * is none, it is past the end. */
 bool stream_reader_find_age(struct stream_reader *reader, int64_t age_ms, int64_t *offset,
                             struct error *error);
-/* Reads from that offset to the end. */
-bool stream_reader_read(struct stream_reader *reader, int64_t offset,
+/* Reads these offsets and those between. It reads nothing if `last` is past the end. */
+bool stream_reader_read(struct stream_reader *reader, int64_t first, int64_t last,
                         const struct consumer_callbacks *callbacks, struct error *error);
 
 #endif

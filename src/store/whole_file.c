@@ -66,14 +66,17 @@ void whole_file_add_checksum(struct buffer *record)
     buffer_add(record, (struct span){checksum, sizeof checksum});
 }
 
-bool whole_file_read_record(int folder, const char *name, struct buffer *record)
+bool whole_file_take_checksum(struct buffer *record)
 {
-    if (!whole_file_read(folder, name, record))
-        return false;
     if (record->size <= CHECKSUM_BYTES)
         return fail_with(EBADMSG);
     size_t size = record->size - CHECKSUM_BYTES;
     uint64_t checksum = binary_get(record->data + size, CHECKSUM_BYTES);
     buffer_keep_front(record, size);
     return checksum == binary_crc32(0, buffer_span(record)) || fail_with(EBADMSG);
+}
+
+bool whole_file_read_record(int folder, const char *name, struct buffer *record)
+{
+    return whole_file_read(folder, name, record) && whole_file_take_checksum(record);
 }

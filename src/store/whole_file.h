@@ -17,8 +17,9 @@ bool whole_file_write(int folder, const char *name, struct span contents, enum d
 bool whole_file_update(int folder, const char *name, struct span contents, enum disk_access access);
 
 /* A record is a whole file that ends in a checksum. whole_file_add_checksum() makes `record` one,
- * and whole_file_read_record() takes the checksum off again, or fails with EBADMSG. */
+ * and the other two take the checksum off again, or fail with EBADMSG. */
 void whole_file_add_checksum(struct buffer *record);
+bool whole_file_take_checksum(struct buffer *record);
 bool whole_file_read_record(int folder, const char *name, struct buffer *record);
 
 #endif

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from call_faults import failing, slow_spool_sync
-from waiting import PROMPT_S, wait_until
+from waiting import HOUR_MS, PROMPT_S, now_ms, wait_until
 
 WAIT = "until [ -e go ]; do sleep 0.05; done"
 
@@ -198,6 +198,18 @@ def test_retries_pause_for_longer_each_time(device, office):
                                      "attempts": 2, "output": "no such valve\n",
                                      "reason": "exit status 7"}
     assert "cannot start /no/such/program: No such file" in office.result(missing)["output"]
+
+
+def test_jitter_parts_commands_that_have_failed_together(device, office):
+    device.add_handler("default", "false", retry_delay="100h", retry_max_delay="10h",
+                       retry_jitter="50%")
+    device.connect()
+    start_ms = now_ms()
+    for _ in range(20):
+        office.send()
+    wait_until(lambda: device.log.count("attempt 1") == 20, "their first attempts")
+    hours = [(each["due_ms"] - start_ms) / HOUR_MS for each in device.list()]
+    assert 5 <= min(hours) < max(hours) - 1 and max(hours) < 10.1
 
 
 @pytest.mark.parametrize("script", ["(trap '' TERM; exec sleep 99) & echo $! >pid; wait",

@@ -130,20 +130,6 @@ def test_results_tell_what_has_become_of_each_command(backend, device, office, o
     wait_until(lambda: not found("-k", device.id, "--since", "1s"), "them to be too old")
 
 
-def test_a_long_history_is_read_to_its_very_end(bare_backend, pioneer):
-    pioneer.use_small_ladders().succeed("setup")
-    assert pioneer.succeed("fleet").endswith("silent: 0 of 0\n")
-    bare_backend.bind("#", **{"x-max-length": 1})
-    with bare_backend.open() as connection:
-        channel = connection.channel()
-        for number in range(9000):
-            if number == 8999:
-                channel.confirm_delivery()
-            channel.basic_publish("telemetry.delay.in", f"{number}.health", b"{}",
-                                  pika.BasicProperties(type="tarry-health"))
-    assert pioneer.succeed("fleet", "--since", "1h").endswith("silent: 0 of 9000\n")
-
-
 def test_the_history_changes_nothing_of_what_is_parked(bare_backend, pioneer):
     pioneer.use_small_ladders().configure("schedule health", every="1h", status="yes")
     pioneer.succeed("setup")

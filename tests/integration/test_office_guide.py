@@ -54,9 +54,7 @@ def test_the_guide(bare_backend, shell, make_device):
     def run(heading, code=0):
         user = f"office-{bare_backend.vhost}"
         [block] = blocks("office.md", "sh", heading, {
-            "add_user office": f"add_user {user}", "--operator office": f"--operator {user}",
-            # The import goes on in the background.
-            "definitions.json\ntarry": "definitions.json\nsleep 3\ntarry"})
+            "add_user office": f"add_user {user}", "--operator office": f"--operator {user}"})
         return run_block(block, shell, bare_backend.broker, code).splitlines()
 
     clock = shell.folder / "clock"

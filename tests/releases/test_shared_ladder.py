@@ -3,6 +3,8 @@
 import pytest
 
 from office import Office
+from operating import Operator
+from waiting import wait_until
 
 pytestmark = pytest.mark.needs("releases")
 
@@ -73,3 +75,18 @@ def test_a_small_ladder_and_a_released_agents_full_one(bare_backend, pair):
     for section in ["publish", "commands"]:
         pair[1].configure(section, resolution="1s", max_delay="1d")
     assert_both_work(bare_backend, pair[::-1])
+
+
+def test_the_office_commands_and_sees_a_released_agent(bare_backend, pair, make_device):
+    released, new = pair
+    released.configure("schedule health", every="1h", status="yes")
+    new.succeed("setup")
+    released.connect()
+    operator = Operator(bare_backend, make_device())
+    assert operator.command(released.id, "-d", "200ms", "an order") == (
+        0, [f"{released.id}: done", "  | an order"])
+    wait_until(lambda: operator.rows("fleet")[0]["version"], "its health")
+    [row], [result] = operator.rows("fleet"), operator.rows("results")
+    assert (row["device"], row["silent"], row["held"]) == (released.id, False, 0)
+    assert (result["device"], result["status"]) == (released.id, "done")
+    assert released.status()["commands"]["refused"] == 0

@@ -25,7 +25,8 @@ class Device:
         self.config = self.folder / "tarry.conf"
         self.state = self.folder / "state"
         self.socket = self.folder / "tarry.sock"
-        self.environment = {**os.environ, "TARRY_CONFIG": str(self.config)}
+        self.environment = {**os.environ, "TARRY_CONFIG": str(self.config),
+                            "XDG_CACHE_HOME": str(self.folder / "cache")}
         self.agent = None
         self.helpers = []
         self.sections = {}

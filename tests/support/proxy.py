@@ -32,6 +32,7 @@ class Proxy:
         self.accepted_at = []
         self.handshakes = []
         self.bytes_up = 0
+        self.bytes_down = 0
         self.sent_up = None  # A bytearray keeps a copy.
         self.rewrite_down = lambda data: data
         self.make_up_filter = lambda: lambda data: data  # One for each connection.
@@ -100,6 +101,7 @@ class Proxy:
                 return False
             self.bytes_up += len(data) if source is client else 0
             if source is server:
+                self.bytes_down += len(data)
                 client.sendall(self.rewrite_down(data))
                 continue
             if self.sent_up is not None:

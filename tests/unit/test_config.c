@@ -1,5 +1,6 @@
 /* The configuration file: its syntax, its values, and what an unknown name is answered with. */
 #include "config/config.h"
+#include "config/handlers.h"
 #include "support/testing.h"
 
 #include <stdio.h>
@@ -203,6 +204,27 @@ TEST(keys_of_a_schedule_that_do_not_go_together_are_refused)
     }
 }
 
+#define RETRYING "[command call]\nexec = true\nretry_delay = 1s\n"
+
+TEST(pauses_double_up_to_the_longest_and_jitter_only_shortens_them)
+{
+    struct config config = accepted(BASE RETRYING "retry_max_delay = 5s\nretry_jitter = 40 %");
+    const struct handler *handler = handlers_find(&config.commands, span_of("call"));
+    const int64_t longest_ms[] = {1000, 2000, 4000, 5000, 5000};
+    const int64_t shortest_ms[] = {600, 1200, 2400, 3000, 3000};
+    for (int i = 0; i < 5; i++) {
+        assert_int_equal(handler_pause_ms(handler, i + 1, 0), longest_ms[i]);
+        assert_int_equal(handler_pause_ms(handler, i + 1, UINT16_MAX), shortest_ms[i]);
+    }
+    assert_int_equal(handler_pause_ms(handler, 1000, UINT16_MAX / 2 + 1), 4000);
+    config_free(&config);
+
+    assert_refused(BASE RETRYING "retry_jitter = 0.5",
+                   "9: [command] retry_jitter: '0.5' is not a whole percentage from 0% to 100%");
+    assert_refused(BASE RETRYING "retry_jitter = 101%",
+                   "9: [command] retry_jitter: '101%' is not a whole percentage from 0% to 100%");
+}
+
 SUITE(test_config)
 {
     const struct CMUnitTest tests[] = {
@@ -217,6 +239,7 @@ SUITE(test_config)
         cmocka_unit_test(what_may_be_a_password_is_not_quoted),
         cmocka_unit_test(a_schedule_has_up_to_64_fields_with_names_of_their_own),
         cmocka_unit_test(keys_of_a_schedule_that_do_not_go_together_are_refused),
+        cmocka_unit_test(pauses_double_up_to_the_longest_and_jitter_only_shortens_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

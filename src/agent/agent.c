@@ -292,6 +292,7 @@ static bool open_parts_and_serve(struct agent *agent, struct error *error)
 {
     const struct command_context context = {
         .settings = &agent->config->commands,
+        .schedules = &agent->config->schedules,
         .timekeeper = &agent->timekeeper,
         .inbox = agent->inbox,
         .counters = &agent->counters,

@@ -50,6 +50,18 @@ static struct quantity_text count_text(int64_t count, const char *unit)
     return text;
 }
 
+static struct quantity_text heard_text(const struct fleet_survey *survey,
+                                       const struct surveyed_device *device)
+{
+    struct quantity_text text = {"never"};
+    if (device->heard_ms >= 0)
+        return units_format_roughly(survey->time_ms - device->heard_ms);
+    if (survey->since_ms)
+        snprintf(text.text, sizeof text.text, ">%.12s",
+                 units_format_roughly(survey->since_ms).text);
+    return text;
+}
+
 static void add_row(const struct fleet_survey *survey, const struct surveyed_device *device,
                     size_t id_width, struct buffer *out)
 {
@@ -59,9 +71,7 @@ static void add_row(const struct fleet_survey *survey, const struct surveyed_dev
     int64_t end_ms = figures[FIGURE_CERTIFICATE_END];
     add_padded(out, device->id, id_width);
     buffer_printf(out, "%-6s  %7s  ", device->is_silent ? "SILENT" : "ok",
-                  device->heard_ms < 0
-                      ? "never"
-                      : units_format_roughly(survey->time_ms - device->heard_ms).text);
+                  heard_text(survey, device).text);
     add_padded(out, version_of(device), VERSION_WIDTH);
     buffer_printf(out, "%7s  %7s  %5s  %8s  %.10s\n", count_text(figures[FIGURE_PENDING], "").text,
                   count_text(figures[FIGURE_DROPPED], "").text,
@@ -127,11 +137,18 @@ void fleet_output_json(const struct fleet_survey *survey, struct buffer *out)
 
 /* Prometheus */
 
-/* A label knows fewer escapes than JSON, so control characters are spelled out first. */
+/* A label knows fewer escapes than JSON, so control characters are spelled out first. So is a
+ * backslash, since two ids with the same label would make all of the metrics invalid. */
 static void add_label(struct buffer *out, const char *lead, struct span text)
 {
     struct buffer printable = {0};
-    text_add_printable(&printable, text);
+    while (text.size) {
+        size_t size = text.size;
+        struct span part = span_cut(&text, '\\');
+        text_add_printable(&printable, part);
+        if (part.size < size)
+            buffer_add_text(&printable, "\\x5c");
+    }
     buffer_printf(out, "%s=\"", lead);
     for (size_t i = 0; i < printable.size; i++) {
         if (printable.data[i] == '"' || printable.data[i] == '\\')

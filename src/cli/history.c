@@ -131,7 +131,9 @@ static bool show_results(struct question *question, struct error *error)
         return false;
     if (!question->shown_count)
         report("the history has no such answer%s",
-               request.key && !request.list ? "; a group's name needs --devices" : "");
+               request.key && !request.list
+                   ? "; a group's name needs --devices, and * stands only for a whole word"
+                   : "");
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/print.h"
 #include "runtime/report.h"
 #include "settings/sender_view.h"
+#include "state/state_dir.h"
 #include "state/timekeeper.h"
 
 #include <errno.h>
@@ -192,6 +193,15 @@ static void warn_if_misdirected(const struct config *config, const struct messag
         report("warning: this has gone to the exchange telemetry; --command reaches an agent");
 }
 
+/* An office has no agent, so there a command would lie in the drop folder for ever. */
+static void warn_if_stranded(const struct config *config, const struct message *message)
+{
+    bool is_command = message->target == TARGET_COMMANDS || message_needs_sender(message);
+    if (TARRY_WITH_OFFICE && is_command && !state_dir_has_had_agent(config))
+        report("warning: this is not sent until an agent runs here, and none ever has; --wait "
+               "sends with no agent");
+}
+
 static bool send_with_config(const struct config *config, bool reads_lines, struct message *message,
                              struct error *error)
 {
@@ -201,6 +211,8 @@ static bool send_with_config(const struct config *config, bool reads_lines, stru
     struct sender sender = sender_open(config);
     bool is_sent = reads_lines ? send_lines(&sender, config, message, error)
                                : send_one(&sender, config, *message, error);
+    if (is_sent && sender.socket < 0)
+        warn_if_stranded(config, message);
     sender_close(&sender);
     if (is_sent)
         warn_if_misdirected(config, message);

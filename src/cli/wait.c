@@ -6,11 +6,13 @@
 #include "office/direct_command.h"
 #include "platform/clock.h"
 #include "runtime/print.h"
+#include "runtime/report.h"
 
 struct display {
     bool as_json;
     struct span id; /* of the command that the answers are about */
     bool shows_id;
+    const char *note; /* on an answer that is easily taken for more than it says */
     struct answer_tally tally;
 };
 
@@ -51,6 +53,12 @@ static bool take_answer(void *owner, const struct device_answer *answer, bool is
     if (!answer_tally_take(&display->tally, answer, is_own, &is_news, error))
         return false;
     *is_over = display->tally.is_over;
+    if (is_news && answer->is_duplicate)
+        display->note = "a device that knows this id keeps the first body and time; to change "
+                        "those, send a new id";
+    if (is_news && span_is(answer->status, "remembered"))
+        display->note = "a device that says remembered has no command with this id now, and "
+                        "cancels one that comes later; check the id";
     return !is_news || print_answer(display, answer, clock_wall_ms(), error);
 }
 
@@ -70,11 +78,16 @@ static bool print_no_answer(const struct display *display, struct span device, s
 static bool conclude(const struct display *display, struct error *error)
 {
     const struct answer_tally *tally = &display->tally;
+    const char *note = display->note;
     for (size_t i = 0; i < name_table_count(&tally->devices); i++) {
         const struct tallied_device *device = name_table_at(&tally->devices, i);
+        if (device->state == TALLY_HELD && tally->message->is_held)
+            note = "the hold is stored, but its result has not come in time; ask tarry results";
         if (answer_tally_is_missing(tally, device) && !print_no_answer(display, device->id, error))
             return false;
     }
+    if (note)
+        report("note: %s", note);
     /* In JSON only a line like this can give the id. */
     if (!name_table_count(&tally->devices) && display->as_json &&
         !print_no_answer(display, (struct span){0}, error))

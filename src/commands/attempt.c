@@ -85,7 +85,7 @@ bool attempt_admit(const struct command_context *context, struct command *comman
         return end(inbox, &ending, OUTCOME_EXPIRED, NULL);
     if (command->start_by_ms &&
         timekeeper_known_since_ms(context->timekeeper, now) > command->start_by_ms)
-        return end(inbox, &ending, command->attempts ? OUTCOME_EXPIRED : OUTCOME_MISSED,
+        return end(inbox, &ending, command->attempts ? OUTCOME_INTERRUPTED : OUTCOME_MISSED,
                    "the agent was down until after catch_up");
     if (command->attempts >= handler_most_attempts(found))
         return end(inbox, &ending, OUTCOME_INTERRUPTED, "it has no attempts left");

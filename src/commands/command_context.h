@@ -11,6 +11,7 @@
 
 struct command_context {
     const struct command_settings *settings;
+    struct schedule *const *schedules; /* the head of their list, which a reload replaces */
     const struct timekeeper *timekeeper;
     struct inbox *inbox;
     struct counters *counters;

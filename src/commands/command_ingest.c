@@ -31,6 +31,13 @@ static bool load_known(struct inbox *inbox, struct span id, struct command *know
     return false;
 }
 
+/* Returns the type of the recurring command whose runs have ids like this one, or NULL. Anyone can
+ * tell those ids ahead, so they are kept for that type. */
+static const char *recurring_type(const struct command_context *context, struct span id)
+{
+    return TARRY_WITH_RECURRING ? recurring_find_type(*context->schedules, id) : NULL;
+}
+
 /* Commands */
 
 /* Whether the sender would otherwise wait for an answer that does not come. */
@@ -76,10 +83,31 @@ static bool load_notice(const struct command_context *context, const struct comm
     return false;
 }
 
+static enum ingest_result add_command(const struct command_context *context,
+                                      struct command *command)
+{
+    struct inbox *inbox = context->inbox;
+    struct command notice;
+    if (load_notice(context, command, &notice)) {
+        command->awaits_notice = notice.awaits_notice;
+        return taken_if(end_at_once(inbox, command, OUTCOME_CANCELLED));
+    }
+    if (!inbox_works(inbox))
+        return INGEST_FAILED;
+    if (!inbox_room_for(inbox, inbox_size_of(inbox, command)))
+        return INGEST_LEFT;
+    return taken_if(inbox_put(inbox, command));
+}
+
 enum ingest_result ingest_command(const struct command_context *context, struct command *command,
                                   struct ingest_terms terms)
 {
     struct inbox *inbox = context->inbox;
+    const char *kept_for = recurring_type(context, command->id);
+    if (kept_for && !span_is(command->type, kept_for)) {
+        command->reason = span_of("a recurring command of another type has its id");
+        return ingest_refusal(context, command);
+    }
     struct command known;
     if (load_known(inbox, command->id, &known)) {
         if (!span_equals(known.type, command->type)) {
@@ -96,18 +124,7 @@ enum ingest_result ingest_command(const struct command_context *context, struct 
         /* Its attempts still count, so that a command that reboots the board cannot loop. */
         command->attempts = known.attempts;
     }
-    if (!terms.is_in_turn)
-        return INGEST_LEFT;
-    struct command notice;
-    if (load_notice(context, command, &notice)) {
-        command->awaits_notice = notice.awaits_notice;
-        return taken_if(end_at_once(inbox, command, OUTCOME_CANCELLED));
-    }
-    if (!inbox_works(inbox))
-        return INGEST_FAILED;
-    if (!inbox_room_for(inbox, inbox_size_of(inbox, command)))
-        return INGEST_LEFT;
-    return taken_if(inbox_put(inbox, command));
+    return terms.is_in_turn ? add_command(context, command) : INGEST_LEFT;
 }
 
 enum ingest_result ingest_occurrence(const struct command_context *context,
@@ -127,10 +144,14 @@ enum ingest_result ingest_occurrence(const struct command_context *context,
     struct command other;
     if (!inbox_works(context->inbox))
         return INGEST_FAILED;
-    if (load_known(context->inbox, command.id, &other) && span_equals(other.type, command.type))
+    /* A time can seem to have been missed while the clock is ahead, and then come after all. */
+    if (load_known(context->inbox, command.id, &other) &&
+        (other.outcome != OUTCOME_MISSED || occurrence->missed_reason)) {
+        report("command %.*s has come again, and does not run twice", SPAN_ARGS(command.id));
         return INGEST_TAKEN;
+    }
     if (!occurrence->missed_reason || load_notice(context, &command, &other))
-        return ingest_command(context, &command, (struct ingest_terms){.is_in_turn = true});
+        return add_command(context, &command);
     command.reason = span_of(occurrence->missed_reason);
     return taken_if(end_at_once(context->inbox, &command, OUTCOME_MISSED));
 }
@@ -161,10 +182,11 @@ static enum ingest_result remember(struct inbox *inbox, struct command *notice, 
     return taken_if(inbox_put(inbox, notice));
 }
 
+/* The type's data is NULL if it is not known. */
 static bool may_cancel(const struct command_context *context, const struct command *notice,
-                       const struct command *known)
+                       struct span type)
 {
-    const struct handler *handler = handlers_find(context->settings, known->type);
+    const struct handler *handler = type.data ? handlers_find(context->settings, type) : NULL;
     return !handler || handler_allows(handler, notice->sender);
 }
 
@@ -186,14 +208,17 @@ enum ingest_result ingest_cancel(const struct command_context *context, struct c
 {
     struct inbox *inbox = context->inbox;
     struct command known;
-    if (!load_known(inbox, notice->id, &known))
-        return remember(inbox, notice, terms.is_in_turn);
-
-    notice->type = known.type;
-    if (!may_cancel(context, notice, &known)) {
+    bool is_known = load_known(inbox, notice->id, &known);
+    struct span type = is_known ? known.type : span_of(recurring_type(context, notice->id));
+    if (!may_cancel(context, notice, type)) {
+        notice->type = type;
         notice->reason = span_of("the cancel's user_id is not in allow");
         return ingest_refusal(context, notice);
     }
+    if (!is_known)
+        return remember(inbox, notice, terms.is_in_turn);
+
+    notice->type = type;
     /* Its copy has done the work, and the result `cancelled` is its answer. */
     if (known.awaits_notice) {
         known.awaits_notice = false;
@@ -201,6 +226,8 @@ enum ingest_result ingest_cancel(const struct command_context *context, struct c
     }
     if (known.outcome == OUTCOME_CANCELLED && terms.is_redelivered)
         return INGEST_TAKEN;
+    if (known.outcome == OUTCOME_CANCELLED)
+        notice->reason = span_of(ALREADY_CANCELLED_REASON);
     bool is_in_time = known.stage == STAGE_WAITING;
     if (!cancel(inbox, &known))
         return INGEST_FAILED;
@@ -213,12 +240,13 @@ enum ingest_result ingest_cancel_copy(const struct command_context *context, str
     struct inbox *inbox = context->inbox;
     struct command known;
     if (load_known(inbox, notice->id, &known)) {
-        if (!may_cancel(context, notice, &known))
+        if (!may_cancel(context, notice, known.type))
             return INGEST_TAKEN;
         known.awaits_notice = known.stage == STAGE_WAITING;
         return taken_if(cancel(inbox, &known));
     }
-    if (load_same_notice(inbox, notice, &known))
+    if (!may_cancel(context, notice, span_of(recurring_type(context, notice->id))) ||
+        load_same_notice(inbox, notice, &known))
         return INGEST_TAKEN;
     notice->awaits_notice = true;
     notice->owes_receipt = answers;

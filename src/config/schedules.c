@@ -90,6 +90,8 @@ static const char *find_fault_in_command(const struct config *config,
         return "has a command that no [command] section has as its name";
     if (schedule->every_ms % SECOND_MS || schedule->offset_ms % SECOND_MS)
         return "has a command, so every and offset are whole seconds";
+    if (schedule->catch_up_ms % SECOND_MS || schedule->expire_ms % SECOND_MS)
+        return "has a command, so catch_up and expire are whole seconds; give them a unit, like 2h";
     if (strlen(schedule->name) > MAX_RECURRING_NAME_BYTES)
         return "has a command, so its name is at most 200 bytes";
     if (has_keys_of_a_reading(schedule))

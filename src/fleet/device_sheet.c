@@ -1,5 +1,6 @@
 #include "fleet/device_sheet.h"
 
+#include "config/words.h"
 #include "runtime/report.h"
 
 #include <stdio.h>
@@ -16,7 +17,9 @@ static void skip_to_header(struct csv *csv)
     for (;;) {
         char *start = csv->rest + strspn(csv->rest, " \t,;\"");
         size_t size = strcspn(start, "\r\n");
-        bool is_comment = *start == '#' || (*csv->rest == ';' && csv->rest[1] == ' ');
+        /* A column of row numbers is often called #. */
+        bool is_comment = (*start == '#' && !strspn(start + 1, ",;\t\"")) ||
+                          (*csv->rest == ';' && csv->rest[1] == ' ');
         if (!start[size] || (size && !is_comment && strncasecmp(start, "sep=", 4) != 0))
             return;
         csv->rest = start + size + (strncmp(start + size, "\r\n", 2) == 0 ? 2 : 1);
@@ -24,7 +27,7 @@ static void skip_to_header(struct csv *csv)
     }
 }
 
-/* Returns whether a column is called `group`, which is probably meant to be `groups`. */
+/* Returns whether a column has a name such as `group`, and is probably meant to be `groups`. */
 static bool read_header(struct device_sheet *sheet)
 {
     bool has_near_miss = false;
@@ -36,7 +39,7 @@ static bool read_header(struct device_sheet *sheet)
             sheet->id_column = sheet->column_count;
         else if (strcasecmp(name, "groups") == 0 && sheet->groups_column < 0)
             sheet->groups_column = sheet->column_count;
-        else if (strcasecmp(name, "group") == 0)
+        else if (words_is_likely_typo(span_of(name), span_of("groups")))
             has_near_miss = true;
         sheet->column_count++;
     } while (!sheet->csv.is_row_over);
@@ -71,7 +74,7 @@ bool device_sheet_open(struct device_sheet *sheet, char *text, const char *path)
         if (sheet->groups_column < 0 && may_be_plain_list(start.rest, path))
             return false;
         if (has_near_miss)
-            report("warning: %s: the column group is ignored; call it groups to use it", path);
+            report("warning: %s: no group is read, since no column is called exactly groups", path);
         sheet->csv.rest = start.rest + (sheet->csv.rest - header);
         return true;
     }

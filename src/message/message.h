@@ -18,6 +18,8 @@ enum {
 
 /* The `type` properties of tarry's own messages. An agent never runs a result as a command. */
 #define RESULT_TYPE "tarry-result"
+/* With it, the receipt `too-late` says that the command has not run. */
+#define ALREADY_CANCELLED_REASON "it was cancelled already"
 #define PROBE_TYPE "tarry-probe"
 #define HEALTH_TYPE "tarry-health"
 #define PUSH_TYPE "tarry-push"

@@ -57,8 +57,10 @@ static enum tally_state state_after(const struct answer_tally *tally,
 {
     struct span status = answer->status;
     if (tally->message->cancels.size)
-        return span_is(status, "cancelled") || span_is(status, "remembered") ? TALLY_SUCCEEDED
-                                                                             : TALLY_FAILED;
+        return span_is(status, "cancelled") || span_is(status, "remembered") ||
+                       span_is(answer->reason, ALREADY_CANCELLED_REASON)
+                   ? TALLY_SUCCEEDED
+                   : TALLY_FAILED;
     /* The earlier push of that name had other contents. */
     if (answer->is_duplicate && span_is(tally->message->type, PUSH_TYPE))
         return TALLY_FAILED;

@@ -316,8 +316,11 @@ static bool may_publish(const struct config *config, struct broker_client *clien
 /* An office has nothing to run or to read. Its login may send commands, but no telemetry. */
 static bool is_office(const struct config *config, struct broker_client *client)
 {
-    return !config->commands.handlers && !config->schedules &&
-           !may_publish(config, client, TARGET_TELEMETRY) &&
+    /* It may repeat the devices' health schedule, for its key. */
+    for (const struct schedule *each = config->schedules; each; each = each->next)
+        if (!each->sends_status)
+            return false;
+    return !config->commands.handlers && !may_publish(config, client, TARGET_TELEMETRY) &&
            may_publish(config, client, TARGET_COMMANDS);
 }
 

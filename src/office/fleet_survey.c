@@ -128,6 +128,7 @@ bool fleet_survey_take(struct fleet_survey *survey, const struct config *config,
         .devices = {.record_bytes = sizeof(struct surveyed_device)},
         .reports = last_reports_empty(),
         .time_ms = history->opened_ms,
+        .since_ms = request->since_ms,
     };
     struct report_collector collector = {
         .config = config, .take = last_reports_take, .owner = &survey->reports};

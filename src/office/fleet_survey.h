@@ -26,6 +26,7 @@ struct fleet_survey {
     struct name_table devices; /* of struct surveyed_device, sorted */
     struct last_reports reports;
     int64_t time_ms;       /* since 1970 */
+    int64_t since_ms;      /* as in the request */
     size_t unlisted_count; /* of the devices that have been heard, and are not in the list */
 };
 

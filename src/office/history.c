@@ -14,7 +14,8 @@ enum {
 void history_explain(const struct config *config, struct error *error)
 {
     error_prefix(error, "cannot read the history %s", history_name(config).text);
-    if (error->kind == ERROR_BROKER_LACKS)
+    /* With declare = no, the error says so already. */
+    if (error->kind == ERROR_BROKER_LACKS && config->broker.declare)
         error->hint = "have an administrator run tarry setup";
     else if (error_is_denial(error))
         error->hint =

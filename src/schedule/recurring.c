@@ -4,6 +4,7 @@
 #include "schedule/timetable.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* A running agent can be this late without `catch_up`, as after a slow sync or a short suspend. */
 #define GRACE_MS MINUTE_MS
@@ -50,6 +51,15 @@ static unsigned count_runs(const struct schedule *schedule, int64_t first_ms, in
     for (int64_t due_ms = first_ms; due_ms < end_ms && count < MOST_COUNTED; count++)
         due_ms = timetable_next_run_ms(schedule, due_ms);
     return count;
+}
+
+const char *recurring_find_type(const struct schedule *schedules, struct span id)
+{
+    const char *mark = id.size ? memrchr(id.data, '@', id.size) : NULL;
+    for (const struct schedule *each = schedules; mark && each; each = each->next)
+        if (each->command && span_is(span_at_most(id, (size_t)(mark - id.data)), each->name))
+            return each->command;
+    return NULL;
 }
 
 static bool hand_over(const struct schedule *schedule, const char *device, int64_t due_ms,

@@ -46,4 +46,7 @@ void recurring_step(struct recurring *recurring, const struct schedule *schedule
                     struct occurrence_sink sink);
 void recurring_watch(const struct recurring *recurring, struct poller *poller);
 
+/* Returns the command of the schedule whose runs have ids of this form, or NULL. */
+const char *recurring_find_type(const struct schedule *schedules, struct span id);
+
 #endif

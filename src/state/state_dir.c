@@ -1,11 +1,14 @@
 #include "state/state_dir.h"
 
 #include "platform/disk.h"
+#include "platform/file.h"
 #include "platform/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 
 /* The version is in the name of an empty file, where no flipped bit of data can change it. */
 #define FORMAT_PREFIX "format-"
@@ -147,4 +150,11 @@ void state_dir_close(struct state_dir *state)
     disk_close(&state->drop);
     disk_close(&state->spool);
     disk_close(&state->root);
+}
+
+bool state_dir_has_had_agent(const struct config *config)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/spool", config->state_dir);
+    return file_exists(path);
 }

@@ -29,5 +29,7 @@ bool state_dir_find_group(const struct config *config, gid_t *group, struct erro
 bool state_dir_open(struct state_dir *state, const struct config *config, enum state_use use,
                     struct error *error);
 void state_dir_close(struct state_dir *state);
+/* Whether an agent has ever opened it. */
+bool state_dir_has_had_agent(const struct config *config);
 
 #endif

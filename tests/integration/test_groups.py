@@ -130,11 +130,18 @@ def bound_groups(offline, contents, name="devices.csv"):
     b'\xef\xbb\xbf"Site";"ID";"Groups"\r\n"a;b";"pump-1";"north; pumps"\r\n;;\r\n"";pump-2;\r\n',
     b"sep=;\r\n;;\r\nid;groups;note\r\npump-1;north, pumps;M\xfchle\r\npump-2\r\n",
     b'groups,note,id\r"north\npumps","say ""hi"",\r\nthen go",pump-1\r,,pump-2',
+    b"#,id,groups\n1,pump-1,north pumps\n2,pump-2,\n",
     b"id\tgroups\npump-1\tnorth pumps\n\npump-2\t\n",
     b"# the fleet\nid , groups\n pump-1 , north pumps ,,\n# pump-9,north\npump-2",
 ])
 def test_a_list_is_read_as_a_spreadsheet_saves_it(offline, contents):
     assert bound_groups(offline, contents) == {"pump-1": ["north", "pumps"], "pump-2": []}
+
+
+def test_a_misspelt_column_gets_a_warning(offline):
+    (offline.folder / "devices.csv").write_text("id,grups\npump-1,north\n")
+    result = offline.run("setup", "--print", "--devices", offline.folder / "devices.csv")
+    assert result.returncode == 0 and "no group is read" in result.stderr
 
 
 def test_a_plain_list_may_still_have_a_device_called_id(offline):

@@ -3,7 +3,6 @@
 import secrets
 import time
 
-import pika
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -79,6 +78,8 @@ def test_a_device_s_clock_cannot_hide_its_silence(backend, operator, name):
     rows = survey(operator, ids, "--silent", "6s").values()
     assert all(row["silent"] and row["heard_ms"] >= start_ms - 2000 for row in rows)
     assert all(row["heard_ms"] is None for row in survey(operator, ids, "--since", "5s").values())
+    assert ">5s" in operator.shell.succeed("fleet", "--since", "5s", "--devices",
+                                           operator.write_list(ids[0]))
 
 
 def test_a_device_can_neither_pose_as_another_nor_write_to_the_terminal(backend, operator, name):
@@ -103,7 +104,7 @@ def test_a_device_can_neither_pose_as_another_nor_write_to_the_terminal(backend,
             if sample.labels.get("device") == f"{name}-a" and "heard" not in sample.name} == {
         "silent": 0, "pending_messages": 12, "dropped_total": 321, "commands_held": 3,
         "month_bytes": 2_048_000, "certificate_end_seconds": 1_906_524_000, "info": 1}
-    assert {"device": f"{name}-b", "version": r'\x1b[2J"\\x0a'} in [s.labels for s in samples]
+    assert {"device": f"{name}-b", "version": r'\x1b[2J"\x5c\x0a'} in [s.labels for s in samples]
 
 
 def test_results_tell_what_has_become_of_each_command(backend, device, office, operator):
@@ -162,6 +163,7 @@ def test_it_works_with_other_exchanges_and_keys(bare_backend, pioneer, make_devi
     pioneer.wait_for(confirmed=2)
     assert [(row["device"], row["held"]) for row in operator.rows("fleet")] == [(pioneer.id, 0)]
     assert [row["device"] for row in operator.rows("results")] == [pioneer.id]
+    assert "ok       history" in shell.succeed("check")
 
 
 def test_the_fleet_is_shown_over_a_slow_link(bare_backend, pioneer, make_slow_link):

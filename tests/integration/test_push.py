@@ -89,9 +89,10 @@ def test_each_member_of_a_group_answers(backend, manager, make_device):
     assert result.returncode == 1 and [runs_fast(member) for member in members] == [True, False]
 
 
-def test_no_answer_is_told_from_a_failure(manager):
-    result = manager.shell.run("push", "-k", "nobody", "--reset", "--wait", "5s")
-    assert result.returncode == 75 and "no answer has come within 5s" in result.stderr
+def test_no_answer_is_told_from_a_failure(managed, manager):
+    managed.succeed("setup")
+    result = manager.shell.run("push", "-k", managed.id, "--reset", "--wait", "5s")
+    assert result.returncode == 75 and "no answer has come in time" in result.stderr
 
 
 @pytest.mark.parametrize("fault", ["password", "ca", "url", "queue", "exchange"])

@@ -60,13 +60,45 @@ def test_a_time_is_caught_up_or_else_reported_as_missed(device, office, operator
     assert status["schedules"]["morning"]["missed"] == status["commands"]["missed"] == 2
 
 
-def test_one_due_time_can_be_cancelled_ahead(device, office, start_at):
-    device.configure("command open-valve", allow=None)
+def test_one_due_time_can_be_cancelled_ahead(device, office, operator, start_at):
+    device.configure("command open-valve", allow=operator.user)
+    device.succeed("setup")
     start_at(morning_s(2) - HOUR_S)
-    office.cancel(id_of(morning_s(2)))
-    office.wait_for(id_of(morning_s(2)), "remembered")
+    skipped = id_of(morning_s(2))
+    assert operator.shell.succeed("cancel", "--remote", "-k", device.id, "--wait", "50s",
+                                  skipped) == f"{device.id}: remembered\n"
     start_at(morning_s(2) + 60)
-    assert office.result(id_of(morning_s(2)))["status"] == "cancelled" and not device.read("runs")
+    assert office.result(skipped)["status"] == "cancelled" and not device.read("runs")
+
+
+def test_a_sender_outside_allow_cannot_keep_it_from_running(device, office, start_at):
+    device.add_handler("ping", "true")
+    device.succeed("setup")
+    start_at(morning_s(2) - HOUR_S)
+    target = id_of(morning_s(2))
+    office.send(type="ping", id=target)
+    office.cancel(target)
+    wait_until(lambda: office.statuses(target) == ["refused"] * 2, "both refusals")
+    start_at(morning_s(2) + 60)
+    office.wait_for(target, "done")
+
+
+def test_a_time_that_a_wrong_clock_has_missed_still_runs_when_it_comes(device, start_at):
+    start_at(morning_s(2) - HOUR_S)
+    start_at(morning_s(6) - HOUR_S)
+    device.wait_for_commands(missed=4)
+    start_at(morning_s(2) - 2)
+    assert device.wait_for_file("runs") == f"{id_of(morning_s(2))} 40%\n"
+
+
+def test_a_run_that_was_cut_off_for_too_long_is_interrupted(device, office, start_at):
+    device.add_handler("open-valve", "echo >started; exec sleep 99")
+    start_at(morning_s(2) - HOUR_S)
+    start_at(morning_s(2) + 60)
+    device.wait_for_file("started")
+    start_at(morning_s(2) + 3 * HOUR_S)
+    result = office.result(id_of(morning_s(2)))
+    assert (result["status"], result["attempts"]) == ("interrupted", 1)
 
 
 def test_an_interval_goes_by_the_clock_and_has_its_retries(device, office):
@@ -107,7 +139,7 @@ def test_a_push_may_schedule_only_what_its_sender_may_command(managed, manager, 
     ({"command": "typo"}, "no [command] section"), ({"every": "1500ms"}, "whole seconds"),
     ({"exec": "true"}, "exactly one of"),
     ({"spread": "1m"}, "takes only body, catch_up and expire"),
-    ({"body": '5" pipe ; wide'}, '" is not closed'),
+    ({"catch_up": "2"}, "give them a unit"), ({"body": '5" pipe ; wide'}, '" is not closed'),
     ({"command": None, "exec": "true", "catch_up": "1h"}, "go with command"),
 ])
 def test_a_schedule_that_cannot_work_is_refused(offline, keys, cause):

@@ -49,8 +49,9 @@ def test_telemetry_and_commands_fit_100_queues(bare_backend, pioneer, way):
         pioneer.stop()
     expected = [digit * 10**level for level in range(3, 8) for digit in range(1, 10)][:44]
     assert wait_queues(bare_backend) == wait_queues(bare_backend, "commands") == expected
-    # Definitions cannot make the cancel queue.
-    assert len(bare_backend.queues()) == {"agent": 92, "definitions": 91}[way]
+    # Definitions cannot make the cancel queue, and an agent makes no history.
+    assert len(bare_backend.queues()) == 92
+    assert ("telemetry.delay.history" in bare_backend.queues()) == (way == "definitions")
     assert_delays_work(bare_backend, pioneer)
     assert "ok       round trip     asked 1000 ms" in pioneer.succeed("check")
 
@@ -67,7 +68,7 @@ def test_the_error_names_the_cure_and_the_cure_works(bare_backend, pioneer):
 
     assert "tarry setup --prune" in shrink(pioneer).fail(69, "setup")
     pioneer.succeed("setup", "--prune")
-    assert len(bare_backend.queues()) == 92
+    assert len(bare_backend.queues()) == 93
     assert_delays_work(bare_backend, pioneer)
 
 

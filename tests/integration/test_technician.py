@@ -174,8 +174,8 @@ def test_each_command_has_help_with_an_example_and_completes(offline, root):
         return subprocess.check_output(["bash", "-c", script, *offline.tarry, *words]).split()
 
     commands = [word.decode() for word in complete("") if not word.startswith(b"-")]
-    assert commands == ["cancel", "check", "csr", "list", "listen", "push", "reload", "run", "send",
-                        "setup", "status", "unpark"]
+    assert commands == ["cancel", "check", "csr", "fleet", "list", "listen", "push", "reload",
+                        "results", "run", "send", "setup", "status", "unpark"]
     for command in commands:
         assert f"tarry {command}" in offline.succeed(command, "--help").partition("Example: ")[2]
     assert complete("-c", "x", "status", "--p") == [b"--prometheus"]

@@ -120,8 +120,24 @@ def test_a_cancel_waits_for_its_answer(device, operator):
     operator.command(name, "--hold", "-d", "1h", "--id", "held", "")
     operator.command(name, "--id", "over", "")
     assert cancel("held") == (0, [f"{name}: cancelled"])
+    assert cancel("held") == (0, [f"{name}: too-late: it was cancelled already"])
     assert cancel("over") == (1, [f"{name}: too-late"])
     assert cancel("to-come") == (0, [f"{name}: remembered"])
+
+
+def test_an_answer_that_says_less_than_it_seems_to_gets_a_note(device, operator):
+    device.add_handler("default", BLOCK)
+    device.connect()
+
+    def note(*arguments):
+        result = operator.shell.run(*arguments, "-k", device.id)
+        assert result.returncode == 0
+        return result.stderr
+    hold = ["send", "--command", "--hold", "--id", "valve-1", ""]
+    assert "its result has not come in time" in note(*hold, "-d", "1s", "--wait", "10s")
+    assert "keeps the first body and time" in note(*hold, "-d", "1h", "--wait", "50s")
+    assert "check the id" in note("cancel", "--remote", "--wait", "50s", "vlave-1")
+    (device.folder / "go").touch()
 
 
 def test_it_waits_over_a_slow_link(backend, device, operator, make_slow_link):
@@ -149,6 +165,8 @@ def test_flags_that_do_not_go_together_are_refused(offline, arguments, cause):
 @pytest.mark.parametrize("arguments, warning", [
     (["send", "--command", "--at", "2025-01-01T00:00:00Z", "x"], "in the past"),
     (["cancel", "--remote", "--command", "valve-1"], "with no --key"),
+    (["send", "--command", "-k", "pump-7", "x"], "--wait sends with no agent"),
+    (["cancel", "--remote", "-k", "pump-7", "valve-1"], "--wait sends with no agent"),
 ])
 def test_a_likely_slip_gets_a_warning(offline, arguments, warning):
     result = offline.run(*arguments)

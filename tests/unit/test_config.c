@@ -220,9 +220,9 @@ TEST(pauses_double_up_to_the_longest_and_jitter_only_shortens_them)
     config_free(&config);
 
     assert_refused(BASE RETRYING "retry_jitter = 0.5",
-                   "9: [command] retry_jitter: '0.5' is not a whole percentage from 0% to 100%");
+                   "9: retry_jitter: '0.5' is not a whole percentage from 0% to 100%");
     assert_refused(BASE RETRYING "retry_jitter = 101%",
-                   "9: [command] retry_jitter: '101%' is not a whole percentage from 0% to 100%");
+                   "9: retry_jitter: '101%' is not a whole percentage from 0% to 100%");
 }
 
 SUITE(test_config)

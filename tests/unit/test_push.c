@@ -136,6 +136,7 @@ static void start_agent(void)
                            &rig.timekeeper, &rig.error));
     const struct command_context context = {
         .settings = &rig.config.commands,
+        .schedules = &rig.config.schedules,
         .timekeeper = &rig.timekeeper,
         .inbox = site.inbox,
         .counters = &rig.counters,

@@ -113,6 +113,7 @@ static void open_service(void)
     rig_require(is_open, "the inbox does not open");
     const struct command_context context = {
         .settings = &rig.config.commands,
+        .schedules = &rig.config.schedules,
         .timekeeper = &rig.timekeeper,
         .inbox = commands.inbox,
         .counters = &rig.counters,

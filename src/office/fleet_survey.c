@@ -2,6 +2,9 @@
 
 #include "base/units.h"
 #include "office/survey_cache.h"
+#include "runtime/report.h"
+
+#include <inttypes.h>
 
 /* For a device that does not tell how often it sends its health. */
 #define USUAL_INTERVAL_MS HOUR_MS
@@ -11,6 +14,8 @@ enum {
     /* A round is a stretch of the history in which each listed device is likely to be found. */
     SMALLEST_ROUND = 1024,
     MOST_ROUNDS = 3,
+    /* More than this take some seconds. */
+    MOST_READ_IN_SILENCE = 50000,
 };
 
 /* Reading */
@@ -32,9 +37,12 @@ static bool read_history(struct fleet_survey *survey, const struct device_list *
                          struct history *history, struct report_collector *collector,
                          struct error *error)
 {
-    if (!survey_cache_load(collector->config, history, &survey->reports, error))
+    int64_t first;
+    if (!history_find_offset(history, HISTORY_ANY_AGE_MS, &first, error) ||
+        !survey_cache_load(collector->config, history, first, &survey->reports, error))
         return false;
-    int64_t first = survey->reports.newest_offset + 1;
+    if (survey->reports.newest_offset >= first)
+        first = survey->reports.newest_offset + 1;
     int64_t last = history_last_offset(history);
     int64_t round_size = list ? (int64_t)(list->count + list->count / 8) + SMALLEST_ROUND : 0;
     for (int round = 0; list && round < MOST_ROUNDS && last - round_size >= first; round++) {
@@ -44,6 +52,9 @@ static bool read_history(struct fleet_survey *survey, const struct device_list *
         if (has_all_health(survey, last + 1))
             return true;
     }
+    if (last - first > MOST_READ_IN_SILENCE)
+        report("note: reading %" PRId64 " messages; the next run reads only newer ones",
+               last - first + 1);
     if (!history_read_range(history, first, last, collector, error))
         return false;
     last_reports_parse(&survey->reports);

@@ -53,11 +53,9 @@ static bool check_newest(const struct config *config, struct history *history,
 }
 
 static bool take_contents(const struct config *config, struct history *history,
-                          struct span contents, struct last_reports *reports, struct error *error)
+                          int64_t first_offset, struct span contents, struct last_reports *reports,
+                          struct error *error)
 {
-    int64_t first_offset;
-    if (!history_find_offset(history, HISTORY_ANY_AGE_MS, &first_offset, error))
-        return false;
     bool is_same = false;
     bool is_done = !last_reports_decode(reports, contents, first_offset) ||
                    reports->newest_offset < first_offset ||
@@ -67,7 +65,7 @@ static bool take_contents(const struct config *config, struct history *history,
     return is_done;
 }
 
-bool survey_cache_load(const struct config *config, struct history *history,
+bool survey_cache_load(const struct config *config, struct history *history, int64_t first_offset,
                        struct last_reports *reports, struct error *error)
 {
     if (!config->office.cache_folder)
@@ -77,8 +75,8 @@ bool survey_cache_load(const struct config *config, struct history *history,
     add_path(&path, config);
     bool is_there = !path.failed && file_read(path.data, MOST_BYTES, &contents) &&
                     whole_file_take_checksum(&contents);
-    bool is_done =
-        !is_there || take_contents(config, history, buffer_span(&contents), reports, error);
+    bool is_done = !is_there || take_contents(config, history, first_offset, buffer_span(&contents),
+                                              reports, error);
     buffer_free(&path);
     buffer_free(&contents);
     return is_done;

@@ -76,7 +76,7 @@ def survey(lab):
     fill(backend, health, [24])
     later_s = run_fleet(device, everyone, SILENT_COUNT, is_first=False)
     pika_s = read_with_pika(backend)
-    lab.show(f"a day of health messages of {len(health.body)} bytes from 10,000 devices", "seconds",
-             **{"tarry fleet, first run, with 10 silent since the first hour": first_s,
-                "the same, again": again_s, "the same, after another hour's messages": later_s,
-                "first run, with none silent": heard_s, "pika, only reading the day": pika_s})
+    title = f"fleet on a day of health messages of {len(health.body)} bytes from 10,000 devices"
+    for case, took_s in [("first run, none silent", heard_s), ("first run, 10 silent", first_s),
+                         ("the same again", again_s), ("after another hour", later_s)]:
+        lab.show(f"{title}, {case}", "seconds", tarry=took_s, **{"pika, only reading": pika_s})

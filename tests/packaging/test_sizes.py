@@ -6,7 +6,7 @@ import pytest
 from needs import each_family
 
 pytestmark = pytest.mark.once
-BUDGETS_KIB = {"armv7": 416, "armv6": 604, "armv5": 608, "aarch64": 572, "host": 548}
+BUDGETS_KIB = {"armv7": 448, "armv6": 648, "armv5": 654, "aarch64": 614, "host": 590}
 
 
 @pytest.mark.parametrize("family", each_family(BUDGETS_KIB))

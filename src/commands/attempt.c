@@ -79,7 +79,7 @@ bool attempt_admit(const struct command_context *context, struct command *comman
     *handler = NULL;
     if (command->is_shared && !is_still_ours)
         return end(inbox, &ending, OUTCOME_RETURNED, NULL);
-    if (refusal)
+    if (!found || refusal)
         return end(inbox, &ending, OUTCOME_REFUSED, refusal);
     if (command->deadline_ms && now.wall_ms > command->deadline_ms)
         return end(inbox, &ending, OUTCOME_EXPIRED, NULL);

@@ -61,7 +61,8 @@ static bool may_be_plain_list(const char *line, const char *path)
 
 bool device_sheet_open(struct device_sheet *sheet, char *text, const char *path)
 {
-    struct csv start = {.rest = text, .line = 1};
+    struct csv start = {.line = 1};
+    start.rest = text;
     skip_to_header(&start);
     for (const char *delimiter = ",;\t"; *delimiter; delimiter++) {
         /* Reading changes the text, so each try gets a copy. */

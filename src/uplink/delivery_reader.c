@@ -73,7 +73,7 @@ struct delivery delivery_read(const struct frame *frame)
         .boot = header_text(properties, "tarry-boot"),
         .uptime_ms = header_number(properties, "tarry-uptime"),
         .seq = header_number(properties, "tarry-seq"),
-        .stream_offset = header_number(properties, "x-stream-offset"),
+        .stream_offset = TARRY_WITH_OFFICE ? header_number(properties, "x-stream-offset") : -1,
         .batch_steps = header_text(properties, "tarry-batch"),
     };
 }

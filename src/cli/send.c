@@ -85,8 +85,7 @@ static bool flush_and_print(struct sender *sender, struct error *error)
     bool is_flushed = sender_flush(sender, error);
     struct buffer ids = sender_take_ids(sender);
     struct error print_error;
-    bool is_printed = print_and_clear(&ids, &print_error);
-    buffer_free(&ids);
+    bool is_printed = print_and_free(&ids, &print_error);
     if (!is_flushed)
         return false;
     if (!is_printed) {
@@ -96,11 +95,17 @@ static bool flush_and_print(struct sender *sender, struct error *error)
     return true;
 }
 
-static bool read_body(size_t max_bytes, struct buffer *input, struct error *error)
+/* A message with no body gets standard input as that, which is kept in `input`. */
+static bool fill_body(const struct config *config, struct message *message, struct buffer *input,
+                      struct error *error)
 {
+    if (message->body.data)
+        return true;
     /* Reading stops once the body is too large, and the message is then refused by its size. */
-    if (!file_read_rest(STDIN_FILENO, max_bytes, input) && errno != EFBIG)
+    if (!file_read_rest(STDIN_FILENO, (size_t)config->spool.max_message_bytes, input) &&
+        errno != EFBIG)
         return FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
+    message->body = buffer_span(input);
     return true;
 }
 
@@ -108,13 +113,8 @@ static bool send_one(struct sender *sender, const struct config *config, struct 
                      struct error *error)
 {
     struct buffer input = {0};
-    bool is_added = true;
-    if (!message.body.data) {
-        is_added = read_body((size_t)config->spool.max_message_bytes, &input, error);
-        message.body = buffer_span(&input);
-    }
-    if (is_added)
-        is_added = sender_add(sender, &message, error);
+    bool is_added =
+        fill_body(config, &message, &input, error) && sender_add(sender, &message, error);
     buffer_free(&input);
     if (!is_added)
         return false;
@@ -224,11 +224,7 @@ static bool send_with_login(const struct options *options, const struct loaded *
 {
     const struct config *config = &login->config;
     struct buffer input = {0};
-    bool is_done = true;
-    if (!message.body.data) {
-        is_done = read_body((size_t)config->spool.max_message_bytes, &input, error);
-        message.body = buffer_span(&input);
-    }
+    bool is_done = fill_body(config, &message, &input, error);
     message.accepted = wait_now();
     config_default_key(config, &message);
     is_done = is_done && config_admits(config, &message, error) &&

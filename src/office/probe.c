@@ -6,12 +6,6 @@ enum {
     PATIENCE_MS = 10000,
 };
 
-/* A plan for a channel that makes and checks nothing. */
-static struct channel_plan empty_plan(const struct destination *destination)
-{
-    return (struct channel_plan){.topology = {.destination = destination, .is_queue_alone = true}};
-}
-
 static bool start_watching(struct broker_client *client, const struct destination *destination,
                            struct span key, struct error *error)
 {
@@ -32,7 +26,7 @@ static bool start_watching(struct broker_client *client, const struct destinatio
     if (!broker_client_prepare(client, CLIENT_READER, plan, no_memory, error))
         return false;
     channel_send_consume(broker_client_channel(client, CLIENT_READER), queue.text);
-    return broker_client_prepare(client, CLIENT_READER, empty_plan(destination), no_memory, error);
+    return broker_client_prepare_empty(client, CLIENT_READER, error);
 }
 
 static bool is_arrival(const struct frame *frame, const struct message *probe)
@@ -70,7 +64,9 @@ bool probe_send(struct broker_client *client, const struct destination *destinat
     bool is_watched = start_watching(client, destination, probe->key, error);
     if (!is_watched && !error_is_denial(error))
         return false;
-    if (!broker_client_prepare(client, CLIENT_SENDER, empty_plan(destination), memory, error))
+    const struct channel_plan plan = {
+        .topology = {.destination = destination, .is_queue_alone = true}};
+    if (!broker_client_prepare(client, CLIENT_SENDER, plan, memory, error))
         return false;
 
     probe->accepted.uptime_ms = broker_client_now_ms(client);

@@ -14,12 +14,20 @@ if(TARRY_SYSTEM_MBEDTLS)
   endforeach()
   target_include_directories(mbedtls SYSTEM INTERFACE ${mbedtls_headers})
 else()
-  file(GLOB mbedtls_sources ${mbedtls_SOURCE_DIR}/library/*.c)
+  set(p256 ${mbedtls_SOURCE_DIR}/3rdparty/p256-m)
+  file(GLOB mbedtls_sources ${mbedtls_SOURCE_DIR}/library/*.c ${p256}/*.c ${p256}/p256-m/*.c)
   tarry_dependency(mbedtls ${mbedtls_sources})
   target_include_directories(mbedtls SYSTEM PUBLIC ${mbedtls_headers})
-  target_include_directories(mbedtls PUBLIC src)
+  target_include_directories(mbedtls PUBLIC src PRIVATE ${mbedtls_SOURCE_DIR}/library)
   target_compile_definitions(mbedtls PUBLIC MBEDTLS_CONFIG_FILE="net/mbedtls/config.h"
     MBEDTLS_PSA_CRYPTO_CONFIG_FILE="net/mbedtls/psa_config.h")
+  # p256-m then multiplies 32 bits at a time, as the rest of Mbed TLS does anyway.
+  target_compile_definitions(mbedtls PRIVATE MUL64_IS_CONSTANT_TIME)
+  # Much of the work for a message, and for a handshake, is in these two small files.
+  if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+    set_source_files_properties(${mbedtls_SOURCE_DIR}/library/chacha20.c
+      ${mbedtls_SOURCE_DIR}/library/bignum_core.c PROPERTIES COMPILE_OPTIONS -O2)
+  endif()
   # When Mbed TLS cannot read a server's signature, it goes on to refuse an empty certificate. On the
   # way it compares no bytes at a null pointer, which is harmless but would stop a sanitized build.
   if(CMAKE_C_FLAGS MATCHES "-fsanitize=")

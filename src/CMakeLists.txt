@@ -8,16 +8,13 @@ list(FILTER modules EXCLUDE REGEX "/cli/main\\.c$")
 if(NOT TARRY_WITH_GZIP)
   list(FILTER modules EXCLUDE REGEX "/base/gzip\\.c$")
 endif()
+if(NOT TARRY_WITH_PUSH)
+  list(FILTER modules EXCLUDE REGEX "/net/mbedtls/signing_request\\.c$")
+endif()
 add_library(tarry_core STATIC ${modules})
 target_include_directories(tarry_core PUBLIC .)
 target_compile_definitions(tarry_core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
   TARRY_VERSION="${PROJECT_VERSION}" TARRY_STATE_DIR="${TARRY_STATE_DIR}")
-foreach(feature PROXY SMALL_LADDERS DUPLICATE_ID_CHECK CANCEL_QUEUE STUCK_COMMANDS
-                STUCK_MESSAGES EXPRESS_CHANNEL KEY_SCREEN CERTIFICATE_DETAILS BATCHES GZIP FORMATS
-                CALENDAR WILDCARDS STREAMS DEADBAND LOCKS BYTE_BUDGET PREALLOCATION PUSH LAST_GOOD
-                RELOAD_COMMAND CERTIFICATE_ENDS OFFICE GROUPS RECURRING RETRY_LIMITS)
-  target_compile_definitions(tarry_core PUBLIC TARRY_WITH_${feature}=$<BOOL:${TARRY_WITH_${feature}}>)
-endforeach()
 target_link_libraries(tarry_core PUBLIC tarry_warnings rabbitmq mbedtls $<TARGET_NAME_IF_EXISTS:zlib>)
 if(TARGET libc)
   add_dependencies(tarry_core libc)

@@ -394,7 +394,7 @@ static bool run(struct agent *agent, const char *config_path, struct error *erro
 
 bool agent_run(const char *config_path, struct error *error)
 {
-    if (reader_process_is_this_one())
+    if (TARRY_WITH_SCHEDULES && reader_process_is_this_one())
         reader_process_run();
     struct agent *agent = calloc(1, sizeof *agent);
     if (!agent)

@@ -14,7 +14,7 @@ static amqp_table_t arguments_of(const struct declaration *declaration,
         else if (argument->text)
             entries[count] = table_text(span_of(argument->name), span_of(argument->text));
         else
-            entries[count] = table_number(argument->name, argument->number);
+            entries[count] = table_number(span_of(argument->name), argument->number);
     }
     return (amqp_table_t){.num_entries = count, .entries = entries};
 }

@@ -1,5 +1,6 @@
 #include "amqp/output.h"
 
+#include <endian.h>
 #include <string.h>
 
 enum {
@@ -15,15 +16,12 @@ void output_clear(struct output *output)
 
 static void put_big_endian(char *bytes, size_t size, uint64_t value)
 {
-    for (size_t i = size; i > 0; i--) {
-        bytes[i - 1] = (char)value;
-        value >>= 8;
-    }
+    value = htobe64(value);
+    memcpy(bytes, (const char *)&value + sizeof value - size, size);
 }
 
-static bool add_bytes(struct output *output, struct span bytes, struct error *error)
+static bool check_unsent(const struct output *output, struct error *error)
 {
-    buffer_add(&output->unsent, bytes);
     if (output->unsent.failed || output->unsent.size > MAX_UNSENT_BYTES)
         return FAIL_MEMORY(error);
     return true;
@@ -32,7 +30,8 @@ static bool add_bytes(struct output *output, struct span bytes, struct error *er
 bool output_add_protocol_header(struct output *output, struct error *error)
 {
     static const char header[] = {'A', 'M', 'Q', 'P', 0, 0, 9, 1};
-    return add_bytes(output, (struct span){header, sizeof header}, error);
+    buffer_add(&output->unsent, (struct span){header, sizeof header});
+    return check_unsent(output, error);
 }
 
 /* These three return the size of the payload, or one of rabbitmq-c's negative statuses. */
@@ -76,7 +75,12 @@ static int encode_payload(const amqp_frame_t *frame, char *payload)
 
 bool output_add_frame(struct output *output, const amqp_frame_t *frame, struct error *error)
 {
-    char bytes[FRAME_MAX_BYTES];
+    /* The first room is for two frames, so that a backlog does not make the buffer grow in steps.
+     */
+    char *bytes =
+        buffer_room(&output->unsent, output->unsent.size ? FRAME_MAX_BYTES : 2 * FRAME_MAX_BYTES);
+    if (!bytes)
+        return FAIL_MEMORY(error);
     int size = encode_payload(frame, bytes + FRAME_HEAD_BYTES);
     if (size == AMQP_STATUS_UNKNOWN_METHOD)
         return frames_refuse_method(frame->payload.method.id, error);
@@ -86,7 +90,8 @@ bool output_add_frame(struct output *output, const amqp_frame_t *frame, struct e
     put_big_endian(bytes + 1, 2, frame->channel);
     put_big_endian(bytes + 3, 4, (uint64_t)size);
     bytes[FRAME_HEAD_BYTES + size] = (char)AMQP_FRAME_END;
-    return add_bytes(output, (struct span){bytes, (size_t)size + FRAME_OVERHEAD_BYTES}, error);
+    buffer_use_room(&output->unsent, (size_t)size + FRAME_OVERHEAD_BYTES);
+    return check_unsent(output, error);
 }
 
 bool output_add_method(struct output *output, uint16_t channel, amqp_method_number_t method,

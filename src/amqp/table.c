@@ -8,12 +8,12 @@ amqp_table_entry_t table_text(struct span name, struct span text)
     };
 }
 
-amqp_table_entry_t table_number(const char *name, int64_t number)
+amqp_table_entry_t table_number(struct span name, int64_t number)
 {
     amqp_field_value_t value = {.kind = AMQP_FIELD_KIND_I64, .value.i64 = number};
     if (number == (int32_t)number)
         value = (amqp_field_value_t){.kind = AMQP_FIELD_KIND_I32, .value.i32 = (int32_t)number};
-    return (amqp_table_entry_t){.key = amqp_cstring_bytes(name), .value = value};
+    return (amqp_table_entry_t){.key = amqp_from_span(name), .value = value};
 }
 
 amqp_table_entry_t table_flag(const char *name)

@@ -5,7 +5,7 @@
 #include "amqp/frames.h"
 
 amqp_table_entry_t table_text(struct span name, struct span text);
-amqp_table_entry_t table_number(const char *name, int64_t number);
+amqp_table_entry_t table_number(struct span name, int64_t number);
 amqp_table_entry_t table_flag(const char *name);
 
 /* `properties` may be NULL. Returns NULL if there is no such header. */

@@ -1,39 +1,51 @@
 #include "base/binary.h"
 
+#include "base/crc_table.h"
+
+#include <endian.h>
+#include <string.h>
+
 void binary_put(void *bytes, size_t size, uint64_t value)
 {
-    uint8_t *out = bytes;
-    for (size_t i = 0; i < size; i++) {
-        out[i] = (uint8_t)value;
-        value >>= 8;
-    }
+    value = htole64(value);
+    memcpy(bytes, &value, size);
 }
 
 uint64_t binary_get(const void *bytes, size_t size)
 {
-    const uint8_t *in = bytes;
     uint64_t value = 0;
-    for (size_t i = size; i > 0; i--)
-        value = value << 8 | in[i - 1];
-    return value;
+    memcpy(&value, bytes, size);
+    return le64toh(value);
 }
+
+static const uint32_t byte_remainders[256] = {CRC_TABLE(0xEDB88320, 0x76DC4190, 0x3B6E20C8,
+                                                        0x1DB71064, 0x0EDB8832, 0x076DC419,
+                                                        0xEE0E612C, 0x77073096)};
+
+/* The same for a byte that has one, two and three more bytes behind it. */
+static const uint32_t earlier_remainders[3][256] = {
+    {CRC_TABLE(0x3B83984B, 0xF0794F05, 0x958424A2, 0x4AC21251, 0xC8D98A08, 0x646CC504, 0x32366282,
+               0x191B3141)},
+    {CRC_TABLE(0xE1351B80, 0x709A8DC0, 0x384D46E0, 0x1C26A370, 0x0E1351B8, 0x0709A8DC, 0x0384D46E,
+               0x01C26A37)},
+    {CRC_TABLE(0xED59B63B, 0x9B14583D, 0xA032AF3E, 0x5019579F, 0xC5B428EF, 0x8F629757, 0xAA09C88B,
+               0xB8BC6765)},
+};
 
 uint32_t binary_crc32(uint32_t crc, struct span bytes)
 {
-    /* Two tables, one for each half of a byte, do the work of the usual table of 1 KiB. */
-    static const uint32_t remainders[2][16] = {
-        {0x00000000, 0x77073096, 0xEE0E612C, 0x990951BA, 0x076DC419, 0x706AF48F, 0xE963A535,
-         0x9E6495A3, 0x0EDB8832, 0x79DCB8A4, 0xE0D5E91E, 0x97D2D988, 0x09B64C2B, 0x7EB17CBD,
-         0xE7B82D07, 0x90BF1D91},
-        {0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4, 0x4DB26158,
-         0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C, 0x9B64C2B0, 0x86D3D2D4,
-         0xA00AE278, 0xBDBDF21C},
-    };
+    const uint8_t *next = (const uint8_t *)bytes.data;
+    size_t left = bytes.size;
     crc = ~crc;
-    for (size_t i = 0; i < bytes.size; i++) {
-        crc ^= (uint8_t)bytes.data[i];
-        crc = crc >> 8 ^ remainders[0][crc & 15] ^ remainders[1][crc >> 4 & 15];
+    for (; TARRY_WITH_SPEED_TABLES && left >= sizeof crc; left -= sizeof crc, next += sizeof crc) {
+        uint32_t word;
+        memcpy(&word, next, sizeof word);
+        crc ^= le32toh(word);
+        crc = earlier_remainders[2][crc & 0xFF] ^ earlier_remainders[1][crc >> 8 & 0xFF] ^
+              earlier_remainders[0][crc >> 16 & 0xFF] ^ byte_remainders[crc >> 24];
     }
+    for (; left; left--, next++)
+        crc = crc >> 8 ^ byte_remainders[(crc ^ *next) & 0xFF];
     return ~crc;
 }
 

@@ -6,7 +6,7 @@
 
 #define BINARY_CRC32_POLYNOMIAL UINT32_C(0xEDB88320)
 
-/* These write and read a little-endian integer of `size` bytes, at any alignment. */
+/* These write and read a little-endian integer of 1 to 8 bytes, at any alignment. */
 void binary_put(void *bytes, size_t size, uint64_t value);
 uint64_t binary_get(const void *bytes, size_t size);
 

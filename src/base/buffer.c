@@ -54,23 +54,32 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_add_byte(struct buffer *buffer, int byte)
 {
-    char value = (char)byte;
-    buffer_add(buffer, (struct span){&value, 1});
+    char *room = buffer_room(buffer, 1);
+    if (room) {
+        *room = (char)byte;
+        buffer->size++;
+    }
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
+    if (buffer->failed)
+        return;
+    size_t spare = buffer->capacity - buffer->size;
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    size_t size =
+        (size_t)vsnprintf(spare ? buffer->data + buffer->size : NULL, spare, format, arguments);
     va_end(arguments);
 
-    char *room = buffer_room(buffer, size + 1);
-    if (!room)
-        return;
-    va_start(arguments, format);
-    vsnprintf(room, size + 1, format, arguments);
-    va_end(arguments);
+    if (size >= spare) {
+        char *room = buffer_room(buffer, size + 1);
+        if (!room)
+            return;
+        va_start(arguments, format);
+        vsnprintf(room, size + 1, format, arguments);
+        va_end(arguments);
+    }
     buffer->size += size;
 }
 

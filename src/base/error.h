@@ -72,6 +72,8 @@ bool error_is_denial(const struct error *error);
 #define FAIL_WITHIN(...) (error_prefix(__VA_ARGS__), false)
 #define FAIL_WITH_HINT(error, kind, hint_text, ...)                                                \
     (error_set(error, kind, __VA_ARGS__), (error)->hint = (hint_text), false)
+#define FAIL_AS_LEFT_OUT(error, kind, name)                                                        \
+    FAIL(error, kind, "%s: this build of tarry leaves that feature out", name)
 #define FAIL_MEMORY(error) FAIL(error, ERROR_SYSTEM, "out of memory")
 
 #endif

@@ -10,7 +10,13 @@ bool span_equals(struct span left, struct span right)
 
 bool span_is(struct span span, const char *text)
 {
-    return span_equals(span, span_of(text));
+    if (!text)
+        return !span.size;
+    /* Most calls search a list of names, and end at the first byte. */
+    for (size_t i = 0; i < span.size; i++)
+        if (text[i] != span.data[i] || !text[i])
+            return false;
+    return !text[span.size];
 }
 
 bool span_starts_with(struct span span, const char *prefix)
@@ -42,7 +48,7 @@ struct span span_cut(struct span *rest, char separator)
     const char *found = head.size ? memchr(head.data, separator, head.size) : NULL;
     if (found) {
         head.size = (size_t)(found - head.data);
-        *rest = span_after(*rest, head.size + 1);
+        *rest = (struct span){found + 1, rest->size - head.size - 1};
     } else {
         *rest = span_after(*rest, head.size);
     }

@@ -52,6 +52,11 @@ bool text_is_utf8(struct span text)
 
 bool text_is_plain(struct span text)
 {
+    /* Nearly every name is all ASCII. */
+    while (text.size && *text.data >= ' ' && *text.data <= '~') {
+        text.data++;
+        text.size--;
+    }
     while (text.size) {
         size_t size = plain_character_size(text);
         if (!size)
@@ -126,7 +131,7 @@ void text_add_percent_encoded(struct buffer *out, struct span bytes)
 
 bool text_percent_decode(struct span encoded, char *out, size_t *size)
 {
-    *size = 0;
+    size_t count = 0;
     for (size_t i = 0; i < encoded.size; i++) {
         char byte = encoded.data[i];
         if (byte == '%') {
@@ -140,8 +145,9 @@ bool text_percent_decode(struct span encoded, char *out, size_t *size)
         }
         if (byte == '\0')
             return false;
-        out[(*size)++] = byte;
+        out[count++] = byte;
     }
+    *size = count;
     return true;
 }
 

@@ -130,9 +130,9 @@ bool cli_setup(const struct options *options, struct error *error)
         .prunes = options->values[OPTION_PRUNE] != NULL,
     };
     if (request.prunes && !TARRY_WITH_SMALL_LADDERS)
-        return FAIL(error, ERROR_USAGE, "--prune: this build of tarry leaves that feature out");
+        return FAIL_AS_LEFT_OUT(error, ERROR_USAGE, "--prune");
     if (request.operators && !TARRY_WITH_OFFICE)
-        return FAIL(error, ERROR_USAGE, "--operator: this build of tarry leaves that feature out");
+        return FAIL_AS_LEFT_OUT(error, ERROR_USAGE, "--operator");
     if (request.operators && (!request.prints || !*request.operators))
         return FAIL(error, ERROR_USAGE,
                     "--operator takes a user's name and --print, since AMQP sets no permissions");

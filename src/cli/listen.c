@@ -104,6 +104,9 @@ static bool listen_with(const struct config *config, const struct credentials *c
     if (display->shows_all)
         wanted.key = span_of("#");
     config_default_key(config, &wanted);
+    /* A queue on the destination itself would take what has to be parked. */
+    if (destination_parks(destination) && destination_takes_direct(destination))
+        report("warning: with skip_ladder = yes, readings that have no delay are not shown");
 
     const struct listener listener = {
         .destination = destination,

@@ -14,6 +14,10 @@
     (OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_SINCE) |              \
      OPTION_BIT(OPTION_JSON))
 
+/* A command that a build leaves out keeps only its name. */
+#define NEEDS(feature, function, text)                                                             \
+    .run = (feature) ? (function) : NULL, .help = (feature) ? (text) : NULL
+
 static const struct command {
     const char *name;
     bool (*run)(const struct options *options, struct error *error); /* NULL if it is left out */
@@ -34,20 +38,17 @@ static const struct command {
                 OPTION_BIT(OPTION_BATCH) | WAITING_OPTIONS,
      .takes_operand = true},
     {.name = "listen",
-     .run = cli_listen,
-     .help = help_listen,
+     NEEDS(TARRY_WITH_LISTEN, cli_listen, help_listen),
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_COUNT) | OPTION_BIT(OPTION_COMMAND) |
                 OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_TIMEOUT),
      .only_prints = true},
     {.name = "cancel",
-     .run = cli_cancel,
-     .help = help_cancel,
+     NEEDS(TARRY_WITH_CANCEL, cli_cancel, help_cancel),
      .options = OPTION_BIT(OPTION_REMOTE) | OPTION_BIT(OPTION_REMEMBER) | OPTION_BIT(OPTION_KEY) |
                 OPTION_BIT(OPTION_COMMAND) | WAITING_OPTIONS,
      .takes_operand = true},
     {.name = "list",
-     .run = cli_list,
-     .help = help_list,
+     NEEDS(TARRY_WITH_LIST, cli_list, help_list),
      .options = OPTION_BIT(OPTION_JSON),
      .only_prints = true},
     {.name = "status",
@@ -55,38 +56,32 @@ static const struct command {
      .help = help_status,
      .options = OPTION_BIT(OPTION_JSON) | OPTION_BIT(OPTION_PROMETHEUS),
      .only_prints = true},
-    {.name = "check", .run = cli_check, .help = help_check},
+    {.name = "check", NEEDS(TARRY_WITH_CHECK, cli_check, help_check)},
     {.name = "unpark",
-     .run = cli_unpark,
-     .help = help_unpark,
+     NEEDS(TARRY_WITH_SETUP, cli_unpark, help_unpark),
      .options = OPTION_BIT(OPTION_COMMAND)},
     {.name = "setup",
-     .run = cli_setup,
-     .help = help_setup,
+     NEEDS(TARRY_WITH_SETUP, cli_setup, help_setup),
      .options = OPTION_BIT(OPTION_DEVICES) | OPTION_BIT(OPTION_PRINT) | OPTION_BIT(OPTION_PRUNE) |
                 OPTION_BIT(OPTION_OPERATOR)},
-    {.name = "reload", .run = TARRY_WITH_RELOAD_COMMAND ? cli_reload : NULL, .help = help_reload},
+    {.name = "reload", NEEDS(TARRY_WITH_RELOAD_COMMAND, cli_reload, help_reload)},
     {.name = "push",
-     .run = TARRY_WITH_PUSH ? cli_push : NULL,
-     .help = TARRY_WITH_PUSH ? help_push : NULL,
+     NEEDS(TARRY_WITH_PUSH, cli_push, help_push),
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_SETTINGS) | OPTION_BIT(OPTION_CA) |
                 OPTION_BIT(OPTION_CERT) | OPTION_BIT(OPTION_PASSWORD_FILE) |
                 OPTION_BIT(OPTION_SPARE) | OPTION_BIT(OPTION_RESET) | WAITING_OPTIONS |
                 OPTION_BIT(OPTION_ID) | OPTION_BIT(OPTION_DELAY) | OPTION_BIT(OPTION_AT) |
                 OPTION_BIT(OPTION_HOLD) | OPTION_BIT(OPTION_EXPIRE)},
     {.name = "csr",
-     .run = TARRY_WITH_PUSH ? cli_csr : NULL,
-     .help = TARRY_WITH_PUSH ? help_csr : NULL,
+     NEEDS(TARRY_WITH_PUSH, cli_csr, help_csr),
      .options = OPTION_BIT(OPTION_KEY) | OPTION_BIT(OPTION_WAIT),
      .only_prints = true},
     {.name = "fleet",
-     .run = TARRY_WITH_OFFICE ? cli_fleet : NULL,
-     .help = TARRY_WITH_OFFICE ? help_fleet : NULL,
+     NEEDS(TARRY_WITH_OFFICE, cli_fleet, help_fleet),
      .options = HISTORY_OPTIONS | OPTION_BIT(OPTION_SILENT) | OPTION_BIT(OPTION_PROMETHEUS),
      .only_prints = true},
     {.name = "results",
-     .run = TARRY_WITH_OFFICE ? cli_results : NULL,
-     .help = TARRY_WITH_OFFICE ? help_results : NULL,
+     NEEDS(TARRY_WITH_OFFICE, cli_results, help_results),
      .options = HISTORY_OPTIONS | OPTION_BIT(OPTION_ID),
      .only_prints = true},
 };

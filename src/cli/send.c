@@ -6,6 +6,7 @@
 #include "control/sender.h"
 #include "platform/clock.h"
 #include "platform/file.h"
+#include "platform/poller.h"
 #include "runtime/print.h"
 #include "runtime/report.h"
 #include "settings/sender_view.h"
@@ -80,19 +81,29 @@ static bool read_flags(const struct options *options, struct message *message, s
 }
 
 /* The ids of the accepted messages are printed even if a later one is refused. */
-static bool flush_and_print(struct sender *sender, struct error *error)
+static bool await_and_print(struct sender *sender, struct error *error)
 {
-    bool is_flushed = sender_flush(sender, error);
+    bool is_durable = sender_await(sender, error);
     struct buffer ids = sender_take_ids(sender);
     struct error print_error;
     bool is_printed = print_and_free(&ids, &print_error);
-    if (!is_flushed)
+    if (!is_durable)
         return false;
     if (!is_printed) {
         *error = print_error;
         return FAIL_WITHIN(error, "accepted, but the id cannot be shown");
     }
     return true;
+}
+
+static bool offer_next_group(struct sender *sender, struct error *error)
+{
+    return await_and_print(sender, error) && sender_offer(sender, error);
+}
+
+static bool flush_and_print(struct sender *sender, struct error *error)
+{
+    return offer_next_group(sender, error) && await_and_print(sender, error);
 }
 
 /* A message with no body gets standard input as that, which is kept in `input`. */
@@ -121,27 +132,32 @@ static bool send_one(struct sender *sender, const struct config *config, struct 
     return flush_and_print(sender, error);
 }
 
-static bool send_line(struct sender *sender, struct message message, struct span line,
-                      struct error *error)
+/* The lines before a bad one are still sent. If that fails, it is the earlier failure. */
+static bool fail_after_flush(struct sender *sender, struct error *error)
 {
-    if (!sender->accepted_count && !sender->request_count)
-        line = text_without_bom(line);
-    if (line.size && line.data[line.size - 1] == '\r')
-        line.size--;
-    message.body = line;
-    if (sender_add(sender, &message, error))
-        return sender_is_full(sender) ? flush_and_print(sender, error) : true;
-    /* The lines before a bad one are still sent. */
     struct error refusal = *error;
     if (flush_and_print(sender, error))
         *error = refusal;
     return false;
 }
 
+static bool send_line(struct sender *sender, struct message message, struct span line,
+                      struct error *error)
+{
+    if (!sender->added_count)
+        line = text_without_bom(line);
+    if (line.size && line.data[line.size - 1] == '\r')
+        line.size--;
+    message.body = line;
+    if (sender_add(sender, &message, error))
+        return sender_is_full(sender) ? offer_next_group(sender, error) : true;
+    return fail_after_flush(sender, error);
+}
+
 /* Whether all that there is of the input, with no LF in it, is several lines that end in CR. */
 static bool ends_lines_in_cr(const struct sender *sender, struct span input)
 {
-    return !sender->accepted_count && input.size && !memchr(input.data, '\n', input.size) &&
+    return !sender->added_count && input.size && !memchr(input.data, '\n', input.size) &&
            memchr(input.data, '\r', input.size - 1);
 }
 
@@ -161,7 +177,9 @@ static bool send_whole_lines(struct sender *sender, const struct config *config,
         if (!send_line(sender, *message, span_cut(&rest, '\n'), error))
             return false;
     buffer_drop_front(input, input->size - rest.size);
-    return flush_and_print(sender, error);
+    /* No line waits for input that has yet to come. */
+    bool has_more = !at_end && poller_await(STDIN_FILENO, POLLIN, 0);
+    return has_more || flush_and_print(sender, error);
 }
 
 static bool send_lines(struct sender *sender, const struct config *config,
@@ -171,12 +189,14 @@ static bool send_lines(struct sender *sender, const struct config *config,
     bool going = true;
     for (ssize_t got = 1; going && got > 0;) {
         got = file_read_some(STDIN_FILENO, READ_BYTES, &input);
-        if (got < 0)
-            going = FAIL_ERRNO(error, ERROR_IO, "cannot read standard input");
-        else if (!sender->accepted_count && text_is_utf16(buffer_span(&input)))
+        if (got < 0) {
+            error_set_errno(error, ERROR_IO, "cannot read standard input");
+            going = fail_after_flush(sender, error);
+        } else if (!sender->added_count && text_is_utf16(buffer_span(&input))) {
             going = FAIL(error, ERROR_BAD_DATA, "the input is UTF-16; convert it to UTF-8");
-        else
+        } else {
             going = send_whole_lines(sender, config, message, &input, got == 0, error);
+        }
     }
     buffer_free(&input);
     if (!going)
@@ -237,7 +257,7 @@ static bool send_and_wait(const struct options *options, const struct message *m
                           struct error *error)
 {
     if (!TARRY_WITH_OFFICE)
-        return FAIL(error, ERROR_USAGE, "--wait: this build of tarry leaves that feature out");
+        return FAIL_AS_LEFT_OUT(error, ERROR_USAGE, "--wait");
     if (message->target != TARGET_COMMANDS)
         return FAIL(error, ERROR_USAGE,
                     "--wait goes with --command, since only those are answered");

@@ -144,6 +144,8 @@ static void take_state(void *owner, enum cancel_queue_state state)
 
 struct consumer_callbacks cancel_receiver_callbacks(struct cancel_receiver *receiver)
 {
+    if (!TARRY_WITH_CANCEL_QUEUE)
+        return (struct consumer_callbacks){0};
     return (struct consumer_callbacks){
         .owner = receiver,
         .begin_delivery = begin_delivery,
@@ -198,6 +200,8 @@ int64_t cancel_receiver_step(struct cancel_receiver *receiver, bool is_durable, 
 {
     counters_set(receiver->context.counters, FLAG_CANCELS_HAVE_COPIES,
                  !cancel_receiver_has_gap(receiver));
+    if (!TARRY_WITH_CANCEL_QUEUE)
+        return INT64_MAX;
     if (!pending_acks_release(&receiver->acks, receiver->context.inbox, is_durable))
         start_pausing(receiver);
     if (receiver->state == CANCELS_SCANNING)

@@ -89,7 +89,7 @@ static bool settle_destinations(struct config *config, struct error *error)
             error, ERROR_CONFIG,
             "[publish] and [commands] would share the ladder %s; give each its own exchange",
             commands->prefix);
-    if (telemetry->scheme == SCHEME_QUEUES && !config->broker.declare)
+    if (destination_scheme(telemetry) == SCHEME_QUEUES && !config->broker.declare)
         return FAIL(error, ERROR_CONFIG,
                     "scheme = queues declares a queue for each delay, so it needs declare = yes");
     return true;
@@ -158,7 +158,7 @@ static bool check_complete(struct config *config, struct error *error)
 {
     if (!handlers_settle(config, error))
         return false;
-    if (!schedules_check(config, error))
+    if (TARRY_WITH_SCHEDULES && !schedules_check(config, error))
         return false;
     if (!check_broker(config, error))
         return FAIL_WITHIN(error, "%s", config->path);
@@ -221,7 +221,9 @@ bool config_identify(struct config *config, const char *fallback, struct error *
     if (!*config->id || !text_is_plain(span_of(config->id)))
         return FAIL(error, ERROR_CONFIG, "%s: set [agent] id, since '%s' cannot serve as one",
                     config->path, config->id);
-    if (!expand_keys(config, error) || !schedules_identify(config, error))
+    if (!expand_keys(config, error))
+        return false;
+    if (TARRY_WITH_SCHEDULES && !schedules_identify(config, error))
         return false;
     config->commands.results_key_template = config->commands.results_key;
     config->commands.queue = config_replace(config, config->commands.queue, "<exchange>",
@@ -276,7 +278,7 @@ bool config_admits(const struct config *config, const struct message *message, s
     if (message->body.size > (uint64_t)config->spool.max_message_bytes)
         return FAIL(error, ERROR_BAD_DATA, "the message is larger than max_message, which is %s",
                     units_format_size(config->spool.max_message_bytes).text);
-    if (destination->scheme == SCHEME_QUEUES &&
+    if (destination_scheme(destination) == SCHEME_QUEUES &&
         message->key.size > queues_max_key_bytes(destination))
         return FAIL(error, ERROR_USAGE,
                     "the key is longer than the %zu bytes that fit a queue's name in scheme queues",
@@ -287,7 +289,7 @@ bool config_admits(const struct config *config, const struct message *message, s
     int64_t delay_ms = message->delay_ms;
     if (message->at_ms && message->accepted.wall_ms)
         delay_ms = message->at_ms - message->accepted.wall_ms;
-    if (destination->scheme == SCHEME_PLUGIN && !message->is_held &&
+    if (destination_scheme(destination) == SCHEME_PLUGIN && !message->is_held &&
         delay_ms > PLUGIN_MAX_DELAY_MS && destination->max_delay_ms > PLUGIN_MAX_DELAY_MS)
         return FAIL(
             error, ERROR_USAGE,

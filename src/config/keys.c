@@ -40,8 +40,8 @@ static const struct choice exchange_types[] = {
 
 static const struct choice schemes[] = {
     {.name = "ladder", .value = SCHEME_LADDER},
-    {.name = "queues", .value = SCHEME_QUEUES},
-    {.name = "plugin", .value = SCHEME_PLUGIN},
+    {.name = "queues", .value = SCHEME_QUEUES, .is_left_out = !TARRY_WITH_MORE_SCHEMES},
+    {.name = "plugin", .value = SCHEME_PLUGIN, .is_left_out = !TARRY_WITH_MORE_SCHEMES},
     {.name = NULL},
 };
 
@@ -53,10 +53,11 @@ static const struct choice when_full_actions[] = {
 
 static const struct choice compressions[] = {
     {.name = "none", .value = COMPRESSION_NONE},
-    {.name = "gzip", .value = COMPRESSION_GZIP},
+    {.name = "gzip", .value = COMPRESSION_GZIP, .is_left_out = !TARRY_WITH_GZIP},
     {.name = NULL},
 };
 
+#if TARRY_WITH_SCHEDULES
 static const struct choice priorities[] = {
     {.name = "normal", .value = PRIORITY_NORMAL},
     {.name = "high", .value = PRIORITY_HIGH},
@@ -71,6 +72,7 @@ static const struct choice formats[] = {
     {.name = "influx", .value = LINE_INFLUX},
     {.name = NULL},
 };
+#endif
 
 /* Each line of the table starts with its section's macro, such as AGENT(name, kind, field). */
 #define KEY(in_section, owner, key_name, value_kind, field)                                        \
@@ -123,19 +125,21 @@ static const struct key keys[] = {
     {PUBLISH("prefix", VALUE_NAME, destinations[TARGET_TELEMETRY].prefix)},
     {PUBLISH("key", VALUE_NAME, default_key)},
     {PUBLISH("park", VALUE_FLAG, destinations[TARGET_TELEMETRY].park)},
+    {PUBLISH("skip_ladder", VALUE_FLAG, destinations[TARGET_TELEMETRY].skips_ladder),
+     NEEDS(TARRY_WITH_SKIP_LADDER)},
     {PUBLISH("resolution", VALUE_DURATION, destinations[TARGET_TELEMETRY].resolution_ms),
      RANGE(1, DAY_MS), NEEDS(TARRY_WITH_SMALL_LADDERS)},
     {PUBLISH("max_delay", VALUE_DURATION, destinations[TARGET_TELEMETRY].max_delay_ms),
      RANGE(SECOND_MS, MESSAGE_MAX_DELAY_MS), NEEDS(TARRY_WITH_SMALL_LADDERS)},
     {PUBLISH("max_rate", VALUE_NUMBER, max_rate), RANGE(1, 1000000)},
     {PUBLISH("upload_interval", VALUE_DURATION, upload.interval_ms),
-     RANGE(10 * SECOND_MS, 365 * DAY_MS)},
-    {PUBLISH("upload_window", VALUE_WINDOWS, upload.windows)},
-    {PUBLISH("zone", VALUE_ZONE, upload.zone)},
+     RANGE(10 * SECOND_MS, 365 * DAY_MS), NEEDS(TARRY_WITH_UPLOAD_TIMES)},
+    {PUBLISH("upload_window", VALUE_WINDOWS, upload.windows), NEEDS(TARRY_WITH_UPLOAD_TIMES)},
+    {PUBLISH("zone", VALUE_ZONE, upload.zone),
+     NEEDS(TARRY_WITH_UPLOAD_TIMES || TARRY_WITH_BYTE_BUDGET)},
     {PUBLISH("monthly_bytes", VALUE_SIZE, upload.monthly_bytes), RANGE(KIB, 1024 * GIB),
      NEEDS(TARRY_WITH_BYTE_BUDGET)},
-    {PUBLISH("compress", VALUE_CHOICE, spool.compression), ONE_OF(compressions),
-     NEEDS(TARRY_WITH_GZIP)},
+    {PUBLISH("compress", VALUE_CHOICE, spool.compression), ONE_OF(compressions)},
 
     {SPOOL("max_size", VALUE_SIZE, spool.max_size_bytes), RANGE(32 * KIB, 64 * GIB)},
     {SPOOL("max_message", VALUE_SIZE, spool.max_message_bytes), RANGE(1, 128 * MIB)},
@@ -176,6 +180,7 @@ static const struct key keys[] = {
     {COMMAND("detach", VALUE_FLAG, detach)},
     {COMMAND("once", VALUE_FLAG, once)},
 
+#if TARRY_WITH_SCHEDULES
     {SCHEDULE("enabled", VALUE_FLAG, is_enabled)},
     {SCHEDULE("every", VALUE_DURATION, every_ms), RANGE(100, 365 * DAY_MS)},
     {SCHEDULE("at", VALUE_TIMES, at)},
@@ -208,6 +213,7 @@ static const struct key keys[] = {
     {SCHEDULE("delay", VALUE_DURATION, delay_ms), RANGE(0, MESSAGE_MAX_DELAY_MS)},
     {SCHEDULE("spread", VALUE_DURATION, spread_ms), RANGE(0, 7 * DAY_MS)},
     {SCHEDULE("expire", VALUE_DURATION, expire_ms), RANGE(1, MESSAGE_MAX_DELAY_MS)},
+#endif
 };
 
 _Static_assert(COUNT_OF(keys) <= KEYS_MAX, "KEYS_MAX has to cover the table");

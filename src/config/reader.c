@@ -91,6 +91,8 @@ static bool open_handler(struct reader *reader, const char *name, const char *or
 
 static bool open_schedule(struct reader *reader, const char *name, const char *origin)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return FAIL_AS_LEFT_OUT(reader->error, ERROR_CONFIG, "[schedule]");
     struct config *config = reader->place.config;
     struct schedule **place = &config->schedules;
     int count = 0;
@@ -257,7 +259,8 @@ static bool read_setting(struct reader *reader, char *line)
     const char *name;
     const char *value;
     bool is_split = split_setting(line, &name, &value);
-    if (is_split && reader->place.section == SECTION_SCHEDULE && sensor_fields_is_key(name))
+    if (TARRY_WITH_SCHEDULES && is_split && reader->place.section == SECTION_SCHEDULE &&
+        sensor_fields_is_key(name))
         return set_field(reader, name, value);
     /* The line is not quoted, since it may be the end of a wrapped URL, with its password. */
     if (!is_split || !is_key_like(name))

@@ -37,6 +37,8 @@ static bool read_choice(struct config *config, const struct choice *choices, con
                         void *field, struct error *error)
 {
     const struct choice *found = find_choice(choices, value);
+    if (found && found->is_left_out)
+        return FAIL_AS_LEFT_OUT(error, ERROR_CONFIG, found->name);
     if (found) {
         memcpy(field, &found->value, sizeof found->value);
         return true;
@@ -65,6 +67,14 @@ static bool read_flag(const char *value, bool *flag, struct error *error)
         return FAIL(error, ERROR_CONFIG, "'%.40s' is neither yes nor no", value);
     *flag = found->value;
     return true;
+}
+
+/* So one file can serve builds with a feature and without it. */
+static bool turns_feature_off(const struct value_rule *rule, const char *value)
+{
+    bool flag;
+    struct error unused;
+    return rule->kind == VALUE_FLAG && read_flag(value, &flag, &unused) && !flag;
 }
 
 static bool is_in_range(const struct value_rule *rule, int64_t number)
@@ -216,9 +226,10 @@ bool values_read(struct config *config, const char *folder, const struct value_r
     bool is_blank = value[strspn(value, " \t")] == '\0';
     if (is_blank && rule->kind != VALUE_NAME_OR_NONE)
         return true;
-    if (rule->is_left_out)
+    if (rule->is_left_out && !turns_feature_off(rule, value))
         return FAIL(error, ERROR_CONFIG, "this build of tarry leaves that feature out");
 
+    /* The tests for features let the linker drop the parsers that no key of this build needs. */
     switch (rule->kind) {
     case VALUE_NAME:
     case VALUE_NAME_OR_NONE:
@@ -234,7 +245,9 @@ bool values_read(struct config *config, const char *folder, const struct value_r
         *(const char **)field = value;
         return url_check_host(value, error);
     case VALUE_ZONE:
-        return times_parse_zone(config, value, field, error);
+        if (TARRY_WITH_SCHEDULES || TARRY_WITH_UPLOAD_TIMES || TARRY_WITH_BYTE_BUDGET)
+            return times_parse_zone(config, value, field, error);
+        break;
     case VALUE_FLAG:
         return read_flag(value, field, error);
     case VALUE_CHOICE:
@@ -254,7 +267,9 @@ bool values_read(struct config *config, const char *folder, const struct value_r
         return read_names(config, value, field, error);
     case VALUE_TIMES:
     case VALUE_WINDOWS:
-        return times_parse(config, value, rule->kind == VALUE_WINDOWS, field, error);
+        if (TARRY_WITH_SCHEDULES || TARRY_WITH_UPLOAD_TIMES)
+            return times_parse(config, value, rule->kind == VALUE_WINDOWS, field, error);
+        break;
     case VALUE_DAYS:
         if (TARRY_WITH_CALENDAR)
             return times_parse_days(value, field, error);
@@ -264,13 +279,14 @@ bool values_read(struct config *config, const char *folder, const struct value_r
             return read_decimal(config, value, field, error);
         break;
     case VALUE_EXIT_CODES:
-        return read_exit_codes(config, value, field, error);
+        if (TARRY_WITH_SCHEDULES)
+            return read_exit_codes(config, value, field, error);
+        break;
     case VALUE_CLOCK:
         return read_clock(config, folder, value, field, error);
     case VALUE_URLS:
         return read_urls(config, value, field, error);
     case VALUE_PROXY:
-        /* The test lets the linker drop the parser from a build that has no proxy support. */
         if (TARRY_WITH_PROXY)
             return url_parse_proxy(value, field, error);
         break;

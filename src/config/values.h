@@ -48,12 +48,13 @@ union value {
 struct choice {
     const char *name;
     int value;
+    bool is_left_out; /* of this build */
 };
 
 /* What one key accepts. */
 struct value_rule {
     enum value_kind kind;
-    bool is_left_out; /* this build lacks the key's feature, so any value is an error */
+    bool is_left_out; /* this build lacks the key's feature, so any value but `no` is an error */
     int64_t least;
     int64_t most;
     const struct choice *choices;

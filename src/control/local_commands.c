@@ -106,11 +106,11 @@ static bool reload(struct query_client *client, const struct request *request, s
 static bool carry_out(struct query_client *client, const struct request *request,
                       struct error *error)
 {
-    if (request->kind == REQUEST_CANCEL)
+    if (TARRY_WITH_CANCEL && request->kind == REQUEST_CANCEL)
         return cancel(client, request, error);
     if (TARRY_WITH_RELOAD_COMMAND && request->kind == REQUEST_RELOAD)
         return reload(client, request, error);
-    if (request->kind == REQUEST_LIST)
+    if (TARRY_WITH_LIST && request->kind == REQUEST_LIST)
         return print_list(client, request, error);
     return print_status(client, request, error);
 }

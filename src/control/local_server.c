@@ -153,7 +153,7 @@ static bool accept_message(struct local_server *server, struct client *client,
     }
     if (accepted) {
         client->has_accepted = true;
-        buffer_add_text(&client->answers, "ok ");
+        buffer_add(&client->answers, span_of("ok "));
         buffer_add(&client->answers, message->id);
         buffer_add_byte(&client->answers, '\n');
     }
@@ -167,7 +167,7 @@ static bool tell_to_ask_again(const struct local_server *server, const struct re
                               struct answer *answer)
 {
     bool is_at_start = !request->bookmark.data || span_is(request->bookmark, FIRST_BOOKMARK);
-    if (request->kind != REQUEST_CANCEL || !is_at_start ||
+    if (!TARRY_WITH_CANCEL || request->kind != REQUEST_CANCEL || !is_at_start ||
         !importer_is_busy(server->services.importer))
         return false;
     memcpy(answer->bookmark, FIRST_BOOKMARK, sizeof FIRST_BOOKMARK);

@@ -125,17 +125,25 @@ static bool check(const struct query_sources *sources, struct buffer *out, struc
     return true;
 }
 
+static bool refuse(const char *what, struct error *error)
+{
+    return FAIL_AS_LEFT_OUT(error, ERROR_USAGE, what);
+}
+
 static bool dispatch(const struct query_sources *sources, const struct request *request,
                      struct answer *answer, struct error *error)
 {
     switch (request->kind) {
     case REQUEST_STATUS:
+        if (!TARRY_WITH_METRICS && request->format == FORMAT_PROMETHEUS)
+            return refuse("--prometheus", error);
         status_describe(sources, request->format, &answer->text);
         return true;
     case REQUEST_LIST:
-        return list(sources, request, answer, error);
+        return TARRY_WITH_LIST ? list(sources, request, answer, error) : refuse("list", error);
     case REQUEST_CANCEL:
-        return cancel(sources->spool, request, answer, error);
+        return TARRY_WITH_CANCEL ? cancel(sources->spool, request, answer, error)
+                                 : refuse("cancel", error);
     case REQUEST_CHECK:
         return check(sources, &answer->text, error);
     default:

@@ -13,6 +13,8 @@
 enum {
     /* What a socket takes in one write, so that all of it shares one sync. */
     GROUP_BYTES = 192 * 1024,
+    /* The agent answers about so many in a turn, and a few more would take a sync of their own. */
+    GROUP_COUNT = 680,
 };
 
 struct sender sender_open(const struct config *config)
@@ -23,7 +25,8 @@ struct sender sender_open(const struct config *config)
 void sender_close(struct sender *sender)
 {
     file_close(&sender->socket);
-    buffer_free(&sender->requests);
+    buffer_free(&sender->next.requests);
+    buffer_free(&sender->offered.requests);
     buffer_free(&sender->ids);
 }
 
@@ -37,24 +40,27 @@ bool sender_add(struct sender *sender, const struct message *message, struct err
     }
     if (!config_admits(sender->config, &named, error))
         return false;
-    request_add_send(&sender->requests, &named);
-    sender->request_count++;
-    if (sender->requests.failed)
+    request_add_send(&sender->next.requests, &named);
+    sender->next.count++;
+    sender->added_count++;
+    if (sender->next.requests.failed)
         return FAIL_MEMORY(error);
     return true;
 }
 
 bool sender_is_full(const struct sender *sender)
 {
+    if (sender->socket >= 0 && sender->next.count >= GROUP_COUNT)
+        return true;
     /* The drop folder takes a group whole or not at all, so it stays a small part of the cap. */
-    return sender->requests.size >= GROUP_BYTES ||
-           sender->requests.size >= (uint64_t)sender->config->spool.max_size_bytes / 64;
+    return sender->next.requests.size >= GROUP_BYTES ||
+           sender->next.requests.size >= (uint64_t)sender->config->spool.max_size_bytes / 64;
 }
 
 /* Moves the first `count` requests' ids to `ids`, and forgets the requests. */
 static void mark_accepted(struct sender *sender, size_t count)
 {
-    struct span rest = buffer_span(&sender->requests);
+    struct span rest = buffer_span(&sender->offered.requests);
     struct request request;
     struct error unused;
     for (size_t i = 0; i < count && request_parse(rest, &request, &unused); i++) {
@@ -62,14 +68,19 @@ static void mark_accepted(struct sender *sender, size_t count)
         buffer_add_byte(&sender->ids, '\n');
         rest = span_after(rest, request.size_bytes);
     }
-    buffer_drop_front(&sender->requests, sender->requests.size - rest.size);
-    sender->request_count -= count;
+    buffer_drop_front(&sender->offered.requests, sender->offered.requests.size - rest.size);
+    sender->offered.count -= count;
     sender->accepted_count += count;
 }
 
-/* Fails only on a refusal. What the agent has not answered is left in `requests`. */
-static bool offer_to_agent(struct sender *sender, struct error *error)
+bool sender_offer(struct sender *sender, struct error *error)
 {
+    if (!sender->next.count)
+        return true;
+    const struct request_group emptied = sender->offered;
+    sender->offered = sender->next;
+    sender->next = emptied;
+
     const char *path = sender->config->socket;
     /* A socket that is readable between groups has been closed. The agent has restarted, or has
      * given the place to another client. */
@@ -82,16 +93,25 @@ static bool offer_to_agent(struct sender *sender, struct error *error)
                     path);
     if (sender->socket < 0)
         return true;
+    /* A failure shows again when the rest is written. */
+    ssize_t written = local_socket_send(sender->socket, buffer_span(&sender->offered.requests));
+    sender->written_bytes = written > 0 ? (size_t)written : 0;
+    return true;
+}
 
+/* Fails only on a refusal. What the agent has not answered is left in `offered`. */
+static bool await_agent(struct sender *sender, struct error *error)
+{
     struct buffer answers = {0};
-    if (!control_client_exchange(sender->socket, buffer_span(&sender->requests),
-                                 sender->request_count, &answers))
+    struct span unwritten =
+        span_after(buffer_span(&sender->offered.requests), sender->written_bytes);
+    if (!control_client_exchange(sender->socket, unwritten, sender->offered.count, &answers))
         file_close(&sender->socket);
     struct span rest = buffer_span(&answers);
     struct span id;
     size_t count = 0;
     enum answer_result result = ANSWER_OK;
-    while (result == ANSWER_OK && count < sender->request_count) {
+    while (result == ANSWER_OK && count < sender->offered.count) {
         result = control_client_take_answer(&rest, &id, error);
         if (result == ANSWER_OK)
             count++;
@@ -105,8 +125,8 @@ static bool leave_in_drop_folder(struct sender *sender, struct error *error)
 {
     const struct config *config = sender->config;
     const struct drop_group group = {
-        .requests = buffer_span(&sender->requests),
-        .count = sender->request_count,
+        .requests = buffer_span(&sender->offered.requests),
+        .count = sender->offered.count,
         .accepted = timekeeper_now_stateless(&config->clock),
     };
     struct state_dir state;
@@ -115,15 +135,15 @@ static bool leave_in_drop_folder(struct sender *sender, struct error *error)
         left = drop_put(&state, config, &group, NULL, error);
     state_dir_close(&state);
     if (left)
-        mark_accepted(sender, sender->request_count);
+        mark_accepted(sender, sender->offered.count);
     return left;
 }
 
-bool sender_flush(struct sender *sender, struct error *error)
+bool sender_await(struct sender *sender, struct error *error)
 {
-    if (sender->request_count && !offer_to_agent(sender, error))
+    if (sender->offered.count && sender->socket >= 0 && !await_agent(sender, error))
         return false;
-    if (sender->request_count)
+    if (sender->offered.count)
         return leave_in_drop_folder(sender, error);
     return true;
 }

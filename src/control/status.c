@@ -28,7 +28,7 @@ bool status_next_stuck(const struct status *status, size_t *place, struct stuck_
     const struct uplink_status *uplink = status->uplink;
     if (!uplink)
         return false;
-    if (*place < uplink->stuck_message_count) {
+    if (TARRY_WITH_STUCK_MESSAGES && *place < uplink->stuck_message_count) {
         const struct outbox_stuck *message = &uplink->stuck_messages[*place];
         *item = (struct stuck_item){
             .kind = "message",
@@ -43,7 +43,8 @@ bool status_next_stuck(const struct status *status, size_t *place, struct stuck_
 
     size_t command_place = *place - uplink->stuck_message_count;
     const struct stuck_command *command =
-        stuck_commands_next(uplink->stuck_commands, &command_place);
+        TARRY_WITH_STUCK_COMMANDS ? stuck_commands_next(uplink->stuck_commands, &command_place)
+                                  : NULL;
     if (!command)
         return false;
     *place = uplink->stuck_message_count + command_place;
@@ -72,7 +73,8 @@ static struct status status_of_storage(const struct query_sources *sources)
         .counters = sources->counters,
         .clock_is_trusted = sources->timekeeper->trusted,
         .awaiting_clock_count = spool.awaiting_clock_count + inbox.awaiting_clock_count,
-        .health_interval_ms = schedules_health_interval_ms(sources->config),
+        .health_interval_ms =
+            TARRY_WITH_SCHEDULES ? schedules_health_interval_ms(sources->config) : 0,
         .upload_in_ms = -1,
         .login_in_ms = -1,
         .spool = spool,
@@ -140,6 +142,6 @@ void status_describe(const struct query_sources *sources, enum format format, st
         status_as_json(&status, out);
     else if (format == FORMAT_TEXT)
         status_as_text(&status, out);
-    else
+    else if (TARRY_WITH_METRICS)
         status_as_metrics(&status, out);
 }

@@ -57,7 +57,8 @@ static void add_stuck(const struct status *status, struct buffer *out)
 static void add_schedules(const struct status *status, struct buffer *out)
 {
     buffer_add_text(out, ",\"schedules\":{");
-    for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next) {
+    for (const struct sampler *sampler = status->samplers; TARRY_WITH_SCHEDULES && sampler;
+         sampler = sampler->next) {
         int64_t next_ms = sampler_next_run_ms(sampler, status->now);
         json_text(out, sampler == status->samplers ? "" : ",", sampler->schedule->name);
         json_count(out, ":{\"sent\":", sampler_sent_count(sampler));

@@ -182,7 +182,8 @@ void status_as_text(const struct status *status, struct buffer *out)
         describe_commands(status, out);
     if (TARRY_WITH_GROUPS && status->groups.size)
         describe_groups(status->groups, out);
-    for (const struct sampler *sampler = status->samplers; sampler; sampler = sampler->next)
+    for (const struct sampler *sampler = status->samplers; TARRY_WITH_SCHEDULES && sampler;
+         sampler = sampler->next)
         describe_schedule(status, sampler, out);
     if (status->dropped_log_lines)
         buffer_printf(out, "log         %" PRIu64 " lines dropped, because nothing read them\n",

@@ -20,7 +20,12 @@ struct name destination_name(const struct destination *destination, const char *
 
 bool destination_parks(const struct destination *destination)
 {
-    return destination->scheme == SCHEME_LADDER && destination->park;
+    return destination_scheme(destination) == SCHEME_LADDER && destination->park;
+}
+
+bool destination_takes_direct(const struct destination *destination)
+{
+    return !destination_parks(destination) || (TARRY_WITH_SKIP_LADDER && destination->skips_ladder);
 }
 
 const char *destination_type_name(enum exchange_type type)
@@ -38,7 +43,7 @@ const char *destination_type_name(enum exchange_type type)
 int64_t destination_longest_delay_ms(const struct destination *destination)
 {
     int64_t longest_ms = destination->max_delay_ms;
-    if (destination->scheme == SCHEME_PLUGIN && longest_ms > PLUGIN_MAX_DELAY_MS)
+    if (destination_scheme(destination) == SCHEME_PLUGIN && longest_ms > PLUGIN_MAX_DELAY_MS)
         longest_ms = PLUGIN_MAX_DELAY_MS;
     return longest_ms - longest_ms % destination->resolution_ms;
 }

@@ -43,7 +43,8 @@ struct destination {
     const char *prefix; /* starts the name of everything that the scheme declares */
     enum exchange_type type;
     enum scheme scheme;
-    bool park; /* keep a message that no queue is bound for; only the ladder can */
+    bool park;         /* keep a message that no queue is bound for; only the ladder can */
+    bool skips_ladder; /* even if it parks, a message with no delay goes straight to it */
     int64_t resolution_ms;
     int64_t max_delay_ms;
 };
@@ -53,6 +54,12 @@ struct name {
     char text[256];
 };
 
+/* This is inline so that the compiler drops the schemes that a build leaves out. */
+static inline enum scheme destination_scheme(const struct destination *destination)
+{
+    return TARRY_WITH_MORE_SCHEMES ? destination->scheme : SCHEME_LADDER;
+}
+
 /* Returns a name made of the destination's prefix and the formatted text. */
 struct name destination_name(const struct destination *destination, const char *format, ...)
     PRINTF_LIKE(2);
@@ -61,8 +68,9 @@ const char *destination_type_name(enum exchange_type type);
 int64_t destination_longest_delay_ms(const struct destination *destination);
 /* Rounds a delay up to the resolution, but not past the longest delay. A negative one gives 0. */
 int64_t destination_round_delay_ms(const struct destination *destination, int64_t delay_ms);
-/* Whether the destination parks messages, that is, keeps those for which no queue is bound. If so,
- * every message goes through the ladder, even one with no delay. */
+/* Whether the destination parks messages, that is, keeps those for which no queue is bound. */
 bool destination_parks(const struct destination *destination);
+/* Whether devices publish messages with no delay straight to it, and not to the ladder. */
+bool destination_takes_direct(const struct destination *destination);
 
 #endif

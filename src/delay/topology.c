@@ -90,7 +90,7 @@ static void walk_ladder(const struct topology *topology, enum thoroughness thoro
 static void walk_scheme(const struct topology *topology, enum thoroughness thoroughness,
                         struct declarer declarer)
 {
-    switch (topology->destination->scheme) {
+    switch (destination_scheme(topology->destination)) {
     case SCHEME_LADDER:
         walk_ladder(topology, thoroughness, declarer);
         break;

@@ -138,7 +138,7 @@ void definitions_add_permissions(struct definitions *definitions, const struct c
         if (may_check_wait_queues(device))
             pattern_add_choice(&write, span_of(telemetry->prefix), "\\.wait-[0-9]+$");
     }
-    if (!destination_parks(telemetry)) {
+    if (destination_takes_direct(telemetry)) {
         pattern_add_choice(&write, span_of(telemetry->exchange), "$");
         add_topic_permission(definitions, device, telemetry->exchange);
     }

@@ -8,6 +8,8 @@
 
 static bool check_name(struct span name, const char *what, struct error *error)
 {
+    if (!name.size)
+        return true;
     if (name.size > MESSAGE_MAX_NAME_BYTES)
         return FAIL(error, ERROR_USAGE, "the %s is longer than %d bytes", what,
                     MESSAGE_MAX_NAME_BYTES);
@@ -179,6 +181,12 @@ bool message_fits_amqp(const struct message *message)
 bool message_needs_sender(const struct message *message)
 {
     return message->target == TARGET_COMMANDS || message->is_held || message->cancels.size;
+}
+
+bool message_is_for_history(const struct message *message)
+{
+    return message->target == TARGET_TELEMETRY &&
+           (span_is(message->type, RESULT_TYPE) || span_is(message->type, HEALTH_TYPE));
 }
 
 bool message_next_header(struct span *headers, struct span *name, struct span *value)

@@ -105,6 +105,8 @@ bool message_fits_amqp(const struct message *message);
 struct span message_line(const struct message *message);
 /* Whether a receiving agent will check who sent the message. */
 bool message_needs_sender(const struct message *message);
+/* Whether it is a result or a health message, which the office reads afterwards. */
+bool message_is_for_history(const struct message *message);
 /* Takes the first header off `headers`. Returns false if there is none left. */
 bool message_next_header(struct span *headers, struct span *name, struct span *value);
 

@@ -7,7 +7,9 @@
 
 #define LATEST_TIME_MS ((INT64_C(1) << 48) - 1)
 
+/* Names are looked up in this order, so the most usual come first. */
 enum field {
+    FIELD_SIZE,
     FIELD_ID,
     FIELD_KEY,
     FIELD_TYPE,
@@ -20,7 +22,6 @@ enum field {
     FIELD_EXPIRE,
     FIELD_REMEMBER,
     FIELD_BATCH,
-    FIELD_SIZE,
     FIELD_COMMAND,
     FIELD_HOLD,
     FIELD_PRIORITY,
@@ -68,8 +69,7 @@ static const char *const format_names[FORMAT_COUNT] = {
     [FORMAT_PROMETHEUS] = "prometheus",
 };
 
-static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
-                        struct error *error)
+static size_t decoded_size(struct span value)
 {
     size_t size = value.size;
     for (size_t i = 0; i + 2 < value.size; i++) {
@@ -78,7 +78,13 @@ static bool decode_text(struct span value, char *out, size_t capacity, struct sp
             i += 2;
         }
     }
-    if (size >= capacity)
+    return size;
+}
+
+static bool decode_text(struct span value, char *out, size_t capacity, struct span *text,
+                        struct error *error)
+{
+    if (value.size >= capacity && decoded_size(value) >= capacity)
         return FAIL(error, ERROR_USAGE, "it is too long");
     text->data = out;
     if (!text_percent_decode(value, out, &text->size))
@@ -228,9 +234,9 @@ static bool parse_fields(struct span line, struct request *request, struct error
             return FAIL_WITHIN(error, "the field %.*s", SPAN_ARGS(name));
     }
     unsigned missing = kinds[request->kind].required & ~seen;
-    for (enum field field = 0; field < FIELD_COUNT; field++)
-        if (missing & BIT(field))
-            return FAIL(error, ERROR_PROTOCOL, "the field %s is missing", field_names[field]);
+    if (missing)
+        return FAIL(error, ERROR_PROTOCOL, "the field %s is missing",
+                    field_names[__builtin_ctz(missing)]);
     return true;
 }
 

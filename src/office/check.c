@@ -308,7 +308,8 @@ static bool check_as_device(struct check *check, struct broker_client *client, s
 static bool may_publish(const struct config *config, struct broker_client *client,
                         enum target target)
 {
-    const struct message any = {0};
+    /* Unlike a reading, this takes the same way whatever skip_ladder says. */
+    const struct message any = {.type = span_of(HEALTH_TYPE)};
     struct name exchange = router_exchange(&config->destinations[target], &any, any.accepted);
     return !permissions_forbid_publishing(client, exchange.text, config->id);
 }

@@ -201,7 +201,8 @@ bool stream_reader_find_age(struct stream_reader *reader, int64_t age_ms, int64_
         return true;
     /* The broker serves them in this order, so a probe that has anything to get has it by then. */
     subscribe_at_age(reader, STREAM_PROBE, 1, age_ms);
-    subscribe(reader, STREAM_SENTINEL, 1, table_number(OFFSET_ARGUMENT, reader->end_offset));
+    subscribe(reader, STREAM_SENTINEL, 1,
+              table_number(span_of(OFFSET_ARGUMENT), reader->end_offset));
     struct frame frame;
     while (reader->last_offsets[STREAM_SENTINEL] < 0)
         if (!take_next(reader, &frame, error))
@@ -225,7 +226,7 @@ bool stream_reader_read(struct stream_reader *reader, int64_t first, int64_t las
     reader->unacknowledged_count = 0;
     subscribe(reader, STREAM_MAIN,
               last - first < PREFETCH ? (uint16_t)(last - first + 1) : PREFETCH,
-              first ? table_number(OFFSET_ARGUMENT, first) : start_at("first"));
+              first ? table_number(span_of(OFFSET_ARGUMENT), first) : start_at("first"));
     struct frame frame;
     while (reader->last_offsets[STREAM_MAIN] < last || reader->is_handed_over)
         if (!take_next(reader, &frame, error))

@@ -6,12 +6,13 @@ void scheduler_open(struct scheduler *scheduler, const struct sampler_services *
                     int folder)
 {
     *scheduler = (struct scheduler){.services = *services};
-    saved_times_load(&scheduler->saved_times, folder);
+    if (TARRY_WITH_SCHEDULES)
+        saved_times_load(&scheduler->saved_times, folder);
 }
 
 const struct sampler *scheduler_samplers(const struct scheduler *scheduler)
 {
-    return scheduler->samplers;
+    return TARRY_WITH_SCHEDULES ? scheduler->samplers : NULL;
 }
 
 static struct sampler *find_sampler(struct sampler *list, const char *name)
@@ -36,6 +37,8 @@ static void close_samplers(struct scheduler *scheduler, struct sampler *list, st
 
 void scheduler_configure(struct scheduler *scheduler, struct config *config)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return;
     struct sampler *old_samplers = scheduler->samplers;
     struct sampler *old_closed = scheduler->closed;
     scheduler->samplers = scheduler->closed = NULL;
@@ -54,6 +57,8 @@ void scheduler_configure(struct scheduler *scheduler, struct config *config)
 
 void scheduler_close(struct scheduler *scheduler)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return;
     for (; scheduler->samplers; scheduler->samplers = scheduler->samplers->next)
         sampler_close(scheduler->samplers);
     scheduler->closed = NULL;
@@ -62,6 +67,8 @@ void scheduler_close(struct scheduler *scheduler)
 
 void scheduler_take_exit(struct scheduler *scheduler, pid_t process, int status)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return;
     reader_pool_take_exit(&scheduler->pool, process);
     for (struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next)
         sensor_take_exit(&sampler->sensor, process, status);
@@ -107,6 +114,8 @@ static void save_times(struct scheduler *scheduler)
 
 void scheduler_step(struct scheduler *scheduler)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return;
     /* This is from before the answers are collected, so a sync makes no reader look slow. */
     struct instant now = timekeeper_now(scheduler->services.timekeeper);
     for (struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next) {
@@ -121,13 +130,16 @@ void scheduler_step(struct scheduler *scheduler)
 
 void scheduler_watch(const struct scheduler *scheduler, struct poller *poller)
 {
+    if (!TARRY_WITH_SCHEDULES)
+        return;
     for (const struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next)
         sampler_watch(sampler, scheduler->services.locks, poller);
 }
 
 bool scheduler_needs_clock(const struct scheduler *scheduler)
 {
-    for (const struct sampler *sampler = scheduler->samplers; sampler; sampler = sampler->next)
+    for (const struct sampler *sampler = scheduler_samplers(scheduler); sampler;
+         sampler = sampler->next)
         if (sampler->schedule->at.count || sampler->schedule->is_aligned)
             return true;
     return false;

@@ -93,8 +93,10 @@ static uint64_t end_index_of(const struct backlog *backlog, unsigned lane)
 
 static bool is_ready(const struct backlog *backlog, unsigned lane)
 {
-    const struct log_reader *reader = &backlog->progress[lane].reader;
-    return log_reader_index(reader, backlog_log(backlog, lane)) < end_index_of(backlog, lane) &&
+    const struct log *log = backlog_log(backlog, lane);
+    /* Most lanes are empty, which is the quickest to see. */
+    return log_start(log).index < log_end(log).index &&
+           log_reader_index(&backlog->progress[lane].reader, log) < end_index_of(backlog, lane) &&
            !has_lane(backlog->stalled_lanes, lane) &&
            (backlog->timekeeper->trusted || !lane_needs_clock(lane));
 }
@@ -180,7 +182,7 @@ int64_t backlog_due_ms(const struct backlog *backlog, uint32_t busy_lanes)
     if (lanes_count_class(backlog->lanes, backlog->target, LANE_RETRY) &&
         backlog_retry_due_ms(backlog) < due_ms)
         due_ms = backlog_retry_due_ms(backlog);
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+    for (unsigned lane = 0; backlog->skipping_lanes >> lane; lane++) {
         if (has_lane(busy_lanes, lane))
             continue;
         if (cut_due_ms(backlog, lane) < due_ms)
@@ -222,7 +224,7 @@ void backlog_step(struct backlog *backlog, uint32_t busy_lanes, int64_t now_ms)
         backlog->stalled_lanes = 0;
     if (now_ms >= backlog->stuck.pause.due_ms)
         retry_state_start_round_if_due(&backlog->retry, backlog->lanes, backlog->target, now_ms);
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++) {
+    for (unsigned lane = 0; backlog->skipping_lanes >> lane; lane++) {
         bool is_busy = has_lane(busy_lanes, lane);
         if (!is_busy)
             cut_if_due(backlog, lane, now_ms);
@@ -258,7 +260,9 @@ static enum flight_state initial_state(const struct backlog *backlog, struct lan
     /* Without max_delay, this is a time that was given before the clock could show how far off. */
     if (timing_broker_wait_ms(message, now) > backlog->longest_delay_ms)
         return TARRY_WITH_SMALL_LADDERS ? FLIGHT_TOO_FAR : FLIGHT_REFUSED;
-    return stuck_messages_must_move(&backlog->stuck, place, message) ? FLIGHT_STUCK : FLIGHT_SENT;
+    if (TARRY_WITH_STUCK_MESSAGES && stuck_messages_must_move(&backlog->stuck, place, message))
+        return FLIGHT_STUCK;
+    return FLIGHT_SENT;
 }
 
 /* Returns whether the record that was just read stays where it is, and needs no flight. */
@@ -269,6 +273,7 @@ static bool skip(struct backlog *backlog, const struct flight *flight,
     uint64_t index = flight_index(flight);
     uint64_t size_bytes = SEGMENT_RECORD_HEAD_BYTES + flight->size_bytes;
     if (TARRY_WITH_SMALL_LADDERS && flight->state == FLIGHT_TOO_FAR) {
+        backlog->skipping_lanes |= 1U << flight->lane;
         int64_t excess_ms = timing_broker_wait_ms(message, now) - backlog->longest_delay_ms;
         if (long_delays_meet(long_delays, index, excess_ms, now))
             return false;
@@ -396,7 +401,7 @@ static void count_answer(struct backlog *backlog, const struct flight *flight)
     retry_state_count_answer(&backlog->retry, flight->lane, is_confirmed);
     /* If a stuck message has got through, those that have stepped aside with it may too. */
     const struct lane_place place = {.lane = flight->lane, .index = flight_index(flight)};
-    if (stuck_messages_forget(&backlog->stuck, place))
+    if (TARRY_WITH_STUCK_MESSAGES && stuck_messages_forget(&backlog->stuck, place))
         retry_state_end_pause(&backlog->retry);
 }
 
@@ -445,10 +450,12 @@ void backlog_release(struct backlog *backlog, const struct flight *flight)
     if (release_in_place(backlog, flight))
         return;
     count_outcome(backlog, flight);
-    if (flight->stays)
+    if (flight->stays) {
+        backlog->skipping_lanes |= 1U << flight->lane;
         skipped_range_keep(skipped, log, flight->after);
-    else
+    } else {
         skipped_range_pass(skipped, log, flight->after, flight_has_no_message(flight));
+    }
 }
 
 uint32_t backlog_release_expired(struct backlog *backlog, unsigned lane, struct log_position after)
@@ -466,7 +473,8 @@ uint32_t backlog_release_expired(struct backlog *backlog, unsigned lane, struct 
 void backlog_follow_cursor(struct backlog *backlog, unsigned lane)
 {
     skipped_range_follow_cursor(&backlog->progress[lane].skipped, backlog_log(backlog, lane));
-    stuck_messages_follow_cursors(&backlog->stuck, backlog->lanes, backlog->target);
+    if (TARRY_WITH_STUCK_MESSAGES)
+        stuck_messages_follow_cursors(&backlog->stuck, backlog->lanes, backlog->target);
 }
 
 void backlog_note_room(struct backlog *backlog)

@@ -29,6 +29,9 @@ struct backlog {
     enum target target;
     int64_t longest_delay_ms;
 
+    /* These have had a skipped range or a long delay. No other lane has anything to do in a step.
+     */
+    uint32_t skipping_lanes;
     uint32_t stalled_lanes; /* they could not be read */
     struct backoff stall;
     struct backoff skipped_range_pause;

@@ -65,6 +65,18 @@ static unsigned choose_place(struct batcher *batcher, int64_t batch_ms)
     return SHARED_LOG;
 }
 
+static void make_due_by(struct open_batches *open, int64_t due_ms)
+{
+    if (due_ms < open->due_ms)
+        open->due_ms = due_ms;
+}
+
+static void close_all_by(struct batcher *batcher, int64_t due_ms)
+{
+    for (unsigned place = 0; place < BATCH_LOG_COUNT; place++)
+        make_due_by(&batcher->open[place], due_ms);
+}
+
 /* Closing needs room on the disk, and only a closed batch can drain and give room back. */
 static bool keeps_closing_room(struct batcher *batcher)
 {
@@ -74,7 +86,8 @@ static bool keeps_closing_room(struct batcher *batcher)
     batcher->is_short_of_disk = free_bytes < (was_short ? 2 : 1) * (uint64_t)CAP_CLOSING_BYTES;
     if (batcher->is_short_of_disk && !was_short) {
         report("spool: the disk is nearly full, so readings are not batched");
-        batcher_close_all(batcher);
+        /* A burst that is under way gets the last room first, since its readings can drain too. */
+        close_all_by(batcher, clock_uptime_ms() + SECOND_MS);
     }
     return !batcher->is_short_of_disk;
 }
@@ -85,12 +98,6 @@ unsigned batcher_choose_log(struct batcher *batcher, const struct message *messa
         !cap_can_batch(batcher->cap, message) || !keeps_closing_room(batcher))
         return lane_log_number(message, lane_class_for(message));
     return FIRST_BATCH_LOG + choose_place(batcher, message->batch_ms);
-}
-
-static void make_due_by(struct open_batches *open, int64_t due_ms)
-{
-    if (due_ms < open->due_ms)
-        open->due_ms = due_ms;
 }
 
 void batcher_note_added(struct batcher *batcher, const struct message *message, unsigned number)
@@ -115,8 +122,7 @@ void batcher_note_added(struct batcher *batcher, const struct message *message, 
 
 void batcher_close_all(struct batcher *batcher)
 {
-    for (unsigned place = 0; place < BATCH_LOG_COUNT; place++)
-        make_due_by(&batcher->open[place], clock_uptime_ms());
+    close_all_by(batcher, clock_uptime_ms());
 }
 
 /* Returns the place of the log that is due first, or BATCH_LOG_COUNT if all are empty. */

@@ -208,6 +208,7 @@ int64_t lanes_save_due_ms(const struct lanes *lanes)
 static void save(struct lanes *lanes, uint32_t spent_bytes)
 {
     struct error error;
+    lanes->newest_log = NULL;
     /* The counters go first, so that no drop is released on flash before it is counted there. */
     bool is_saved = counters_save(lanes->counters, &error);
     for (unsigned number = 0; number < LOG_COUNT; number++) {
@@ -259,24 +260,31 @@ void lanes_begin(struct lanes *lanes)
 {
     assert(!lanes->is_in_transaction);
     lanes->is_in_transaction = true;
+    lanes->newest_log = NULL;
 }
 
-static uint64_t next_seq(const struct lanes *lanes, enum target target)
+static uint64_t find_last_seq(const struct lanes *lanes, enum target target)
 {
     uint64_t last_seq = 0;
     for (unsigned number = 0; number < LOG_COUNT; number++)
         if (target_of(number) == target && log_last_serial(&lanes->logs[number]) > last_seq)
             last_seq = log_last_serial(&lanes->logs[number]);
-    return last_seq + 1;
+    return last_seq;
 }
 
 bool lanes_append(struct lanes *lanes, struct message *message, struct span head, unsigned number,
                   struct error *error)
 {
     assert(lanes->is_in_transaction);
-    if (!message->seq)
-        message->seq = next_seq(lanes, message->target);
     struct log *log = &lanes->logs[number];
+    if (!message->seq) {
+        uint64_t last_seq =
+            log == lanes->newest_log ? log_last_serial(log) : find_last_seq(lanes, message->target);
+        message->seq = last_seq + 1;
+        lanes->newest_log = log;
+    } else {
+        lanes->newest_log = NULL;
+    }
     for (;;) {
         lanes->has_appended =
             log_append(log, message->seq, head, message->body, lanes->segment_bytes, error);

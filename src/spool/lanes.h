@@ -51,6 +51,9 @@ struct lanes {
     int64_t save_due_ms; /* 0 while there is nothing to save */
     int64_t save_pause_ms;
     bool is_in_transaction;
+    /* The log that has got the last `seq` in this transaction, or NULL. A save forgets it, since
+     * that follows each failure, and may open a log with a higher one. */
+    const struct log *newest_log;
     bool has_appended;           /* in this transaction */
     struct trouble_log troubles; /* of the disk. An outage ends with the next good commit */
 };

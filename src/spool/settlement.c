@@ -42,7 +42,7 @@ static bool copy_for_later(struct window *window, size_t place, struct backlog *
                                  &unused);
     }
     buffer_free(&record);
-    if (flight->state == FLIGHT_STUCK)
+    if (TARRY_WITH_STUCK_MESSAGES && flight->state == FLIGHT_STUCK)
         follow_stuck_message(backlog, flight, is_copied);
     if (result == LOG_GAP)
         window_set_state(window, place, FLIGHT_DAMAGED);
@@ -79,7 +79,8 @@ static size_t copy_those_that_move(struct window *window, size_t count, struct b
             backlog_note_room(backlog);
         return count;
     }
-    stuck_messages_follow_cursors(&backlog->stuck, backlog->lanes, backlog->target);
+    if (TARRY_WITH_STUCK_MESSAGES)
+        stuck_messages_follow_cursors(&backlog->stuck, backlog->lanes, backlog->target);
     for (size_t place = first; place < count; place++)
         if (must_move(backlog, window_at(window, place)))
             window_let_stay(window, place);

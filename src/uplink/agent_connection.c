@@ -251,7 +251,7 @@ static void warn_of_topology(const struct agent_connection *link)
         report("warning: the exchange %s exists with other settings, so it parks nothing without "
                "the policy that tarry setup prints",
                destination->exchange);
-    if (destination->scheme == SCHEME_LADDER &&
+    if (destination_scheme(destination) == SCHEME_LADDER &&
         !channel_memory_may_check(learnt, CHECK_WAIT_QUEUES) && learnt->scope != known->scope)
         report("warning: " CHECK_WAIT_QUEUES_WARNING);
 }

@@ -17,7 +17,7 @@ struct headers {
     char boot[17];
 };
 
-static void add_number(struct headers *headers, const char *name, int64_t number)
+static void add_number(struct headers *headers, struct span name, int64_t number)
 {
     headers->entries[headers->count++] = table_number(name, number);
 }
@@ -26,21 +26,21 @@ static void add_times(struct headers *headers, const struct message *message, st
 {
     const struct instant *accepted = &message->accepted;
     if (accepted->wall_ms)
-        add_number(headers, "tarry-accepted", accepted->wall_ms);
+        add_number(headers, span_of("tarry-accepted"), accepted->wall_ms);
     /* From a batch that has both, a consumer can date the earlier readings of that boot. */
     if (!accepted->wall_ms || message->steps.size) {
         snprintf(headers->boot, sizeof headers->boot, "%016" PRIx64, accepted->boot);
         headers->entries[headers->count++] =
             table_text(span_of("tarry-boot"), span_of(headers->boot));
-        add_number(headers, "tarry-uptime", accepted->uptime_ms);
+        add_number(headers, span_of("tarry-uptime"), accepted->uptime_ms);
     }
     int64_t due_ms = timing_due_ms(message, now);
     if (due_ms)
-        add_number(headers, "tarry-due", due_ms);
+        add_number(headers, span_of("tarry-due"), due_ms);
     else
-        add_number(headers, "tarry-delay", message->delay_ms);
+        add_number(headers, span_of("tarry-delay"), message->delay_ms);
     if (due_ms && message->expire_ms)
-        add_number(headers, "tarry-deadline", due_ms + message->expire_ms);
+        add_number(headers, span_of("tarry-deadline"), due_ms + message->expire_ms);
 }
 
 static void add_headers(struct headers *headers, const struct message *message,
@@ -53,28 +53,27 @@ static void add_headers(struct headers *headers, const struct message *message,
     while (message_next_header(&rest, &name, &value))
         headers->entries[headers->count++] = table_text(name, value);
     if (message->seq)
-        add_number(headers, "tarry-seq", (int64_t)message->seq);
+        add_number(headers, span_of("tarry-seq"), (int64_t)message->seq);
     if (message->steps.size)
         headers->entries[headers->count++] = table_text(span_of("tarry-batch"), message->steps);
     add_times(headers, message, envelope->now);
     /* An exchange can route by a header, but not by the type. */
-    if (message->target == TARGET_TELEMETRY &&
-        (span_is(message->type, RESULT_TYPE) || span_is(message->type, HEALTH_TYPE)))
-        add_number(headers, HISTORY_HEADER, 1);
+    if (message_is_for_history(message))
+        add_number(headers, span_of(HISTORY_HEADER), 1);
     if (message->is_held)
-        add_number(headers, "tarry-hold", 1);
+        add_number(headers, span_of("tarry-hold"), 1);
     if (message->cancels.size)
         headers->entries[headers->count++] = table_text(span_of("tarry-cancel"), message->cancels);
     if (message->remember_ms)
-        add_number(headers, "tarry-remember", message->remember_ms);
+        add_number(headers, span_of("tarry-remember"), message->remember_ms);
     if (envelope->plugin_delay_ms > 0)
-        add_number(headers, "x-delay", envelope->plugin_delay_ms);
+        add_number(headers, span_of("x-delay"), envelope->plugin_delay_ms);
     if (!route)
         return;
-    add_number(headers, "delay-digits", route->digit_count);
+    add_number(headers, span_of("delay-digits"), route->digit_count);
     for (int level = 0; level < route->digit_count; level++)
         if (route->digits[level])
-            add_number(headers, ladder_header(level), route->digits[level]);
+            add_number(headers, span_of(ladder_header(level)), route->digits[level]);
 }
 
 static void set_text(amqp_basic_properties_t *properties, amqp_flags_t flag, amqp_bytes_t *field,

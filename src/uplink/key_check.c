@@ -21,6 +21,7 @@ static bool find_key(const struct config *config, size_t index, struct used_key 
     } else if (index == 1) {
         const struct command_settings *commands = &config->commands;
         used->setting = "[commands] results";
+        message.type = span_of(RESULT_TYPE);
         message.key =
             span_of(commands->handlers && *commands->results_key ? commands->results_key : NULL);
     } else {

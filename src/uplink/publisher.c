@@ -40,10 +40,16 @@ const struct publisher_services *publisher_services(const struct publisher *publ
     return &publisher->services;
 }
 
+/* Returns how many wait queues of the scheme `queues` have yet to be proved. */
+static unsigned count_wait_queues(const struct publisher *publisher)
+{
+    return TARRY_WITH_MORE_SCHEMES ? publisher->wait_queues.count : 0;
+}
+
 /* A confirm does not count while its wait queue has yet to be proved. */
 static void settle_if_safe(struct publisher *publisher)
 {
-    if (!publisher->wait_queues.count)
+    if (!count_wait_queues(publisher))
         outbox_settle(publisher->services.outbox);
 }
 
@@ -76,7 +82,7 @@ static void note_refusal(struct publisher *publisher, const char *reason)
 static bool end_round(struct publisher *publisher)
 {
     bool is_proved = true;
-    for (unsigned place = 0; place < publisher->wait_queues.count; place++) {
+    for (unsigned place = 0; place < count_wait_queues(publisher); place++) {
         if (!publisher->wait_queues.queues[place].is_proved) {
             outbox_requeue(publisher->services.outbox, place + 1);
             is_proved = false;
@@ -159,7 +165,7 @@ static void take_return(struct publisher *publisher, const amqp_basic_return_t *
     }
     note_refusal(publisher, "a binding of the delay scheme is missing, or the exchange parks "
                             "nothing, until tarry setup is run");
-    if (publisher->services.destination->scheme == SCHEME_LADDER)
+    if (destination_scheme(publisher->services.destination) == SCHEME_LADDER)
         channel_repair(publisher->services.channel);
 }
 
@@ -189,7 +195,8 @@ static void take_frame(struct publisher *publisher, const struct frame *frame)
         take_return(publisher, frame->fields);
     else if (frame->type == AMQP_FRAME_HEADER)
         take_returned_properties(publisher, frame->properties);
-    else if (frame->method == CHANNEL_BARRIER_ANSWER && publisher->state == PUBLISHER_PROVING)
+    else if (TARRY_WITH_MORE_SCHEMES && frame->method == CHANNEL_BARRIER_ANSWER &&
+             publisher->state == PUBLISHER_PROVING)
         take_proof(publisher);
 }
 
@@ -232,7 +239,7 @@ static bool can_start_message(const struct publisher *publisher)
     if (suspicion_wants_single_flights(&publisher->suspicion) &&
         outbox_count_unanswered(publisher->services.outbox))
         return false;
-    return !publisher->wait_queues.count ||
+    return !count_wait_queues(publisher) ||
            wait_queues_take_more(&publisher->wait_queues,
                                  connection_now_ms(publisher->services.connection));
 }
@@ -287,12 +294,20 @@ static void send_body_part(struct publisher *publisher)
         channel_send_barrier(publisher->services.channel);
 }
 
+/* The lanes are searched for a high-priority message only when it takes one to go on. */
+static bool has_room(struct publisher *publisher)
+{
+    struct connection *connection = publisher->services.connection;
+    if (connection_may_send(connection, false))
+        return true;
+    return !connection_is_held_back(connection, true) &&
+           outbox_has_high(publisher->services.outbox);
+}
+
 /* Returns whether there was a message that could be started. */
 static bool start_message(struct publisher *publisher)
 {
-    if (!can_start_message(publisher) || !is_in_pace(publisher) ||
-        !connection_may_send(publisher->services.connection,
-                             outbox_has_high(publisher->services.outbox)))
+    if (!can_start_message(publisher) || !is_in_pace(publisher) || !has_room(publisher))
         return false;
     screen_if_wanted(publisher);
     struct message message;
@@ -331,7 +346,7 @@ bool publisher_is_in_large_body(const struct publisher *publisher)
 
 static void prove_wait_queues_if_due(struct publisher *publisher)
 {
-    if (publisher->state != PUBLISHER_BETWEEN || !publisher->wait_queues.count ||
+    if (publisher->state != PUBLISHER_BETWEEN || !count_wait_queues(publisher) ||
         outbox_count_unanswered(publisher->services.outbox))
         return;
     wait_queues_check(&publisher->wait_queues, publisher->services.channel,
@@ -371,7 +386,7 @@ void publisher_pump(struct publisher *publisher, bool may_start)
 void publisher_watch(const struct publisher *publisher, bool may_start, struct poller *poller)
 {
     const struct connection *connection = publisher->services.connection;
-    if (!publisher->wait_queues.count && outbox_can_settle(publisher->services.outbox))
+    if (!count_wait_queues(publisher) && outbox_can_settle(publisher->services.outbox))
         poller_wake_by(poller, 0);
     if (publisher->state == PUBLISHER_IN_BODY) {
         if (!connection_is_held_back(connection, publisher->is_body_urgent))

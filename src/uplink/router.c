@@ -12,6 +12,7 @@ void router_open(struct router *router, struct channel *channel,
     *router = (struct router){
         .channel = channel,
         .destination = destination,
+        .entry = destination_name(destination, ".in"),
         .origin = origin,
         .wait_queues = wait_queues,
     };
@@ -32,6 +33,8 @@ static unsigned send_to_wait_queue(struct router *router, struct envelope envelo
 {
     unsigned place = wait_queues_add(router->wait_queues, router->channel, router->destination,
                                      message->key, wait_ms, envelope.now.uptime_ms);
+    struct name exchange = queues_exchange_name(router->destination);
+    envelope.exchange = exchange.text;
     envelope.routing_key = span_of(router->wait_queues->queues[place].name.text);
     envelope_send(router->channel, &envelope, message);
     return place;
@@ -46,6 +49,7 @@ static void send_to_ladder(struct router *router, struct envelope envelope,
         channel_plan(channel)->may_declare ? &channel_memory(channel)->matched : NULL;
     ladder_check_route(router->destination, &route, matched, &router->checks,
                        channel_declarer(channel));
+    envelope.exchange = router->entry.text;
     envelope.route = &route;
     envelope_send(channel, &envelope, message);
 }
@@ -53,19 +57,27 @@ static void send_to_ladder(struct router *router, struct envelope envelope,
 static int64_t wait_ms_of(const struct destination *destination, const struct message *message,
                           struct instant now)
 {
-    int64_t wait_ms = destination->scheme == SCHEME_QUEUES ? queues_wait_ms(message, now)
-                                                           : timing_broker_wait_ms(message, now);
+    int64_t wait_ms = destination_scheme(destination) == SCHEME_QUEUES
+                          ? queues_wait_ms(message, now)
+                          : timing_broker_wait_ms(message, now);
     return destination_round_delay_ms(destination, wait_ms);
 }
 
 static bool takes_wait_queue(const struct destination *destination, int64_t wait_ms)
 {
-    return destination->scheme == SCHEME_QUEUES && wait_ms > 0;
+    return destination_scheme(destination) == SCHEME_QUEUES && wait_ms > 0;
 }
 
-static bool takes_ladder(const struct destination *destination, int64_t wait_ms)
+static bool takes_ladder(const struct destination *destination, const struct message *message,
+                         int64_t wait_ms)
 {
-    return destination->scheme == SCHEME_LADDER && (wait_ms > 0 || destination_parks(destination));
+    if (destination_scheme(destination) != SCHEME_LADDER)
+        return false;
+    if (wait_ms > 0)
+        return true;
+    /* Where the destination parks, the history gets its messages from the ladder's exit. */
+    return destination_parks(destination) &&
+           (!destination_takes_direct(destination) || message_is_for_history(message));
 }
 
 struct name router_exchange(const struct destination *destination, const struct message *message,
@@ -74,7 +86,7 @@ struct name router_exchange(const struct destination *destination, const struct 
     int64_t wait_ms = wait_ms_of(destination, message, now);
     if (takes_wait_queue(destination, wait_ms))
         return queues_exchange_name(destination);
-    if (takes_ladder(destination, wait_ms))
+    if (takes_ladder(destination, message, wait_ms))
         return destination_name(destination, ".in");
     struct name exchange;
     snprintf(exchange.text, sizeof exchange.text, "%s", destination->exchange);
@@ -85,10 +97,9 @@ unsigned router_send(struct router *router, const struct message *message, struc
 {
     const struct destination *destination = router->destination;
     int64_t wait_ms = wait_ms_of(destination, message, now);
-    struct name exchange = router_exchange(destination, message, now);
     struct envelope envelope = {
         .origin = &router->origin,
-        .exchange = exchange.text,
+        .exchange = destination->exchange,
         .routing_key = message->key,
         .is_mandatory = true,
         .now = now,
@@ -96,11 +107,11 @@ unsigned router_send(struct router *router, const struct message *message, struc
 
     if (takes_wait_queue(destination, wait_ms))
         return send_to_wait_queue(router, envelope, message, wait_ms) + 1;
-    if (takes_ladder(destination, wait_ms)) {
+    if (takes_ladder(destination, message, wait_ms)) {
         send_to_ladder(router, envelope, message, wait_ms);
         return 0;
     }
-    if (destination->scheme == SCHEME_PLUGIN) {
+    if (destination_scheme(destination) == SCHEME_PLUGIN) {
         envelope.plugin_delay_ms = wait_ms;
         /* The plugin routes later, so the broker would return every mandatory message. */
         envelope.is_mandatory = false;

@@ -9,6 +9,7 @@
 struct router {
     struct channel *channel;
     const struct destination *destination;
+    struct name entry; /* of the ladder */
     struct origin origin;
     struct wait_queues *wait_queues;
     struct ladder_checks checks;

@@ -73,11 +73,16 @@ static void open_express(struct target_link *link)
         close_express(express);
 }
 
+static bool has_express(const struct target_link *link)
+{
+    return TARRY_WITH_EXPRESS_CHANNEL && link->express;
+}
+
 bool target_link_take(struct target_link *link, const struct frame *frame)
 {
     if (target_link_is_open(link) && frame->channel == link->channel.number)
         return publisher_take(link->publisher, frame);
-    if (link->express && frame->channel == link->express->channel.number)
+    if (has_express(link) && frame->channel == link->express->channel.number)
         return publisher_take(link->express->publisher, frame);
     return false;
 }
@@ -90,7 +95,7 @@ static bool express_has_its_turn(const struct target_link *link)
 
 void target_link_pump_express(struct target_link *link, bool may_start)
 {
-    if (link->express)
+    if (has_express(link))
         publisher_pump(link->express->publisher, may_start && express_has_its_turn(link));
 }
 
@@ -98,7 +103,7 @@ void target_link_pump_express(struct target_link *link, bool may_start)
  */
 static bool body_has_to_wait(const struct target_link *link)
 {
-    return link->express && channel_is_preparing(&link->express->channel) &&
+    return has_express(link) && channel_is_preparing(&link->express->channel) &&
            publisher_is_in_large_body(link->publisher) && outbox_has_high(main_outbox(link));
 }
 
@@ -122,7 +127,7 @@ void target_link_watch(const struct target_link *link, bool may_start, struct po
 {
     if (target_link_is_open(link) && !body_has_to_wait(link))
         publisher_watch(link->publisher, may_start, poller);
-    if (link->express)
+    if (has_express(link))
         publisher_watch(link->express->publisher, may_start && express_has_its_turn(link), poller);
 }
 

@@ -340,10 +340,15 @@ static void close_batches_once_in_an_upload(struct uplink *uplink)
     }
 }
 
+static bool is_always_open(const struct uplink *uplink)
+{
+    return !(TARRY_WITH_UPLOAD_TIMES || TARRY_WITH_BYTE_BUDGET) || is_on_trial(uplink);
+}
+
 static void follow_uploads(struct uplink *uplink)
 {
     const struct uplink_services *services = &uplink->services;
-    if (is_on_trial(uplink))
+    if (is_always_open(uplink))
         return;
     struct traffic traffic = {0};
     if (uplink->connection)
@@ -378,7 +383,7 @@ static bool wants_connection(const struct uplink *uplink)
 {
     if (uplink->connection || uplink->is_stopping)
         return false;
-    return is_on_trial(uplink) ||
+    return is_always_open(uplink) ||
            (uploads_have_decided(&uplink->uploads) && uplink->reach != REACH_NONE);
 }
 
@@ -444,7 +449,7 @@ void uplink_watch(const struct uplink *uplink, struct poller *poller)
 {
     if (uplink->has_new_reach)
         poller_wake_by(poller, 0);
-    if (!is_on_trial(uplink))
+    if (!is_always_open(uplink))
         uploads_watch(&uplink->uploads, poller);
     byte_budget_watch(&uplink->budget, poller);
     poller_wake_by(poller, next_try_ms(uplink));
@@ -475,15 +480,15 @@ struct uplink_status uplink_status(const struct uplink *uplink)
     };
     if (uplink->connection)
         status.blocked = connection_blocked_reason(agent_connection_amqp(uplink->connection));
-    for (enum target target = 0; target < TARGET_COUNT; target++)
+    for (enum target target = 0; TARRY_WITH_STUCK_MESSAGES && target < TARGET_COUNT; target++)
         status.stuck_message_count +=
             outbox_list_stuck(spool_outbox(uplink->services.spool, target),
                               status.stuck_messages + status.stuck_message_count);
 
     struct instant now = timekeeper_now(uplink->services.timekeeper);
-    if (uplink->reach == REACH_NONE && has_nothing_to_upload(uplink))
+    if (TARRY_WITH_BYTE_BUDGET && uplink->reach == REACH_NONE && has_nothing_to_upload(uplink))
         status.upload_in_ms = byte_budget_remaining_ms(&uplink->budget, now);
-    else if (uplink->reach == REACH_NONE)
+    else if (TARRY_WITH_UPLOAD_TIMES && uplink->reach == REACH_NONE)
         status.upload_in_ms = uploads_remaining_ms(&uplink->uploads, now);
     else if (refusals_hold_back_all(&uplink->refusals, uplink->services.config))
         status.login_in_ms = uplink->refusals.pause.due_ms - now.uptime_ms;

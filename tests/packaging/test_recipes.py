@@ -18,7 +18,7 @@ def recipe(root, system):
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_a_recipe_offers_each_feature_and_no_other(root, system):
-    assert set(re.findall(r"TARRY_WITH_([A-Z_]+)", recipe(root, system))) == set(FEATURES)
+    assert set(re.findall(r"TARRY_WITH_([A-Z][A-Z_0-9]+)", recipe(root, system))) == set(FEATURES)
 
 
 def test_buildroot_passes_each_of_its_options_on(root):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 TEST_BUILD = os.environ.get("TEST_BUILD", "host")
+IS_MINIMAL = TEST_BUILD == "host-minimal"
 RELEASES = (ROOT / "tests/releases/commits.txt").read_text().split()
 BOARDS = sorted(path.name for path in (ROOT / "boards").iterdir())
-FEATURES = re.findall(r"option\(TARRY_WITH_(\w+)", (ROOT / "CMakeLists.txt").read_text())
+FEATURES = re.findall(r"(?m)^tarry_feature\((\w+)", (ROOT / "CMakeLists.txt").read_text())
 
 
 def output_of(*command, code=0, **options):

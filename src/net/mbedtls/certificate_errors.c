@@ -20,7 +20,7 @@ enum {
 };
 
 static const char use_other_algorithms[] =
-    "issue it again with SHA-256 or stronger, and keys of " CERTIFICATE_KEY_KINDS;
+    "issue it again with " NAMES_OF_HASHES ", and keys of " NAMES_OF_KEYS;
 static const char add_the_ca[] = "put the CA that signed the broker's certificate in ca_file";
 
 static struct span span_of_buffer(const mbedtls_x509_buf *buffer)
@@ -78,14 +78,15 @@ bool certificate_errors_explain_unreadable(struct span der, const char *name, st
                 extension_name(&extension));
     else if (kind == MBEDTLS_ERR_X509_UNKNOWN_SIG_ALG)
         EXPLAIN(error, use_other_algorithms,
-                "%s has a signature that tarry cannot verify, such as Ed25519, MD5 or SHA-224",
-                name);
+                "%s has a signature that tarry cannot verify, such as %s", name,
+                HAS_ALL_KEYS ? "Ed25519, MD5 or SHA-224" : "one by " NAMES_OF_UNKNOWN_KEYS);
     else if (kind == MBEDTLS_ERR_PK_UNKNOWN_PK_ALG || kind == MBEDTLS_ERR_PK_UNKNOWN_NAMED_CURVE ||
              kind == MBEDTLS_ERR_PK_KEY_INVALID_FORMAT)
         EXPLAIN(error, use_other_algorithms,
-                "%s has a kind of key that tarry cannot use, such as Ed25519, RSA-PSS, or a curve "
-                "that is unknown or not given by its name",
-                name);
+                "%s has a kind of key that tarry cannot use, such as %s", name,
+                HAS_ALL_KEYS
+                    ? "Ed25519, RSA-PSS, or a curve that is unknown or not given by its name"
+                    : NAMES_OF_UNKNOWN_KEYS);
     else
         EXPLAIN(error, "issue it again with another tool",
                 "%s is malformed: Mbed TLS error -0x%04X", name, (unsigned)-result);
@@ -97,7 +98,7 @@ void certificate_errors_explain_file(const char *ca_file, struct error *error)
     struct ca_file file;
     struct span der;
     ca_file_open(&file, ca_file);
-    if (TARRY_WITH_CERTIFICATE_DETAILS && ca_file_next(&file, NULL, &der) &&
+    if (EXPLAINS_UNREADABLE && ca_file_next(&file, NULL, &der) &&
         certificate_errors_explain_unreadable(der, "its certificate", error))
         error_prefix(error, "ca_file %s", ca_file);
     else if (file.has_skipped_distrusted)
@@ -107,7 +108,7 @@ void certificate_errors_explain_file(const char *ca_file, struct error *error)
         EXPLAIN(error,
                 "save it as ASCII text with BEGIN CERTIFICATE lines; a binary .cer file or a .p7b "
                 "has to be converted to that",
-                "ca_file %s holds no RSA or ECDSA certificate in PEM form", ca_file);
+                "ca_file %s holds no " NAMES_OF_KEY_TYPES " certificate in PEM form", ca_file);
     ca_file_close(&file, error);
     error->kind = ERROR_CONFIG;
 }
@@ -197,7 +198,7 @@ static bool explain_by_file(const struct certificate_refusal *refusal, const cha
         if (mbedtls_x509_crt_parse_der(&candidate, (const unsigned char *)der.data, der.size)) {
             is_explained = certificate_errors_explain_unreadable(
                 der, "the certificate of the broker's CA in ca_file", error);
-        } else if (names_look_alike(&candidate.subject, issuer)) {
+        } else if (TARRY_WITH_CERTIFICATE_DETAILS && names_look_alike(&candidate.subject, issuer)) {
             explain_issuer(refusal, &candidate, error);
             is_explained = true;
         }
@@ -217,12 +218,10 @@ static void explain_untrusted(const struct certificate_refusal *refusal,
                               const mbedtls_x509_crt *chain, const char *ca_file,
                               struct error *error)
 {
-    if (TARRY_WITH_CERTIFICATE_DETAILS) {
-        if (explain_by_chain(refusal, chain, error))
-            return;
-        if (explain_by_file(refusal, ca_file, error))
-            return;
-    }
+    if (TARRY_WITH_CERTIFICATE_DETAILS && explain_by_chain(refusal, chain, error))
+        return;
+    if (EXPLAINS_UNREADABLE && explain_by_file(refusal, ca_file, error))
+        return;
     EXPLAIN(error,
             "put that CA in ca_file, or if it is an intermediate one, have the broker send it",
             NOT_TRUSTED "no CA in %s signed it, and its chain ends at the CA '%.*s'", ca_file,

@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "base/span.h"
+#include "net/mbedtls/algorithm_names.h"
 
 #include <mbedtls/x509_crt.h>
 
-#define CERTIFICATE_KEY_KINDS "RSA with 2048 bits or more, or ECDSA on P-256, P-384 or P-521"
+/* A build that lacks some kinds of key has to say so, since ordinary chains fail there. */
+#define EXPLAINS_UNREADABLE (TARRY_WITH_CERTIFICATE_DETAILS || !HAS_ALL_KEYS)
 
 struct certificate_refusal {
     const mbedtls_x509_crt *certificate; /* valid only while the chain is being verified */

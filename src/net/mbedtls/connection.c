@@ -28,26 +28,31 @@ struct tls {
     mbedtls_ssl_context context;
 };
 
-#define PLAIN_SIGNATURES                                                                           \
+#if TARRY_WITH_MORE_CURVES
+#define ECDSA_SIGNATURES                                                                           \
     MBEDTLS_TLS1_3_SIG_ECDSA_SECP256R1_SHA256, MBEDTLS_TLS1_3_SIG_ECDSA_SECP384R1_SHA384,          \
-        MBEDTLS_TLS1_3_SIG_ECDSA_SECP521R1_SHA512, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA256,            \
-        MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA384, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA512
+        MBEDTLS_TLS1_3_SIG_ECDSA_SECP521R1_SHA512
+#define GROUPS                                                                                     \
+    MBEDTLS_SSL_IANA_TLS_GROUP_X25519, MBEDTLS_SSL_IANA_TLS_GROUP_SECP256R1,                       \
+        MBEDTLS_SSL_IANA_TLS_GROUP_SECP384R1, MBEDTLS_SSL_IANA_TLS_GROUP_SECP521R1
+#else
+#define ECDSA_SIGNATURES MBEDTLS_TLS1_3_SIG_ECDSA_SECP256R1_SHA256
+#define GROUPS MBEDTLS_SSL_IANA_TLS_GROUP_SECP256R1
+#endif
+#define PKCS1_SIGNATURES                                                                           \
+    MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA256, MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA384,                      \
+        MBEDTLS_TLS1_3_SIG_RSA_PKCS1_SHA512
+#define PSS_SIGNATURES                                                                             \
+    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA256, MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA384,                \
+        MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA512
 
-static const uint16_t plain_signatures[] = {PLAIN_SIGNATURES, MBEDTLS_TLS1_3_SIG_NONE};
-static const uint16_t all_signatures[] = {
-    PLAIN_SIGNATURES,
-    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA256,
-    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA384,
-    MBEDTLS_TLS1_3_SIG_RSA_PSS_RSAE_SHA512,
-    MBEDTLS_TLS1_3_SIG_NONE,
-};
-
+static const uint16_t ecdsa_signatures[] = {ECDSA_SIGNATURES, MBEDTLS_TLS1_3_SIG_NONE};
+static const uint16_t plain_signatures[] = {ECDSA_SIGNATURES, PKCS1_SIGNATURES,
+                                            MBEDTLS_TLS1_3_SIG_NONE};
+static const uint16_t all_signatures[] = {ECDSA_SIGNATURES, PKCS1_SIGNATURES, PSS_SIGNATURES,
+                                          MBEDTLS_TLS1_3_SIG_NONE};
 static const int ciphersuites[] = {TARRY_CIPHERSUITES, 0};
-static const uint16_t groups[] = {
-    MBEDTLS_SSL_IANA_TLS_GROUP_X25519,    MBEDTLS_SSL_IANA_TLS_GROUP_SECP256R1,
-    MBEDTLS_SSL_IANA_TLS_GROUP_SECP384R1, MBEDTLS_SSL_IANA_TLS_GROUP_SECP521R1,
-    MBEDTLS_SSL_IANA_TLS_GROUP_NONE,
-};
+static const uint16_t groups[] = {GROUPS, MBEDTLS_SSL_IANA_TLS_GROUP_NONE};
 
 /* Turns the result of tcp_read() or tcp_write() into Mbed TLS's. */
 static int socket_result(ssize_t count, int if_waiting)
@@ -84,13 +89,19 @@ static void limit_offer(mbedtls_ssl_config *config)
 #endif
 }
 
+static const uint16_t *signatures_of(const struct tls *tls)
+{
+    if (!TARRY_WITH_RSA)
+        return ecdsa_signatures;
+    return !tls->is_fallback || HAS_PSS_IN_TLS_1_2 ? all_signatures : plain_signatures;
+}
+
 static void choose_version(struct tls *tls)
 {
-    bool offers_pss = !tls->is_fallback || HAS_PSS_IN_TLS_1_2;
-    mbedtls_ssl_conf_sig_algs(&tls->config, offers_pss ? all_signatures : plain_signatures);
+    mbedtls_ssl_conf_sig_algs(&tls->config, signatures_of(tls));
     if (tls->is_fallback)
         mbedtls_ssl_conf_max_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_2);
-    else if (!MAY_OFFER_BOTH_VERSIONS)
+    else if (!TARRY_WITH_TLS_1_2 || !MAY_OFFER_BOTH_VERSIONS)
         mbedtls_ssl_conf_min_tls_version(&tls->config, MBEDTLS_SSL_VERSION_TLS1_3);
 }
 
@@ -178,7 +189,7 @@ struct certificate_ends tls_certificate_ends(const struct tls *tls)
 bool tls_may_fall_back(const struct tls *tls)
 {
     /* Old servers refuse TLS 1.3 in many ways, but all before they have answered the hello. */
-    return !MAY_OFFER_BOTH_VERSIONS && !tls->is_fallback &&
+    return TARRY_WITH_TLS_1_2 && !MAY_OFFER_BOTH_VERSIONS && !tls->is_fallback &&
            tls_errors_came_at_hello(&tls->context) &&
            tls->last_result != MBEDTLS_ERR_SSL_INVALID_RECORD;
 }

@@ -1,5 +1,6 @@
 #include "net/mbedtls/identity.h"
 
+#include "net/mbedtls/algorithm_names.h"
 #include "net/mbedtls/library.h"
 #include "platform/random.h"
 
@@ -32,7 +33,8 @@ static bool parse_chain(struct tls_identity *identity, struct span text, struct 
 {
     mbedtls_x509_crt *chain = &identity->chain;
     if (mbedtls_x509_crt_parse(chain, (const unsigned char *)text.data, size_for_parsing(text)))
-        return FAIL(error, ERROR_CONFIG, "it is not a chain of RSA or ECDSA certificates");
+        return FAIL(error, ERROR_CONFIG,
+                    "it is not a chain of " NAMES_OF_KEY_TYPES " certificates");
     size_t size_bytes = CHAIN_OVERHEAD_BYTES;
     for (const mbedtls_x509_crt *certificate = chain; certificate; certificate = certificate->next)
         size_bytes += certificate->raw.len;
@@ -54,7 +56,7 @@ static bool parse_key(struct tls_identity *identity, struct span text, struct er
         return FAIL(error, ERROR_CONFIG, "the key is encrypted, and nobody is there to unlock it");
     if (mbedtls_pk_parse_key(&identity->key, (const unsigned char *)text.data,
                              size_for_parsing(text), NULL, 0, fill_at_once, NULL))
-        return FAIL(error, ERROR_CONFIG, "it is not an RSA or ECDSA private key");
+        return FAIL(error, ERROR_CONFIG, "it is not an " NAMES_OF_KEY_TYPES " private key");
     if (mbedtls_pk_check_pair(&identity->chain.pk, &identity->key, fill_at_once, NULL) != 0)
         return FAIL(error, ERROR_WRONG_KEY,
                     "the key does not belong to the first certificate in cert_file");

@@ -10,7 +10,7 @@
 #if !defined(MBEDTLS_SSL_SERVER_NAME_INDICATION) || !defined(MBEDTLS_HAVE_TIME_DATE)
 #error "tarry needs an Mbed TLS with MBEDTLS_SSL_SERVER_NAME_INDICATION and MBEDTLS_HAVE_TIME_DATE"
 #endif
-#if !defined(MBEDTLS_SSL_PROTO_TLS1_2) ||                                                          \
+#if (TARRY_WITH_TLS_1_2 && !defined(MBEDTLS_SSL_PROTO_TLS1_2)) ||                                  \
     !defined(MBEDTLS_SSL_TLS1_3_KEY_EXCHANGE_MODE_EPHEMERAL_ENABLED)
 #error "tarry needs an Mbed TLS with TLS 1.2, and with the ephemeral key exchange of TLS 1.3"
 #endif

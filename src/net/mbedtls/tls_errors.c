@@ -46,14 +46,14 @@ static void explain(struct error *error, const char *text, const char *hint)
 static void explain_refused_hello(const mbedtls_ssl_context *context, struct error *error)
 {
     /* Offered TLS 1.2 alone, an older server picks its own version, and then finds no cipher. */
-    bool may_be_older = context->MBEDTLS_PRIVATE(conf)->MBEDTLS_PRIVATE(max_tls_version) ==
-                        MBEDTLS_SSL_VERSION_TLS1_2;
+    bool may_be_older = TARRY_WITH_TLS_1_2 && context->MBEDTLS_PRIVATE(conf)->MBEDTLS_PRIVATE(
+                                                  max_tls_version) == MBEDTLS_SSL_VERSION_TLS1_2;
     error_set(error, ERROR_UNAVAILABLE,
               "the broker %sshares no cipher with tarry, or has a kind of key that tarry cannot "
-              "verify, such as Ed25519, RSA-PSS or a Brainpool curve",
+              "verify, such as " NAMES_OF_UNKNOWN_KEYS,
               may_be_older ? "speaks neither TLS 1.2 nor TLS 1.3, " : "");
-    error->hint = "give the broker a key of " CERTIFICATE_KEY_KINDS
-                  ", and let it use ECDHE with AES-GCM or ChaCha20";
+    error->hint =
+        "give the broker a key of " NAMES_OF_KEYS ", and let it use ECDHE with " NAMES_OF_CIPHERS;
 }
 
 static void explain_alert(const mbedtls_ssl_context *context, int alert, struct error *error)
@@ -138,7 +138,7 @@ static bool explain_unreadable(const mbedtls_ssl_context *context, const struct 
 static bool explain_certificate(const mbedtls_ssl_context *context, int result,
                                 const struct trust *trust, struct error *error)
 {
-    if (TARRY_WITH_CERTIFICATE_DETAILS && explain_unreadable(context, trust, error))
+    if (EXPLAINS_UNREADABLE && explain_unreadable(context, trust, error))
         return true;
     uint32_t flags =
         result == MBEDTLS_ERR_SSL_BAD_CERTIFICATE ? mbedtls_ssl_get_verify_result(context) : 0;
@@ -170,8 +170,12 @@ bool tls_errors_explain(const mbedtls_ssl_context *context, int result, const st
         return false;
     }
     if (tls_errors_is_about_version(context, result)) {
-        explain(error, "the broker speaks neither TLS 1.2 nor TLS 1.3",
-                "turn one of them on there");
+        if (TARRY_WITH_TLS_1_2)
+            explain(error, "the broker speaks neither TLS 1.2 nor TLS 1.3",
+                    "turn one of them on there");
+        else
+            explain(error, "the broker does not speak TLS 1.3, and this build leaves out TLS 1.2",
+                    "turn TLS 1.3 on there");
         return true;
     }
     int alert = alert_of(context, result);

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Installs and builds what tests need. A test asks for more than the usual with the marker `needs`:
 #   a board's name    its binary, its unit tests, its compiler and its emulator
+#   BOARD-minimal     its minimal binary. It needs that board too
 #   releases          the released versions
 #   packaging         the tools that check a package, and a C library for ARM
 #   virt              the emulated board's system
@@ -43,6 +44,7 @@ install_for() {
         install_debootstrap
         ;;
     system) unpack_system_libraries ;;
+    *-minimal) ;;
     *)
         load_board "$1"
         install_packages "${packages[@]}"
@@ -97,6 +99,7 @@ builds_among() {
         for need; do
             case $need in
             sanitize | coverage | system | debian) echo "$need" ;;
+            *-minimal) load_board "${need%-minimal}" && echo "$family-minimal" ;;
             esac
         done
         families_among "$@"
@@ -108,9 +111,10 @@ start_builds() {
     local build
     for build; do
         case $build in
-        sanitize | coverage) in_background build_with_fake_clock "$build" ;;
+        sanitize | coverage | host-minimal) in_background build_with_fake_clock "$build" ;;
         system) in_background build_system_preset ;;
         debian) in_background make_debian_image ;;
+        *-minimal) in_background build_preset "$build" ;;
         *) in_background build_preset "$build" -DTARRY_TESTS=ON ;;
         esac
     done
@@ -133,6 +137,9 @@ provide() {
     [[ " $* " != *" debian "* ]] || package_releases
     for board in $(boards_among "$@"); do
         "$root/scripts/build" "$board"
+    done
+    for need; do
+        [[ $need != *-minimal ]] || "$root/scripts/build" "${need%-minimal}" --minimal
     done
 }
 

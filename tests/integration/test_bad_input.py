@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from certificates import issue
+from features import needing
 
 
 @pytest.mark.parametrize("arguments, cause", [
@@ -120,10 +121,11 @@ def test_a_missing_configuration_is_named(offline):
 
 @pytest.mark.parametrize("files, cause", [
     ({"ca_file": "missing"}, "cannot read ca_file"),
-    ({"ca_file": "ca.key"}, "holds no RSA or ECDSA certificate"),
+    needing("RSA", {"ca_file": "ca.key"}, "holds no RSA or ECDSA certificate"),
     ({"cert_file": "client.crt"}, "key_file is missing"),
     ({"cert_file": "client.key", "key_file": "client.key"}, "not a chain"),
-    ({"cert_file": "client.crt", "key_file": "client.crt"}, "not an RSA or ECDSA private key"),
+    needing("RSA", {"cert_file": "client.crt", "key_file": "client.crt"},
+            "not an RSA or ECDSA private key"),
     ({"cert_file": "client.crt", "key_file": "ca.key"}, "does not belong"),
 ])
 def test_a_bad_certificate_or_key_is_named(offline, files, cause):
@@ -171,13 +173,15 @@ def test_a_closed_standard_input_is_no_message(offline, flags):
     assert not offline.state.exists()
 
 
-@pytest.mark.parametrize("command", ["status", "list", "listen", "setup --print", "--help",
-                                     "--version"])
+@pytest.mark.parametrize("command", [
+    "status", "--help", "--version", needing("LIST", "list"), needing("LISTEN", "listen"),
+    needing("SETUP", "setup --print")])
 def test_a_command_that_only_prints_fails_with_standard_output_closed(offline, command):
     result = run_with(offline, ">&-", *command.split())
     assert result.returncode == 74 and "standard output" in result.stderr
 
 
+@pytest.mark.feature("CANCEL")
 def test_closed_streams_stop_no_job_that_does_not_need_them(offline):
     closed = "<&- >&- 2>&-"
     agent = subprocess.Popen(["sh", "-c", f'exec "$@" run {closed}', "sh", *offline.tarry],

@@ -9,6 +9,8 @@ from batch_reading import readings_of
 from needs import with_system_libraries_too
 from waiting import now_ms, wait_until
 
+pytestmark = pytest.mark.feature("BATCHES")
+
 
 def wait_for_readings(telemetry, count, **options):
     def enough():

@@ -227,6 +227,7 @@ def test_a_message_with_no_permission(bare_backend, pioneer):
     subscription.wait_for_ids([bad])
 
 
+@pytest.mark.feature("KEY_SCREEN")
 def test_many_forbidden_keys_are_found_by_probes_that_no_queue_gets(bare_backend, pioneer):
     pioneer.succeed("setup")
     bare_backend.add_user(pioneer.id)

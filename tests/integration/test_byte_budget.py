@@ -12,6 +12,8 @@ from certificates import issue
 from counted_link import RELAY_IPV4, RELAY_IPV6, SILENT_IPV4, CountedLink
 from waiting import wait_until
 
+pytestmark = pytest.mark.feature("BYTE_BUDGET")
+
 
 @pytest.fixture
 def counted_link(backend):

@@ -43,6 +43,7 @@ def test_one_that_is_on_its_way_is_not_called_cancelled(device, link, telemetry)
     assert "already on its way" in device.fail(66, "cancel", sent)
 
 
+@pytest.mark.feature("CANCEL")
 def test_a_send_and_its_cancel_in_one_write(offline):
     offline.start()
     with offline.open_socket() as client, client.makefile() as answers:

@@ -11,6 +11,8 @@ from manager import health_reports
 from needs import with_system_libraries_too
 from waiting import wait_until
 
+pytestmark = pytest.mark.feature("CERTIFICATE_ENDS")
+
 
 def end_s(identity):
     return identity.certificate.not_valid_after.replace(tzinfo=datetime.timezone.utc).timestamp()

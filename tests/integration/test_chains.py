@@ -11,7 +11,7 @@ import chains
 from chains import NAMES, PSS, SERVER, Certificate, Maker, direct, in_a_bundle, with_intermediate
 from needs import with_system_libraries_too
 
-pytestmark = with_system_libraries_too
+pytestmark = [with_system_libraries_too, pytest.mark.feature("CHECK")]
 CONSTRAINT = "nameConstraints=critical,permitted;DNS:localhost"
 NAME_CONSTRAINTS = r"critical extension 2\.5\.29\.30 \(name constraints\).*not marked critical"
 KEY_KINDS = "RSA with 2048 bits or more, or ECDSA on P-256"

@@ -48,6 +48,7 @@ def test_a_backlog_is_downloaded_about_once_and_its_cancels_overtake_it(device, 
     assert ("downloaded once more" in device.log) == (cancel_queue == "no")
 
 
+@pytest.mark.feature("CANCEL_QUEUE")
 def test_a_cancel_queue_that_the_agent_makes_hides_no_earlier_cancel(device, office):
     device.add_handler("default", RECORD)
     device.configure("commands", max_size="64K", cancel_queue="no")
@@ -191,6 +192,7 @@ def test_an_id_that_is_sent_again_is_answered(device, office):
     assert device.read("runs").split() == [done]
 
 
+@pytest.mark.feature("STUCK_COMMANDS")
 def test_a_command_that_never_fits_between_two_drops_steps_aside(device, office, link):
     """The link drops once 600 KB have come down it, which takes 3 s."""
     device.add_handler("default", RECORD)

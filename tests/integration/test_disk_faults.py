@@ -39,6 +39,7 @@ def test_damage_is_reported_and_all_that_is_intact_is_sent(device, link, telemet
     assert telemetry.ids == intact and "lost to damage" in device.log
 
 
+@pytest.mark.feature("PREALLOCATION")
 def test_only_on_ext4_lone_messages_go_into_zeros_that_a_restart_uses_again(offline):
     sizes = set()
     for _ in range(3):

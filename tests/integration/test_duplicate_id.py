@@ -7,6 +7,7 @@ import pytest
 
 from waiting import wait_until
 
+pytestmark = pytest.mark.feature("DUPLICATE_ID_CHECK")
 CLASH = "another agent has the id"
 
 

@@ -8,6 +8,7 @@ from call_faults import failing
 from office import Office
 from waiting import HOUR_MS, wait_until
 
+pytestmark = pytest.mark.feature("GROUPS")
 RECORD = "echo $TARRY_KEY >>runs"
 
 

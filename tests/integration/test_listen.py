@@ -7,9 +7,12 @@ import gzip
 import json
 import re
 
+import pytest
+
 from batches import false_batches, publish_as
 from waiting import PATIENCE_S, now_ms
 
+pytestmark = pytest.mark.feature("LISTEN")
 ROWS = b"time,flow\n2026-12-29T15:40:00.003Z,1\n2026-12-29T15:40:10.003Z,2\n\x1b,\xff\n"
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from waiting import now_ms, wait_until
 
+pytestmark = pytest.mark.feature("OFFICE")
 BODY_BYTES = 1000
 
 

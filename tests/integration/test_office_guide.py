@@ -8,6 +8,7 @@ import pytest
 from guides import blocks, run_block
 from waiting import wait_until
 
+pytestmark = pytest.mark.feature("OFFICE")
 NORTH = [f"pump-{number}" for number in range(1, 26)]
 SOUTH = [f"pump-{number}" for number in range(26, 51)]
 SWITCHED_OFF = ["pump-2", "pump-40"]

@@ -8,6 +8,7 @@ import pytest
 from certificates import issue
 from manager import USER, push_body
 
+pytestmark = pytest.mark.feature("PUSH")
 NEEDS_PROGRAMS = [
     "[command new]\nexec = true", "[command valve]\nexec = false", "[command valve]\nexec =",
     "[command valve]\nallow = anyone", "[command valve]\nallow =",

@@ -33,6 +33,7 @@ def test_reload_tells_its_verdict(offline):
     assert offline.status()["spool"]["max_bytes"] == 1 << 20
 
 
+@pytest.mark.feature("RELOAD_COMMAND")
 def test_a_reload_among_other_requests_is_answered_in_its_turn(offline):
     offline.start()
     with offline.open_socket() as client:
@@ -133,6 +134,7 @@ def test_an_agent_starts_with_what_last_worked_and_goes_back_to_a_mended_file(de
     assert device.wait_for(config_error=None)["spool"]["max_bytes"] == 2 << 20
 
 
+@pytest.mark.feature("LAST_GOOD")
 def test_a_file_that_is_gone_is_found_by_the_default_state_folder(offline):
     offline.environment.update(XDG_STATE_HOME=str(offline.folder))
     offline.configure("agent", state_dir=None)
@@ -149,6 +151,7 @@ def test_a_file_that_is_gone_is_found_by_the_default_state_folder(offline):
     offline.fail(78, "send", "-c", offline.folder / "other.conf", "a reading", **user)
 
 
+@pytest.mark.feature("LAST_GOOD")
 def test_the_copy_is_found_after_an_upgrade_has_moved_a_link(offline):
     offline.configure("agent", state_dir=offline.state, socket=offline.socket)
     link = offline.folder / "etc"
@@ -170,6 +173,7 @@ def test_a_broken_file_that_has_never_worked_is_an_error(offline):
         assert "max_size" in offline.fail(78, *command)
 
 
+@pytest.mark.feature("LAST_GOOD")
 def test_the_copy_of_a_password_follows_its_file(backend, device, link):
     path = device.folder / "password"
     backend.adopt(device, login=f"{device.id}@", port=link.port)
@@ -185,6 +189,7 @@ def test_the_copy_of_a_password_follows_its_file(backend, device, link):
     assert "it must hold one line" in device.status()["config_error"]
 
 
+@pytest.mark.feature("LAST_GOOD")
 def test_a_secret_in_ram_is_not_copied_and_a_start_rewrites_no_copy(offline, mounts):
     (offline.folder / "ram").mkdir()
     mounts.run("mount", "-t", "tmpfs", "none", offline.folder / "ram")

@@ -9,6 +9,8 @@ import pytest
 from call_faults import failing, slow_spool_sync
 from waiting import wait_until
 
+pytestmark = pytest.mark.feature("SCHEDULES")
+
 
 def counts(device, name):
     return device.status()["schedules"][name]

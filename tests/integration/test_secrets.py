@@ -91,6 +91,7 @@ def make_sparse(path):
     (os.mkfifo, "is not a regular file"), (os.mkdir, "is not a regular file"),
     (make_sparse, "is larger than 4 MiB"),
 ], ids=["device", "pipe", "folder", "huge"])
+@pytest.mark.feature("LAST_GOOD")
 def test_a_ca_file_that_never_ends_is_refused_by_name(backend, device, link, make, cause):
     path = device.folder / "ca"
     shutil.copy(backend.broker.ca.cert_file, path)

@@ -4,6 +4,7 @@ The tests count bytes, and not seconds. test_slow_link.c has the times, on a sim
 
 import pytest
 
+from features import needing
 from slow_link import SlowLink
 from waiting import wait_until
 
@@ -23,7 +24,7 @@ def put_behind_link(request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("load", ["a backlog", "a large message"])
+@pytest.mark.parametrize("load", ["a backlog", needing("EXPRESS_CHANNEL", "a large message")])
 def test_an_alarm_passes(backend, device, telemetry, put_behind_link, load):
     link = put_behind_link(backend, device, round_trip_s=0.6, bytes_per_s=2000)
     device.configure("broker", declare="no")
@@ -82,6 +83,7 @@ def test_an_upload_does_not_end_inside_a_command(backend, device, office, put_be
     assert device.read("size") == "16000\n"
 
 
+@pytest.mark.feature("STUCK_MESSAGES")
 def test_a_message_that_never_fits_steps_aside(backend, device, telemetry, put_behind_link):
     link = put_behind_link(backend, device, drops_after_bytes=BETWEEN_DROPS_BYTES)
     large = device.send(stdin=bytes(1_000_000))

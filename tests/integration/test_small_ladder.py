@@ -56,6 +56,7 @@ def test_telemetry_and_commands_fit_100_queues(bare_backend, pioneer, way):
     assert "ok       round trip     asked 1000 ms" in pioneer.succeed("check")
 
 
+@pytest.mark.feature("SMALL_LADDERS")
 def test_the_error_names_the_cure_and_the_cure_works(bare_backend, pioneer):
     limit_queues(bare_backend, 100)
     pioneer.add_handler("default", "true")

@@ -160,3 +160,20 @@ def test_the_local_protocol_by_hand(device, telemetry):
         assert answers.read() == b"error 76 unknown field 'colour'\n"
     [arrival] = telemetry.wait(1)
     assert (arrival.id, arrival.body, arrival.headers["n"]) == ("a b", b"x\ny", "1")
+
+
+def test_lines_stop_at_the_first_refusal_although_later_ones_are_ready(device, link, telemetry):
+    """The sender puts a group together while the agent stores the one before."""
+    device.configure("spool", max_size="1M")
+    link.refuse()
+    device.start()
+    (device.folder / "lines").write_text("".join(f"{number:0100}\n" for number in range(20000)))
+    sender = device.spawn("send", "--lines", stdin=open(device.folder / "lines"),
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    output, complaint = sender.communicate()
+    ids = output.split()
+    assert sender.returncode == 75 and f"stopped at line {len(ids) + 1}:" in complaint
+    assert device.status()["pending"] == len(ids) > 1000
+    link.listen()
+    assert [(each.id, int(each.body)) for each in telemetry.wait(len(ids))] == list(
+        zip(ids, range(len(ids))))

@@ -158,6 +158,7 @@ def test_prometheus_reads_the_same_figures(offline):
     assert "\ntarry_running 0\n" in offline.run("status", "--prometheus").stdout
 
 
+@pytest.mark.feature("LIST")
 def test_list_pages_through_a_backlog_for_a_slow_reader(offline):
     offline.start()
     sent = offline.send_lines(range(30_000))
@@ -167,6 +168,7 @@ def test_list_pages_through_a_backlog_for_a_slow_reader(offline):
     assert [json.loads(line)["id"] for line in [first, *pager.stdout]] == [*sent, late]
 
 
+@pytest.mark.feature("SETUP", "OFFICE")
 def test_each_command_has_help_with_an_example_and_completes(offline, root):
     def complete(*words):
         script = (f'. {root}/packaging/tarry.bash; COMP_WORDS=("$0" "$@"); COMP_CWORD=$#; '

@@ -7,12 +7,13 @@ import pytest
 from backend import Backend
 from broker import has_ipv6
 from certificates import LOOPBACK, issue
+from features import needing
 from needs import with_system_libraries_too
 from proxy import server_context
 from waiting import PATIENCE_S, PROMPT_S
 
 pytestmark = with_system_libraries_too
-VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
+VERSIONS = [needing("TLS_1_2", ssl.TLSVersion.TLSv1_2), ssl.TLSVersion.TLSv1_3]
 
 
 def assert_round_trip(device, telemetry):
@@ -35,6 +36,7 @@ def test_the_broker_is_reached_by_name_and_by_address(backend, device, telemetry
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["tlsv1.2", "tlsv1.3"])
+@pytest.mark.feature("RSA")
 def test_a_strict_broker_with_an_rsa_chain(make_broker, make_device, tmp_path, version):
     ca = issue(tmp_path, "root", is_ca=True, key_kind="rsa2048")
     server = issue(tmp_path, "server", ca, hosts=LOOPBACK, key_kind="rsa2048")
@@ -64,6 +66,7 @@ ssl_options.fail_if_no_peer_cert = true""")
 @pytest.mark.parametrize("kinds", [
     ("rsa4096", "rsa2048", "rsa2048"), ("p384", "p384", "p256"), ("rsa2048", "p521", "p384"),
 ])
+@pytest.mark.feature("RSA", "MORE_CURVES")
 def test_chains_with_an_intermediate(device, telemetry, serve, tmp_path, version, kinds):
     root = issue(tmp_path, "root", is_ca=True, key_kind=kinds[0])
     middle = issue(tmp_path, "middle", root, is_ca=True, key_kind=kinds[1])
@@ -74,8 +77,10 @@ def test_chains_with_an_intermediate(device, telemetry, serve, tmp_path, version
 
 
 @pytest.mark.parametrize("server_chooses", [False, True])
+@pytest.mark.feature("RSA", "TLS_1_2")
 def test_a_tls_1_2_server_that_likes_rsa_pss(device, serve, ca, tmp_path, server_chooses):
-    proxy = serve(issue(tmp_path, "leaf", ca, hosts=LOOPBACK, key_kind="rsa2048"), VERSIONS[0])
+    proxy = serve(issue(tmp_path, "leaf", ca, hosts=LOOPBACK, key_kind="rsa2048"),
+                  ssl.TLSVersion.TLSv1_2)
     if not server_chooses:
         proxy.tls.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
     device.connect()
@@ -183,7 +188,7 @@ def leaf(**options):
     (leaf(hosts=["localhost", "127.0.0.2"]), "127.0.0.1", "for another host name than 127.0.0.1"),
     (leaf(valid_days=(-9, -2)), "localhost", r"expired on \d{4}-"),
     (leaf(valid_days=(2, 9)), "localhost", "not yet valid.*this device's clock says"),
-    (leaf(key_kind="rsa1024"), "localhost", "weak key"),
+    needing("RSA", leaf(key_kind="rsa1024"), "localhost", "weak key"),
 ])
 def test_a_bad_certificate_is_named_and_the_backlog_is_kept(device, telemetry, serve, ca, tmp_path,
                                                             version, make, host, complaint):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from features import needing
 from operating import finish, report
 from waiting import wait_until
 
@@ -165,7 +166,7 @@ def test_flags_that_do_not_go_together_are_refused(offline, arguments, cause):
 @pytest.mark.parametrize("arguments, warning", [
     (["send", "--command", "--at", "2025-01-01T00:00:00Z", "x"], "in the past"),
     (["cancel", "--remote", "--command", "valve-1"], "with no --key"),
-    (["send", "--command", "-k", "pump-7", "x"], "--wait sends with no agent"),
+    needing("OFFICE", ["send", "--command", "-k", "pump-7", "x"], "--wait sends with no agent"),
     (["cancel", "--remote", "-k", "pump-7", "valve-1"], "--wait sends with no agent"),
 ])
 def test_a_likely_slip_gets_a_warning(offline, arguments, warning):

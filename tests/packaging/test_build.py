@@ -3,13 +3,16 @@ import json
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import tarfile
 
 import pytest
 
-from builds import FEATURES, assert_does_the_main_job, clone_by_url, output_of, setting
+from builds import assert_does_the_main_job, clone_by_url, output_of, setting
+from certificates import LOOPBACK, issue
 from needs import each_board, each_family
+from proxy import server_context
 
 pytestmark = pytest.mark.once
 
@@ -102,37 +105,24 @@ def test_a_vendors_toolchain_builds_and_installs_offline(root, tmp_path, rabbitm
 
 
 @pytest.mark.slow
-def test_a_build_with_features_left_out_works_and_refuses_them_by_name(
-        root, tmp_path, rabbitmq_archive, backend, make_device):
+def test_features_can_be_added_to_the_minimal_build(
+        root, tmp_path, rabbitmq_archive, backend, make_device, make_proxy):
     # This machine's own C library will do, and saves compiling musl.
     (tmp_path / "native.cmake").touch()
     result = configure_from_archives(root, tmp_path / "build", tmp_path / "native.cmake",
                                      rabbitmq_archive, "-DTARRY_WERROR=ON",
-                                     f"-DTARRY_STATE_DIR={tmp_path}/flash",
-                                     *(f"-DTARRY_WITH_{feature}=OFF" for feature in FEATURES))
+                                     f"-DTARRY_STATE_DIR={tmp_path}/flash", "-DTARRY_MINIMAL=ON",
+                                     "-DTARRY_WITH_SETUP=ON", "-DTARRY_WITH_TLS_1_2=ON")
     assert result.returncode == 0, result.stderr
     compile_in(tmp_path / "build", "--target", "tarry")
-    binary = tmp_path / "build/tarry"
-    assert [text for text in [b"CONNECT ", b"another agent has the id", b"out of order",
-                              b"unused queues", b"incorrect header check", b"CERTIFICATE REQUEST",
-                              b"is on trial", b"last-good", b"certificate ends in",
-                              b"x-stream-offset", b"tarry-groups", b"every later run"]
-            if text in binary.read_bytes()] == []
-    device = make_device([binary])
+    device = make_device([tmp_path / "build/tarry"])
     assert_does_the_main_job(backend, device)
+    old_server = make_proxy(backend.broker.port, server_context(
+        issue(tmp_path, "leaf", backend.broker.ca, hosts=LOOPBACK), ssl.TLSVersion.TLSv1_2))
+    backend.adopt(device, port=old_server.port).succeed("setup")
+    assert set(old_server.handshakes) == {"TLSv1.2"}
     assert "--prune: this build of tarry leaves" in device.fail(64, "setup", "--prune")
-    assert "this build of tarry leaves batches out" in device.fail(64, "send", "--batch", "1s", "x")
-    assert "--wait: this build of tarry leaves" in device.fail(64, "send", "--wait", "1s", "x")
-    for command in ["push", "csr", "reload", "fleet", "results"]:
-        assert f"this build of tarry leaves the command {command} out" in device.fail(64, command)
-    for section, key, value in [("broker", "proxy", "http://127.0.0.1:1"),
-                                ("agent", "managed_by", "office"), ("office", "history", "1d"),
-                                ("command default", "retry_jitter", "50%"),
-                                ("publish", "compress", "gzip"), ("publish", "monthly_bytes", "1M"),
-                                ("publish", "max_delay", "1d"), ("commands", "resolution", "1s")]:
-        device.configure(section, **{key: value})
-        assert f"{key}: this build of tarry leaves" in device.fail(78, "status")
-        device.configure(section, **{key: None})
+    assert "this build of tarry leaves the command check out" in device.fail(64, "check")
 
     for name in ["tarry.service", "tarry.sysusers", "tarry.conf", "S90tarry"]:
         text = (tmp_path / "build" / name).read_text()

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from features import command_for, skip_if_left_out
 from waiting import PATIENCE_S, PROMPT_S, wait_until
 
 
@@ -62,10 +63,11 @@ class Device:
 
     def run(self, *arguments, stdin=b"", **options):
         result = subprocess.run(
-            [*self.tarry, *arguments], input=stdin, capture_output=True, env=self.environment,
-            timeout=PATIENCE_S, **options)
+            [*command_for(self.tarry, arguments), *arguments], input=stdin, capture_output=True,
+            env=self.environment, timeout=PATIENCE_S, **options)
         result.stdout = result.stdout.decode()
         result.stderr = result.stderr.decode()
+        skip_if_left_out(result.stderr)
         if os.environ.get("TEST_BUILD") == "coverage":
             # As another user, that build complains that it cannot write its counts.
             result.stderr = re.sub(r"(?m)^profiling:.*\n", "", result.stderr)
@@ -90,7 +92,8 @@ class Device:
         return self.send("--lines", *arguments, stdin=stdin).split()
 
     def spawn(self, *arguments, **options):
-        process = subprocess.Popen([*self.tarry, *arguments], env=self.environment, **options)
+        process = subprocess.Popen([*command_for(self.tarry, arguments), *arguments],
+                                   env=self.environment, **options)
         self.helpers.append(process)
         return process
 
@@ -154,7 +157,10 @@ class Device:
             self.agent = subprocess.Popen([*wrapper, *self.tarry, "run"], env=self.environment,
                                           stdin=subprocess.DEVNULL, stderr=log, **options)
         wait_until(lambda: self.log.count(" is ready as ") > starts or self.agent.poll(), "a start")
-        assert self.agent.poll() is None
+        if self.agent.poll():
+            self.agent = None
+            skip_if_left_out(self.log)
+        assert self.agent
 
     def connect(self, **options):
         self.start(**options)

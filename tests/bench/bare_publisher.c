@@ -1,13 +1,13 @@
-/* Usage: bare-publisher PORT CA_FILE VHOST USER PASSWORD EXCHANGE KEY COUNT [HEADER NUMBER]...
- * Publishes 200-byte messages with pipelined confirms, and with the properties that tarry's have.
- * It stores nothing and recovers from nothing. */
+/* Usage: bare-publisher PORT CA_FILE VHOST USER PASSWORD EXCHANGE KEY COUNT SIZE [HEADER NUMBER]...
+ * Publishes messages of up to 200 bytes with pipelined confirms, and with the properties that
+ * tarry's have. It stores nothing and recovers from nothing. */
 #include "bare_socket.h"
 
 #include <stdlib.h>
 
 enum {
     WINDOW = 1024,
-    FIRST_HEADER = 9,
+    FIRST_HEADER = 10,
 };
 
 /* Returns the highest tag that is confirmed, once that is at least `tag`. */
@@ -32,6 +32,8 @@ int main(int count, char **arguments)
     static char body[200];
     amqp_table_entry_t headers[16];
     require(count >= FIRST_HEADER && count <= FIRST_HEADER + 32, "reading the arguments");
+    size_t body_bytes = strtoul(arguments[9], NULL, 10);
+    require(body_bytes <= sizeof body, "reading the size");
     amqp_basic_properties_t properties = {
         ._flags = AMQP_BASIC_HEADERS_FLAG | AMQP_BASIC_DELIVERY_MODE_FLAG |
                   AMQP_BASIC_MESSAGE_ID_FLAG | AMQP_BASIC_TIMESTAMP_FLAG | AMQP_BASIC_APP_ID_FLAG,
@@ -58,7 +60,7 @@ int main(int count, char **arguments)
     for (uint64_t tag = 1; tag <= total; tag++) {
         require(!amqp_basic_publish(state, 1, amqp_cstring_bytes(arguments[6]),
                                     amqp_cstring_bytes(arguments[7]), true, false, &properties,
-                                    (amqp_bytes_t){sizeof body, body}),
+                                    (amqp_bytes_t){body_bytes, body}),
                 "a publish");
         if (tag - confirmed == WINDOW)
             confirmed = await_confirm(state, confirmed, confirmed + 1);

@@ -5,7 +5,7 @@ import time
 from lab import ask_status, peak_kib, timed, wait_until_drained
 
 
-def send_readings(device, count, key_count):
+def send_readings(device, count, key_count=1):
     """Through the socket, so that the keys take turns. Each reading has 60 bytes."""
     with device.open_socket() as client, client.makefile("rb") as answers:
         for first in range(0, count, 500):

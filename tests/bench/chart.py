@@ -2,9 +2,10 @@
 
 from xml.sax.saxutils import escape
 
-CHARTED = ["peak resident memory", "intake", "drain straight to the destination",
-           "drain through the ladder with a delay"]
-LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 200, 400, 20
+CHARTED = ["stripped binary", "peak resident memory", "a month of the pump station", "intake",
+           "drain with no delay and park = yes", "drain through the ladder with a delay",
+           "drain of 60-byte readings"]
+LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 270, 360, 20
 
 
 def draw(results):

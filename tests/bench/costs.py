@@ -1,7 +1,6 @@
-"""What a message, a connection and an idle hour cost: flash, airtime, wake-ups, instructions."""
+"""What a message, a connection and an idle hour cost: flash, airtime and wake-ups."""
 
 import os
-import re
 import sqlite3
 import time
 
@@ -77,31 +76,3 @@ def wire(lab):
     device.configure("broker", declare="yes")
     lab.show("on the wire for the first connection after a start", "bytes",
              **{"declare = yes": cost(device.connect)})
-
-
-def instructions(lab):
-    backend = lab.backend()
-
-    def count(device, action=lambda device: None):
-        out = device.folder / "callgrind"
-        device.start(["valgrind", "--tool=callgrind", f"--callgrind-out-file={out}"])
-        action(device)
-        device.stop()
-        return int(re.search(r"totals: (\d+)", out.read_text())[1])
-
-    def connect(device):
-        device.wait_for_log("connected to")
-
-    def drain(device):
-        connect(device)
-        while device.status()["pending"]:
-            time.sleep(2)
-
-    with_tls = count(lab.device(backend), connect)
-    lab.show("instructions, host", "thousands", **{
-        "a TLS 1.3 handshake": (
-            with_tls - count(backend.adopt(lab.device(), scheme="amqp"), connect)) / 1000})
-    lab.show("instructions for each message, host", "thousands", **{
-        "to accept it": (count(lab.device(), lambda device: lab.send(device, 10_000))
-                         - count(lab.device())) / 10_000_000,
-        "to publish it": (count(lab.backlog(backend, 10_000), drain) - with_tls) / 10_000_000})

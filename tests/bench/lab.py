@@ -42,16 +42,16 @@ def ask_status(device):
     return None
 
 
-def wait_until_drained(device):
+def wait_until_drained(device, meanwhile=lambda: None):
     while (ask_status(device) or {}).get("pending") != 0:
         assert device.agent.poll() is None, device.log
+        meanwhile()
         time.sleep(0.02)
 
 
 class Lab:
     def __init__(self, root, folder, broker, mqtt_port):
         self.root, self.folder, self.broker, self.mqtt_port = root, folder, broker, mqtt_port
-        self.tarry = root / "build/host/tarry"
         self.cleanup = contextlib.ExitStack()
         self.results = {}
 
@@ -59,23 +59,24 @@ class Lab:
         """If the first figure is named as tarry's, each peer's is shown with the ratio to it."""
         first, ours = next(iter(figures.items()))
         self.results[what] = (unit, figures)
-        print(f"{what}, {unit}:")
+        lines = [f"{what}, {unit}:"]
         for name, figure in figures.items():
             is_peer = figure and first.startswith("tarry") and not name.startswith("tarry")
             ratio = f"  (tarry has {ours / figure:.3g} times that)" if is_peer else ""
             digits = 0 if figure >= 100 or figure == int(figure) else 1
-            print(f"  {figure:12,.{digits}f}  {name}{ratio}", flush=True)
+            lines.append(f"  {figure:12,.{digits}f}  {name}{ratio}")
+        print("\n".join(lines), flush=True)
 
-    def backend(self, park="yes"):
+    def backend(self, park="yes", broker=None):
         """A new virtual host with its ladders, and a queue that takes KEY and keeps little."""
-        backend = Backend(self.broker)
+        backend = Backend(broker or self.broker)
         self.cleanup.callback(backend.close)
         self.device(backend, park=park).succeed("setup")
         backend.bind(KEY, **{"x-max-length": 1})
         return backend
 
-    def device(self, backend=None, **publish):
-        device = Device([self.tarry])
+    def device(self, backend=None, build="host", **publish):
+        device = Device([self.root / "build" / build / "tarry"])
         self.cleanup.callback(device.close, show_log=False)
         device.configure("agent", id=KEY)
         device.configure("publish", key=KEY, **publish)

@@ -1,8 +1,9 @@
-"""Runs the measurements on one broker. Arguments: RabbitMQ's sbin, the checkout, and names."""
+"""Runs the measurements. Arguments: RabbitMQ's sbin, the checkout, and names."""
 
 import contextlib
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import chart
@@ -16,22 +17,22 @@ from batch_growth import batch_backlog
 from broker import Broker, free_port
 from fleet import fleet
 from holds import holds
+from instructions import instructions
 from lab import Lab
 from on_board import board
 from station import station
 from survey import survey
 
-MEASUREMENTS = {measure.__name__: measure for measure in [
-    speed.lateness, speed.intake, speed.drain, speed.far, speed.recovery, memory.size,
-    memory.memory, memory.large, costs.flash, costs.wire, costs.instructions, board,
+MEASUREMENTS = {part.__name__: part for part in [
+    speed.lateness, speed.intake, speed.drain, speed.skip_ladder, speed.batched, speed.far,
+    speed.recovery, memory.size, memory.memory, memory.large, costs.flash, costs.wire,
+    instructions, board,
     command_growth.command_backlog, command_growth.remembered_cancels, link_growth.slow_link,
     link_growth.forbidden_keys, storage_growth.torn, storage_growth.drop_folder,
     storage_growth.old_drop_folder, batch_backlog, holds, fleet, survey, station]}
 
 
-def main(sbin, root, *names):
-    if set(names) - set(MEASUREMENTS):
-        sys.exit(f"bench: the measurements are: {' '.join(MEASUREMENTS)}")
+def measure(sbin, root, names):
     with tempfile.TemporaryDirectory() as folder:
         mqtt_port = free_port()
         settings = f"mqtt.listeners.tcp = none\nmqtt.listeners.ssl.1 = 127.0.0.1:{mqtt_port}"
@@ -40,10 +41,23 @@ def main(sbin, root, *names):
                 "[rabbitmq_management,rabbitmq_auth_mechanism_ssl,rabbitmq_mqtt].")
             broker.start()
             lab = Lab(Path(root), Path(folder), broker, mqtt_port)
-            for name in names or MEASUREMENTS:
+            for name in names:
                 with lab.cleanup:
                     MEASUREMENTS[name](lab)
-    Path(root, "build/figures.svg").write_text(chart.draw(lab.results))
+    return lab.results
+
+
+def main(sbin, root, *names):
+    if set(names) - set(MEASUREMENTS):
+        sys.exit(f"bench: the measurements are: {' '.join(MEASUREMENTS)}")
+    names = names or list(MEASUREMENTS)
+    # The station is nearly idle for an hour, so it runs beside the rest, on a broker of its own.
+    groups = [[name for name in names if (name == "station") == is_station]
+              for is_station in [False, True]]
+    with ProcessPoolExecutor(len(groups)) as pool:
+        runs = [pool.submit(measure, sbin, root, group) for group in groups if group]
+        results = {what: figures for run in runs for what, figures in run.result().items()}
+    Path(root, "build/figures.svg").write_text(chart.draw(results))
 
 
 if __name__ == "__main__":

@@ -16,26 +16,34 @@ def size(lab):
     program = shutil.which("amqp-publish")
     files = [program, *re.findall(r"(/\S+) \(", output_of("ldd", program))]
     lab.show("stripped binary", "KiB", **{
-        "tarry, ARMv7": (lab.root / "build/armv7/tarry").stat().st_size / 1024,
+        "tarry, minimal, ARMv7": (lab.root / "build/armv7-minimal/tarry").stat().st_size / 1024,
+        "tarry, every feature, ARMv7": (lab.root / "build/armv7/tarry").stat().st_size / 1024,
         "bare publisher, ARMv7": (lab.root / "build/armv7/bare-publisher").stat().st_size / 1024,
         "amqp-publish and its libraries, host": sum(Path(f).stat().st_size for f in files) / 1024})
 
 
-def drain_peak_kib(lab, backend, count):
-    device = lab.backlog(backend, count, park="no")
+def drain_peaks_kib(lab, backend, count, build):
+    """Returns the peak of all pages, and the most anonymous ones that it has seen."""
+    device = lab.backlog(backend, count, build=build, park="no")
     device.configure("broker", declare="yes")
     device.configure("command default", exec="true")
-    device.configure("schedule load", every="1s", file="/proc/loadavg", key=KEY)
+    if build == "host":
+        device.configure("schedule load", every="1s", file="/proc/loadavg", key=KEY)
     device.configure("commands", results=KEY)
     device.connect()
     office = Office(backend, KEY)
     for _ in range(100):
         office.send(body=BODY)
-    wait_until_drained(device)
+    anonymous = []
+
+    def sample():
+        anonymous.append(proc_number(device.agent.pid, "smaps_rollup", "Anonymous"))
+    wait_until_drained(device, sample)
     device.wait_for_commands(done=100)
+    sample()
     peak = peak_kib(device.agent)
     device.stop()
-    return peak
+    return peak, max(anonymous)
 
 
 def reader_kib(lab, backend):
@@ -54,8 +62,11 @@ def reader_kib(lab, backend):
 def memory(lab):
     backend = lab.backend(park="no")
     lab.show("private memory of the reader process", "KiB", tarry=reader_kib(lab, backend))
-    figures = {f"tarry, {count:,} waiting": drain_peak_kib(lab, backend, count)
-               for count in [1_000_000, 1000]}
+    peaks = {f"tarry, {name}, {count:,} waiting": drain_peaks_kib(lab, backend, count, build)
+             for name, build in [("minimal", "host-minimal"), ("every feature", "host")]
+             for count in [1_000_000, 1000]}
+    lab.show("anonymous memory", "KiB", **{name: pair[1] for name, pair in peaks.items()})
+    figures = {name: pair[0] for name, pair in peaks.items()}
     bare = peers.start_bare(lab, backend, 10**9)
     tool = peers.start_amqp_publish(lab, backend, subprocess.PIPE)
     tool.stdin.write((BODY + b"\n") * 1000)

@@ -1,4 +1,4 @@
-"""The other publishers, each with TLS and 200-byte messages."""
+"""The other publishers, each with TLS."""
 
 import socket
 import ssl
@@ -17,14 +17,18 @@ def login(backend, port=None):
     return [port or broker.tls_port, broker.ca.cert_file, backend.vhost, ADMIN, broker.password]
 
 
-def start_bare(lab, backend, count, exchange="telemetry", port=None, **headers):
+def start_bare(lab, backend, count, exchange="telemetry", port=None, size=len(BODY), **headers):
     headers = {"tarry-seq": 1, "tarry-accepted": now_ms(), "tarry-due": now_ms(), **headers}
     return lab.spawn(lab.root / "build/host/bare-publisher", *login(backend, port), exchange, KEY,
-                     count, *(word for header in headers.items() for word in header))
+                     count, size, *(word for header in headers.items() for word in header))
 
 
 def finish(process):
     assert process.wait() == 0
+
+
+def bare_rate(lab, backend, count, *arguments, **options):
+    return count / timed(finish, start_bare(lab, backend, count, *arguments, **options))
 
 
 def start_amqp_publish(lab, backend, stdin):

@@ -6,11 +6,13 @@ import statistics
 import time
 
 import peers
+from batch_growth import send_readings
 from lab import BODY, KEY, ask_status, timed, wait_until_drained
 from slow_link import SlowLink
 
 ROUNDS = 5
 DRAIN_COUNT = 50_000
+BATCHED_COUNT = 500_000
 # For each route: `park`, tarry's flags, and the bare publisher's exchange and headers.
 ROUTES = {
     "straight to the destination": ("no", [], "telemetry", {}),
@@ -56,8 +58,7 @@ def drain(lab):
             return drain_rate(lab.backlog(backend, DRAIN_COUNT, *flags, park=park), DRAIN_COUNT)
 
         def of_bare():
-            bare = peers.start_bare(lab, backend, DRAIN_COUNT, exchange, **headers)
-            return DRAIN_COUNT / timed(peers.finish, bare)
+            return peers.bare_rate(lab, backend, DRAIN_COUNT, exchange, **headers)
         figures = medians(**{"tarry": of_tarry, "bare publisher": of_bare})
         if park == "no":
             tool = peers.start_amqp_publish(lab, backend, lab.lines(DRAIN_COUNT))
@@ -68,6 +69,38 @@ def drain(lab):
             figures["PHP, a queue for each"] = peers.php_rate(lab, backend, 1000)
         lab.show(f"drain {route}", "messages a second", **figures)
         lab.cleanup.close()
+
+
+def skip_ladder(lab):
+    backend = lab.backend()
+
+    def of_tarry(**keys):
+        return drain_rate(lab.backlog(backend, DRAIN_COUNT, **keys), DRAIN_COUNT)
+    lab.show("drain with no delay and park = yes", "messages a second", **medians(**{
+        "tarry, skip_ladder = yes": lambda: of_tarry(skip_ladder="yes"),
+        "tarry, through the ladder": of_tarry,
+        "bare publisher, straight": lambda: peers.bare_rate(lab, backend, DRAIN_COUNT)}))
+
+
+def batched(lab):
+    backend = lab.backend()
+    backend.bind("bench.*", **{"x-max-length": 1})
+
+    def of_tarry(compress):
+        device = lab.device(compress=compress)
+        device.start()
+        send_readings(device, BATCHED_COUNT)
+        device.stop()
+        return drain_rate(backend.adopt(device), BATCHED_COUNT)
+
+    def of_bare(*exchange, **headers):
+        return peers.bare_rate(lab, backend, DRAIN_COUNT, *exchange, size=60, **headers)
+    lab.show("drain of 60-byte readings", "readings a second", **medians(**{
+        "tarry, batched": lambda: of_tarry("none"),
+        "tarry, batched, with gzip": lambda: of_tarry("gzip"),
+        "bare publisher, straight": of_bare,
+        "bare publisher, through the ladder": lambda: of_bare("telemetry.delay.in",
+                                                              **{"delay-digits": 0})}))
 
 
 def far(lab):

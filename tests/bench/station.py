@@ -1,4 +1,4 @@
-"""The bytes of a pump station that samples six values every 10 s, over one real hour."""
+"""The bytes and the work of a station that samples six values every 10 s, for one real hour."""
 
 import gzip
 import random
@@ -6,7 +6,9 @@ import subprocess
 import time
 from datetime import datetime, timezone
 
+from activity import Activity
 from batch_reading import readings_of
+from collectd import Collectd
 from lab import KEY
 from peers import Mosquitto
 from slow_link import SlowLink
@@ -38,7 +40,7 @@ class Sensors:
 
 
 class Station:
-    def __init__(self, lab, backend, name, sensors, batch=None, has_health=True):
+    def __init__(self, lab, backend, name, sensors, batch=None, has_health=True, alarm=None):
         self.link = SlowLink(lab.broker.tls_port, ROUND_TRIP_S)
         self.device = device = backend.adopt(lab.device(compress="gzip"), port=self.link.port)
         self.readings = backend.subscribe(f"{name}.pump")
@@ -50,16 +52,35 @@ class Station:
             backend.bind(f"{name}.health")
             device.configure("schedule health", every=f"{HOUR_S}s", status="yes",
                              batch=batch and "1s")
+        if alarm:
+            backend.bind(f"{name}.alarm")
+            device.configure("broker", declare="yes")
+            device.configure("schedule alarm", every="1s", file=alarm, deadband=0, priority="high")
+            device.configure("command uptime", exec="uptime")
         device.start()
 
     def counted_bytes(self):
         return self.device.status()["month"]["bytes"]
 
 
+def show_activities(lab, activities):
+    for what, pair in activities.items():
+        totals = {name: activity.totals() for name, activity in pair.items()}
+        for place, unit in enumerate(["wake-ups", "ms of CPU time"]):
+            lab.show(f"an hour of {what}", unit,
+                     **{name: each[place] for name, each in totals.items()})
+
+
 def station(lab):
     backend = lab.backend()
     wild, calm = Sensors(lab.folder / "wild", None), Sensors(lab.folder / "calm", 1000)
     hourly = f"{HOUR_S}s"
+    alarm = lab.folder / "alarm"
+    alarm.write_text("0\n")
+    whole = Station(lab, backend, "whole", wild, hourly, alarm=alarm)
+    whole.device.wait_for(connected=True)
+    six_files = Collectd(lab, "pump", [wild.folder / name for name in FIELDS], EVERY_S)
+    alarm_file = Collectd(lab, "alarm", [alarm], 1)
     stations = {
         "tarry, batched, every digit random": Station(lab, backend, "wild", wild, hourly),
         "tarry, batched, noise of 1,000": Station(lab, backend, "calm", calm, hourly),
@@ -88,10 +109,19 @@ def station(lab):
     # The hour starts once all have connected, and ends after the first batches have gone.
     run(3)
     before = {name: link.wire_bytes() for name, link in links.items()}
+    first = next(iter(stations.values()))
+    activities = {
+        "six files": {"tarry": Activity(first.device.agent),
+                      "collectd": Activity(six_files.process)},
+        "the whole station": {"tarry": Activity(whole.device.agent),
+                              "collectd": Activity(six_files.process, alarm_file.process)}}
     costs = run(HOUR_S // EVERY_S)
+    show_activities(lab, activities)
+    assert six_files.value_count() >= len(FIELDS) * HOUR_S // EVERY_S
+    assert alarm_file.value_count() >= HOUR_S
     used = {name: link.wire_bytes() - before[name] for name, link in links.items()}
 
-    for each in [*stations.values(), alone]:
+    for each in [*stations.values(), alone, whole]:
         count = sum(len(readings_of(arrival)) for arrival in each.readings.arrivals)
         assert count >= HOUR_S // EVERY_S and len(each.link.clients) == 1, each.device.log
     assert len(mqtt_link.clients) == 1
@@ -102,6 +132,5 @@ def station(lab):
     lab.show("one hourly batch", "bytes", **{"tarry, on the wire": max(costs),
                                              "tarry, its body": len(batch.body),
                                              "gzip -9 of its rows": len(best.stdout)})
-    first = next(iter(stations.values()))
     lab.show("bytes of the first station since its start", "bytes",
              **{"tarry status": first.counted_bytes(), "the link": first.link.wire_bytes()})

@@ -17,7 +17,7 @@ from operating import Operator
 from proxy import Proxy, server_context
 from slow_link import SlowLink
 
-pytest_plugins = ["features", "needs", "scheduling"]
+pytest_plugins = ["needs", "scheduling"]
 
 
 @pytest.fixture(scope="session")

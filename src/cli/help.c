@@ -18,21 +18,25 @@ const char help_send[] =
     "      --content-type TYPE  Set its content type.\n"
     "      --content-encoding NAME\n"
     "                           Say how the body is encoded, such as gzip.\n"
+#if TARRY_WITH_BATCHES
     "      --batch DURATION     Let it wait this long, to travel as one line of a batch.\n"
+#endif
     "      --priority PRIORITY  Send it with the priority high, normal or low.\n"
     "      --expire DURATION    Drop it if it is still waiting this long after it is due.\n"
     "      --command            Send it to the command exchange.\n"
     "      --hold               Deliver the command at once. The agent that receives it\n"
     "                           keeps it on flash, and runs it when it is due.\n"
     "      --lines              Send each line of standard input as a message.\n"
+#if TARRY_WITH_OFFICE
     "      --wait DURATION      Send the command with no agent, and print the answers.\n"
     "                           Exit 1 if it fails on a device, 75 if an answer is\n"
     "                           missing after this time, and 67 if no device has the key.\n"
     "      --devices FILE       With --wait, expect an answer from each device that has\n"
     "                           the key in this list, and name those that give none.\n"
     "      --json               With --wait, print each answer as JSON.\n"
-    "  Example: tarry send -d 90s -k boiler.temperature 71.5\n"
-    "  Example: tarry send --command -k pump-7 --type open-valve --wait 1m 40%\n";
+    "  Example: tarry send --command -k pump-7 --type open-valve --wait 1m 40%\n"
+#endif
+    "  Example: tarry send -d 90s -k boiler.temperature 71.5\n";
 
 const char help_listen[] =
     "tarry listen [FLAGS]\n"
@@ -63,7 +67,11 @@ const char help_list[] =
     "  Example: tarry list | less\n";
 
 const char help_status[] =
+#if TARRY_WITH_METRICS
     "tarry status [--json | --prometheus]\n"
+#else
+    "tarry status [--json]\n"
+#endif
     "  Shows the state of the link, the spool, the clock, commands and schedules,\n"
     "  and the last error.\n"
     "  Example: tarry status --json | jq .pending\n";

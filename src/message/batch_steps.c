@@ -12,6 +12,12 @@ void steps_writer_add(struct steps_writer *writer, uint64_t seq)
         writer->times = 0;
     }
     writer->times++;
+    /* Mostly, only the last digit changes. */
+    if (writer->times > 2 && writer->times % 10 && !writer->text.failed) {
+        buffer_keep_front(&writer->text, writer->text.size - 1);
+        buffer_add_byte(&writer->text, '0' + (int)(writer->times % 10));
+        return;
+    }
     buffer_keep_front(&writer->text, writer->item_start);
     buffer_printf(&writer->text, "%s%" PRIu64, writer->item_start ? "," : "", step);
     if (writer->times > 1)

@@ -1,6 +1,7 @@
 #include "spool/outbox.h"
 
 #include "platform/clock.h"
+#include "runtime/report.h"
 #include "spool/reading_budget.h"
 #include "spool/rendering.h"
 #include "spool/settlement.h"
@@ -17,6 +18,7 @@ struct outbox {
     struct outbox *partner; /* the express outbox of the main one, and the other way round */
     bool is_express;
     bool is_high_only;
+    bool has_reported_left_out;
 
     enum compression compression;
     struct buffer record;
@@ -200,6 +202,11 @@ static void render(struct outbox *outbox, struct message *message, struct flight
                    struct instant now)
 {
     unsigned stored_count = message->reading_count;
+    if (rendering_is_left_out(message) && !outbox->has_reported_left_out) {
+        report("spool: this build of tarry cannot send batches or formats that another has stored, "
+               "so they wait for a build that can");
+        outbox->has_reported_left_out = true;
+    }
     if (rendering_apply(&outbox->rendering, message, outbox->backlog->timekeeper, now,
                         outbox->compression))
         flight->left_out_count = (uint16_t)(stored_count - message->reading_count);

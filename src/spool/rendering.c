@@ -67,16 +67,24 @@ static void compress_if_smaller(struct rendering *rendering, struct message *bat
     batch->content_encoding = span_of("gzip");
 }
 
+bool rendering_is_left_out(const struct message *message)
+{
+    return (!TARRY_WITH_BATCHES && message->reading_count) ||
+           (!TARRY_WITH_FORMATS && message->format != LINE_RAW);
+}
+
 bool rendering_apply(struct rendering *rendering, struct message *message,
                      const struct timekeeper *timekeeper, struct instant now,
                      enum compression compression)
 {
-    bool is_batch = TARRY_WITH_BATCHES && message->reading_count;
-    if (!is_batch && (!TARRY_WITH_FORMATS || message->format == LINE_RAW || message->reading_count))
+    bool is_batch = message->reading_count > 0;
+    if (!is_batch && message->format == LINE_RAW)
         return true;
+    if (!(TARRY_WITH_BATCHES || TARRY_WITH_FORMATS) || rendering_is_left_out(message))
+        return false;
     rendering_free(rendering);
     line_time_add_header(&rendering->body, message, message->accepted.wall_ms != 0);
-    if (is_batch) {
+    if (TARRY_WITH_BATCHES && is_batch) {
         message->reading_count = add_lines(rendering, message, timekeeper, now);
         name_batch(rendering, message);
     } else {

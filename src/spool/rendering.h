@@ -13,8 +13,11 @@ struct rendering {
     struct steps_writer steps;
 };
 
+/* Whether another build has stored it, with a feature that this one needs to send it whole. */
+bool rendering_is_left_out(const struct message *message);
 /* Changes the message in place, which must not have expired as a whole. Its `reading_count` becomes
- * the number of readings that are sent. Returns false if there is no memory. */
+ * the number of readings that are sent. Returns false if there is no memory, or if it is left out.
+ */
 bool rendering_apply(struct rendering *rendering, struct message *message,
                      const struct timekeeper *timekeeper, struct instant now,
                      enum compression compression);

@@ -153,15 +153,14 @@ static bool scan(struct log *log, const struct segment *newest, struct log_end *
         return assume_segment_is_full(log, newest, end);
     }
     uint64_t file_bytes = (uint64_t)disk_size(file, "");
-    bool ends_in_zeros = TARRY_WITH_PREALLOCATION && file_bytes > end->position.offset &&
-                         file_bytes <= LOG_MAX_SEGMENT_BYTES &&
+    bool ends_in_zeros = file_bytes > end->position.offset && file_bytes <= LOG_MAX_SEGMENT_BYTES &&
                          zeros_are_at(file, end->position.offset, (uint32_t)file_bytes);
     log->torn_bytes = ends_in_zeros ? 0 : file_bytes - end->position.offset;
     /* After a crash, new records may be in the page cache alone, and they are about to be sent. */
     bool has_new_records = end->position.index > log->synced.position.index;
     if (has_new_records && !sync_segment(log, file, false)) {
         log->doubtful_below = end->position.index;
-    } else if (!log->torn_bytes) {
+    } else if (!log->torn_bytes && (TARRY_WITH_PREALLOCATION || !ends_in_zeros)) {
         log->last = *newest;
         log->zeros_end = ends_in_zeros ? (uint32_t)file_bytes : 0;
     }

@@ -18,6 +18,11 @@ static bool find_key(const struct config *config, size_t index, struct used_key 
     if (index == 0) {
         used->setting = "[publish] key";
         message.key = span_of(*config->default_key ? config->default_key : NULL);
+        /* No probe takes that way, so its permission is tried even with no key to go by. */
+        if (!message.key.data && config->destinations[TARGET_TELEMETRY].skips_ladder) {
+            used->setting = "[publish] skip_ladder";
+            message.key = span_of(config->id);
+        }
     } else if (index == 1) {
         const struct command_settings *commands = &config->commands;
         used->setting = "[commands] results";

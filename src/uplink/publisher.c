@@ -159,13 +159,16 @@ static void take_nack(struct publisher *publisher, const amqp_basic_nack_t *nack
 
 static void take_return(struct publisher *publisher, const amqp_basic_return_t *returned)
 {
-    if (span_is(span_from_amqp(returned->exchange), publisher->services.destination->exchange)) {
+    const struct destination *destination = publisher->services.destination;
+    bool should_park =
+        destination_parks(destination) && !channel_memory(publisher->services.channel)->differs;
+    if (!should_park && span_is(span_from_amqp(returned->exchange), destination->exchange)) {
         note_refusal(publisher, "no queue is bound for a message's key");
         return;
     }
     note_refusal(publisher, "a binding of the delay scheme is missing, or the exchange parks "
                             "nothing, until tarry setup is run");
-    if (destination_scheme(publisher->services.destination) == SCHEME_LADDER)
+    if (destination_scheme(destination) == SCHEME_LADDER)
         channel_repair(publisher->services.channel);
 }
 

@@ -75,9 +75,11 @@ static bool takes_ladder(const struct destination *destination, const struct mes
         return false;
     if (wait_ms > 0)
         return true;
-    /* Where the destination parks, the history gets its messages from the ladder's exit. */
-    return destination_parks(destination) &&
-           (!destination_takes_direct(destination) || message_is_for_history(message));
+    if (!destination_parks(destination))
+        return false;
+    /* The history, and whoever sends a probe, watch the ladder's exit. */
+    return !destination_takes_direct(destination) || message_is_for_history(message) ||
+           span_is(message->type, PROBE_TYPE);
 }
 
 struct name router_exchange(const struct destination *destination, const struct message *message,

@@ -49,9 +49,9 @@ static void take_answer(struct trial_publisher *publisher, const struct frame *f
 {
     if (frame->method == AMQP_BASIC_NACK_METHOD)
         fail_connection(publisher, "a queue has rejected the probe");
-    /* Outside the ladder, a probe may come back merely because nobody wants it. */
+    /* Without parking, a probe comes back merely because nobody wants it. */
     else if (frame->method == AMQP_BASIC_RETURN_METHOD &&
-             !destination_takes_direct(publisher->services.destination))
+             destination_parks(publisher->services.destination))
         fail_connection(publisher, "a binding of the delay scheme is missing");
     else if (frame->method == AMQP_BASIC_ACK_METHOD && publisher->probe == PROBE_SENT)
         publisher->probe = PROBE_CONFIRMED;

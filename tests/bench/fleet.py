@@ -105,7 +105,6 @@ def fleet(lab):
     devices = make_devices(lab, backend, nodes)
     (lab.folder / "devices").write_text("".join(f"device-{n}\n" for n in range(DEVICE_COUNT)))
     empty_kib = cluster_kib(nodes)
-    # This goes through the victim, which then leads the devices' queues.
     assert devices[0].spawn("setup", "--devices", lab.folder / "devices",
                             stdout=open(lab.folder / "setup.txt", "w")).wait() == 0
     queues, queues_kib = backend.queues(), cluster_kib(nodes)

@@ -70,7 +70,8 @@ class Lab:
     def backend(self, park="yes", broker=None):
         """A new virtual host with its ladders, and a queue that takes KEY and keeps little."""
         backend = Backend(broker or self.broker)
-        self.cleanup.callback(backend.close)
+        # A broker of the caller's own is thrown away whole.
+        self.cleanup.callback(backend.unsubscribe if broker else backend.close)
         self.device(backend, park=park).succeed("setup")
         backend.bind(KEY, **{"x-max-length": 1})
         return backend

@@ -52,6 +52,7 @@ def test_commands_and_flags_that_are_left_out_are_refused_by_name(offline):
                  "fleet", "results"]:
         assert f"this build of tarry leaves the command {name} out" in offline.fail(64, name)
     assert re.findall(r"(?m)^tarry (\w+)", offline.succeed("--help")) == ["run", "send", "status"]
+    assert re.findall("--batch|--wait|--prometheus", offline.succeed("--help")) == []
     assert "leaves batches out" in offline.fail(64, "send", "--batch", "1s", "x")
     assert "--wait: this build of tarry leaves" in offline.fail(64, "send", "--wait", "1s", "x")
     assert "--prometheus: this build of tarry leaves" in offline.fail(64, "status", "--prometheus")
@@ -102,6 +103,35 @@ def test_each_build_sends_what_the_other_has_stored(tarry, device, link, telemet
         device.stop()
     assert [(each.id, each.body.decode()) for each in telemetry.wait(160)] == list(
         zip(sent, bodies * 4))
+
+
+def test_what_it_cannot_send_whole_waits_for_a_full_build(tarry, device, link, telemetry):
+    minimal, device.tarry = device.tarry, tarry
+    (device.folder / "level").write_text("7")
+    device.configure("schedule level", every="1h", file="level", format="csv")
+    link.refuse()
+    device.start()
+    device.send_lines("ab", "--batch", "1s")
+    device.wait_for(pending=3)
+    wait_until(lambda: any(b"a\nb\n" in each for each in device.stored().values()), "the batch")
+    device.stop()
+    del device.sections["schedule level"]
+    device.configure("agent")
+
+    link.listen()
+    device.tarry = minimal
+    device.start()
+    sent = device.send("plain")
+    device.wait_for(confirmed=1, pending=3)
+    assert [arrival.id for arrival in telemetry.wait(1)] == [sent]
+    assert "wait for a build that can" in device.log
+    # On ext4, the full build has left zeros behind its last record.
+    assert "damaged" not in device.log
+    device.stop()
+    device.tarry = tarry
+    device.start()
+    batch, row = sorted((each.body for each in telemetry.wait(3)[1:]))
+    assert batch == b"a\nb\n" and re.fullmatch(rb"time,\w+\n20\S+Z,7\n", row)
 
 
 def complaint_of(device):

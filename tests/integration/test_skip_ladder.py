@@ -41,6 +41,15 @@ def test_such_a_message_is_still_parked(bare_backend, skipping):
     assert arrivals.wait(1)[0].id == sent
 
 
+def test_parking_is_repaired_when_such_a_message_comes_back(bare_backend, skipping):
+    skipping.connect()
+    with bare_backend.channel() as channel:
+        channel.queue_unbind("telemetry.delay.parked", "telemetry.delay.parked", "")
+    skipping.send("x")
+    skipping.wait_for(confirmed=1)
+    assert bare_backend.depth("telemetry.delay.parked") == 1
+
+
 def test_it_stays_in_the_spool_if_the_destination_parks_nothing(bare_backend, pioneer):
     with bare_backend.channel() as channel:
         channel.exchange_declare("telemetry", "topic", durable=True)
@@ -65,11 +74,13 @@ def test_the_printed_permissions_allow_it_for_the_devices_own_keys_alone(bare_ba
     assert [arrival.id for arrival in arrivals.wait(1)] == [sent]
 
 
-def test_check_finds_a_login_that_lacks_the_permission(bare_backend, skipping):
+@pytest.mark.parametrize("default_key", ["<id>.reading", None])
+def test_check_finds_a_login_that_lacks_the_permission(bare_backend, skipping, default_key):
+    skipping.configure("publish", key=default_key)
     bare_backend.add_user(skipping.id, write=r"^(?!telemetry$)")
     bare_backend.adopt(skipping, login=f"{skipping.id}:secret@").configure("broker", declare="no")
     result = skipping.run("check")
-    assert result.returncode == 77 and "'telemetry'" in result.stdout, result.stdout
+    assert result.returncode == 77 and "may not publish to telemetry with" in result.stdout
 
 
 def test_listen_says_what_it_cannot_show(skipping):

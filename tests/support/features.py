@@ -1,11 +1,11 @@
-"""A pytest plugin that runs on a minimal build the tests that apply to it.
+"""Says which tests apply to the minimal build.
 
 A test does not apply if tarry refuses a key, a flag or a command of it as left out, or if its
 marker `feature` names what it needs and cannot ask for."""
 
 import pytest
 
-from builds import FEATURES, IS_MINIMAL
+from builds import IS_MINIMAL
 
 LEFT_OUT = "this build of tarry "
 
@@ -26,11 +26,3 @@ def command_for(tarry, arguments):
                           and "--wait" not in arguments):
         return tarry
     return [str(word).replace("/host-minimal/", "/host/") for word in tarry]
-
-
-def pytest_collection_modifyitems(items):
-    for test in items:
-        for marker in test.iter_markers("feature"):
-            assert set(marker.args) <= set(FEATURES), test.nodeid
-            if IS_MINIMAL:
-                test.add_marker(pytest.mark.skip(f"needs {' and '.join(marker.args)}"))

@@ -1,10 +1,11 @@
-"""A pytest plugin that tells scripts/test what it has to build for the chosen tests."""
+"""A pytest plugin that tells scripts/test what it has to build for the chosen tests. It also
+skips those that need a feature which the build leaves out."""
 
 from pathlib import Path
 
 import pytest
 
-from builds import BOARDS, TEST_BUILD, setting
+from builds import BOARDS, FEATURES, IS_MINIMAL, TEST_BUILD, setting
 
 # Runs a test again on a build that links Debian's Mbed TLS and zlib.
 with_system_libraries_too = pytest.mark.parametrize("device_build", [
@@ -32,3 +33,11 @@ def pytest_collection_finish(session):
         names = {name for test in session.items for marker in test.iter_markers("needs")
                  for name in marker.args}
         path.write_text("".join(f"{name}\n" for name in sorted(names)))
+
+
+def pytest_collection_modifyitems(items):
+    for test in items:
+        for marker in test.iter_markers("feature"):
+            assert set(marker.args) <= set(FEATURES), test.nodeid
+            if IS_MINIMAL:
+                test.add_marker(pytest.mark.skip(f"needs {' and '.join(marker.args)}"))

@@ -83,7 +83,7 @@
 #define MBEDTLS_X509_CSR_WRITE_C
 #endif
 
-#if TARRY_WITH_RSA || TARRY_WITH_MORE_CURVES || TARRY_WITH_PUSH
+#if TARRY_WITH_TLS_1_2 || TARRY_WITH_RSA || TARRY_WITH_MORE_CURVES || TARRY_WITH_PUSH
 #define MBEDTLS_CIPHER_C
 #define MBEDTLS_BIGNUM_C
 #define MBEDTLS_ECP_C
@@ -93,8 +93,8 @@
 #define MBEDTLS_ECP_NIST_OPTIM
 #define MBEDTLS_ECP_FIXED_POINT_OPTIM TARRY_WITH_SPEED_TABLES
 #else
-/* Mbed TLS's own small P-256 then replaces all of its big numbers. It serves only what goes through
- * PSA, which refuses RSA above 4096 bits, and signing_request.c needs the big numbers. */
+/* p256-m, which comes with Mbed TLS, then replaces all of its big numbers. It serves only what goes
+ * through PSA. That way refuses RSA above 4096 bits, and has failed with TLS 1.2. */
 #define MBEDTLS_USE_PSA_CRYPTO
 #define MBEDTLS_PSA_P256M_DRIVER_ENABLED
 #endif

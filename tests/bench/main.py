@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import tempfile
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -32,7 +33,19 @@ MEASUREMENTS = {part.__name__: part for part in [
     storage_growth.old_drop_folder, batch_backlog, holds, fleet, survey, station]}
 
 
+def run_part(lab, name):
+    """One that fails must not cost the hour that the others take."""
+    try:
+        with lab.cleanup:
+            MEASUREMENTS[name](lab)
+    except Exception:
+        traceback.print_exc()
+        return False
+    return True
+
+
 def measure(sbin, root, names):
+    """Returns the results, and the names of the parts that have failed."""
     with tempfile.TemporaryDirectory() as folder:
         mqtt_port = free_port()
         settings = f"mqtt.listeners.tcp = none\nmqtt.listeners.ssl.1 = 127.0.0.1:{mqtt_port}"
@@ -41,10 +54,8 @@ def measure(sbin, root, names):
                 "[rabbitmq_management,rabbitmq_auth_mechanism_ssl,rabbitmq_mqtt].")
             broker.start()
             lab = Lab(Path(root), Path(folder), broker, mqtt_port)
-            for name in names:
-                with lab.cleanup:
-                    MEASUREMENTS[name](lab)
-    return lab.results
+            failed = [name for name in names if not run_part(lab, name)]
+    return lab.results, failed
 
 
 def main(sbin, root, *names):
@@ -56,8 +67,13 @@ def main(sbin, root, *names):
               for is_station in [False, True]]
     with ProcessPoolExecutor(len(groups)) as pool:
         runs = [pool.submit(measure, sbin, root, group) for group in groups if group]
-        results = {what: figures for run in runs for what, figures in run.result().items()}
+    results, failed = {}, []
+    for run in runs:
+        results |= run.result()[0]
+        failed += run.result()[1]
     Path(root, "build/figures.svg").write_text(chart.draw(results))
+    if failed:
+        sys.exit(f"bench: these parts have failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -475,6 +475,7 @@ TEST(a_method_that_the_build_leaves_out_fails_in_both_directions)
         output_add_method(&output, 1, AMQP_BASIC_REJECT_METHOD, &(amqp_basic_reject_t){0}, &error));
     assert_contains(error.text, "leaves out the AMQP method 60.90");
     assert_int_equal(output_size(&output), 0);
+    output_clear(&output);
 }
 
 static int has_broken_a_promise(void **state)

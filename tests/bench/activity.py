@@ -1,5 +1,6 @@
 """What processes cost while they run: wake-ups and CPU time."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -22,15 +23,19 @@ class Activity:
 
     def __init__(self, *processes):
         self.processes = processes
-        self.start = self.read()
+        self.latest = {}
+        self.sample()
+        self.start = dict(self.latest)
 
-    def read(self):
-        return {thread: read_thread(thread)
-                for process in self.processes for thread in threads_of(process.pid)}
+    def sample(self):
+        """Call it often, since a child that ends takes its counts along."""
+        for process in self.processes:
+            assert process.poll() is None
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                for thread in threads_of(process.pid):
+                    self.latest[thread] = read_thread(thread)
 
     def totals(self):
-        """Returns the wake-ups and the milliseconds."""
-        end = self.read()
-        assert end.keys() == self.start.keys(), "a thread has ended, and taken its counts along"
-        return [sum(end[thread][place] - self.start[thread][place] for thread in end)
-                for place in range(2)]
+        """Returns the wake-ups and the milliseconds, up to the last sample."""
+        return [sum(counts[place] for counts in self.latest.values())
+                - sum(counts[place] for counts in self.start.values()) for place in range(2)]

@@ -93,7 +93,7 @@ def station(lab):
                           stdin=subprocess.PIPE, text=True, bufsize=1)
     links = {**{name: each.link for name, each in stations.items()}, "mosquitto": mqtt_link}
 
-    def run(rounds):
+    def run(rounds, activities=()):
         """Returns the bytes of the batch-only station in each round."""
         costs = []
         for _ in range(rounds):
@@ -104,6 +104,8 @@ def station(lab):
             now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")[:-6] + "Z"
             print(now, *wild.change(), sep=",", file=publisher.stdin)
             costs.append(alone.link.wire_bytes() - before)
+            for activity in activities:
+                activity.sample()
         return costs
 
     # The hour starts once all have connected, and ends after the first batches have gone.
@@ -115,7 +117,7 @@ def station(lab):
                       "collectd": Activity(six_files.process)},
         "the whole station": {"tarry": Activity(whole.device.agent),
                               "collectd": Activity(six_files.process, alarm_file.process)}}
-    costs = run(HOUR_S // EVERY_S)
+    costs = run(HOUR_S // EVERY_S, [each for pair in activities.values() for each in pair.values()])
     show_activities(lab, activities)
     assert six_files.value_count() >= len(FIELDS) * HOUR_S // EVERY_S
     assert alarm_file.value_count() >= HOUR_S

@@ -74,6 +74,7 @@ def test_commands_and_flags_that_are_left_out_are_refused_by_name(offline):
     ("publish", "upload_window", "02:00-03:00", "upload_window"),
     ("publish", "skip_ladder", "yes", "skip_ladder"),
     ("commands", "cancel_queue", "yes", "cancel_queue"),
+    ("commands", "resolution", "1s", "resolution"),
 ])
 def test_a_key_that_is_left_out_is_refused_by_name(offline, section, key, value, name):
     offline.configure(section, **{key: value})

@@ -28,7 +28,7 @@ void fields_add_number(struct buffer *out, unsigned tag, uint64_t number)
 {
     if (!number)
         return;
-    char field[SHORT_HEAD_BYTES + sizeof number];
+    char field[FIELDS_MAX_NUMBER_BYTES];
     size_t size = SHORT_HEAD_BYTES;
     for (; number; number >>= 8)
         field[size++] = (char)number;

@@ -7,6 +7,7 @@
 
 enum {
     FIELDS_MAX_TAG = 23,
+    FIELDS_MAX_NUMBER_BYTES = 10, /* with the tag and the size */
 };
 
 /* These add one field, unless its value is empty or 0. Tags start at 1. */

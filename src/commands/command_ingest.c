@@ -9,6 +9,13 @@ static enum ingest_result taken_if(bool is_stored)
     return is_stored ? INGEST_TAKEN : INGEST_FAILED;
 }
 
+static enum ingest_result store_if_room(struct inbox *inbox, struct command *command)
+{
+    if (inbox_put(inbox, command))
+        return INGEST_TAKEN;
+    return inbox_works(inbox) ? INGEST_LEFT : INGEST_FAILED;
+}
+
 static bool end_at_once(struct inbox *inbox, const struct command *command, enum outcome outcome)
 {
     struct command ended = *command;
@@ -84,7 +91,7 @@ static bool load_notice(const struct command_context *context, const struct comm
 }
 
 static enum ingest_result add_command(const struct command_context *context,
-                                      struct command *command)
+                                      struct command *command, bool has_promised_room)
 {
     struct inbox *inbox = context->inbox;
     struct command notice;
@@ -94,9 +101,9 @@ static enum ingest_result add_command(const struct command_context *context,
     }
     if (!inbox_works(inbox))
         return INGEST_FAILED;
-    if (!inbox_room_for(inbox, inbox_size_of(inbox, command)))
-        return INGEST_LEFT;
-    return taken_if(inbox_put(inbox, command));
+    if (inbox_room_for(inbox, inbox_size_of(inbox, command)))
+        return taken_if(inbox_put(inbox, command));
+    return has_promised_room ? store_if_room(inbox, command) : INGEST_LEFT;
 }
 
 enum ingest_result ingest_command(const struct command_context *context, struct command *command,
@@ -124,7 +131,7 @@ enum ingest_result ingest_command(const struct command_context *context, struct 
         /* Its attempts still count, so that a command that reboots the board cannot loop. */
         command->attempts = known.attempts;
     }
-    return terms.is_in_turn ? add_command(context, command) : INGEST_LEFT;
+    return terms.is_in_turn ? add_command(context, command, terms.has_promised_room) : INGEST_LEFT;
 }
 
 enum ingest_result ingest_occurrence(const struct command_context *context,
@@ -151,7 +158,7 @@ enum ingest_result ingest_occurrence(const struct command_context *context,
         return INGEST_TAKEN;
     }
     if (!occurrence->missed_reason || load_notice(context, &command, &other))
-        return add_command(context, &command);
+        return add_command(context, &command, false);
     command.reason = span_of(occurrence->missed_reason);
     return taken_if(end_at_once(context->inbox, &command, OUTCOME_MISSED));
 }
@@ -253,7 +260,7 @@ enum ingest_result ingest_cancel_copy(const struct command_context *context, str
     if (!answers)
         *notice = command_as_memory(notice);
     bool may_store = inbox_has_room_for_notice(inbox, notice) || inbox_has_old_notice(inbox);
-    if (may_store && inbox_put(inbox, notice))
-        return INGEST_TAKEN;
+    if (may_store)
+        return store_if_room(inbox, notice);
     return inbox_works(inbox) ? INGEST_LEFT : INGEST_FAILED;
 }

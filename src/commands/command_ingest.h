@@ -17,6 +17,9 @@ struct ingest_terms {
     /* No command before it was left. Otherwise a new command is left too, and so is a notice that
      * would push another out of memory. */
     bool is_in_turn;
+    /* It had room when it was asked for. Results and notices that have taken that room since would
+     * have used their reserve if they had come after it, so it may use that reserve instead. */
+    bool has_promised_room;
 };
 
 /* Sets `command->serial` to that of the unfinished command with its id, or to 0 if there is none.

@@ -54,8 +54,12 @@ static enum ingest_result ingest(struct command_receiver *receiver, struct comma
     if (!incoming_command_decode(incoming, command))
         return INGEST_FAILED;
 
-    const struct ingest_terms terms = {.is_redelivered = incoming->is_redelivered,
-                                       .is_in_turn = flow_control_may_store(&receiver->flow)};
+    const struct ingest_terms terms = {
+        .is_redelivered = incoming->is_redelivered,
+        .is_in_turn = flow_control_may_store(&receiver->flow),
+        .has_promised_room =
+            flow_control_has_promised(&receiver->flow, incoming_command_size_bytes(incoming)),
+    };
     if (command->reason.size)
         return ingest_refusal(context, command);
     if (command->stage == STAGE_NOTICE)

@@ -58,13 +58,16 @@ void flow_control_note_progress(struct flow_control *flow)
     backlog_note_progress(&flow->backlog, clock_uptime_ms());
 }
 
-/* Returns how many commands fit, if they are as large as the largest of the latest. */
+static uint64_t largest_bytes(const struct flow_control *flow)
+{
+    uint64_t left_bytes = flow->first_left.size_bytes;
+    return left_bytes > flow->sizes.largest_bytes ? left_bytes : flow->sizes.largest_bytes;
+}
+
+/* Returns how many commands fit, if they are as large as the largest that is expected. */
 static uint32_t room_count(const struct flow_control *flow)
 {
-    uint64_t size_bytes = flow->sizes.largest_bytes;
-    if (flow->first_left.size_bytes > size_bytes)
-        size_bytes = flow->first_left.size_bytes;
-    return inbox_room_for(flow->context.inbox, size_bytes);
+    return inbox_room_for(flow->context.inbox, largest_bytes(flow));
 }
 
 static uint16_t prefetch_of(const struct flow_control *flow)
@@ -79,14 +82,17 @@ static uint16_t prefetch_of(const struct flow_control *flow)
 static void end_delivery(struct flow_control *flow, uint64_t size_bytes, bool is_left)
 {
     backlog_end_delivery(&flow->backlog, is_left);
-    /* The end of a scan says nothing about the commands that come next. */
-    if (size_bytes && flow->state != FLOW_SCANNING)
+    /* A command that is left once more would go behind all that the scan has left. */
+    if (flow->state == FLOW_SCANNING)
+        command_sizes_foresee(&flow->sizes, size_bytes);
+    else if (size_bytes)
         command_sizes_add(&flow->sizes, size_bytes);
 }
 
 void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
 {
     end_delivery(flow, size_bytes, false);
+    flow->promised_bytes -= size_bytes < flow->promised_bytes ? size_bytes : flow->promised_bytes;
     if (flow->state == FLOW_SCANNING || flow->backlog.left_count)
         return;
     left_command_clear(&flow->first_left);
@@ -96,9 +102,12 @@ void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
         return;
     uint32_t coming_count =
         flow->backlog.count < prefetch_of(flow) ? flow->backlog.count : prefetch_of(flow);
-    if (room_count(flow) < coming_count)
+    if (room_count(flow) < coming_count) {
         enter(flow, FLOW_AWAITING_ROOM);
-    else if (room_count(flow) >= 2U * most_prefetch(flow))
+        return;
+    }
+    flow->promised_bytes = coming_count * largest_bytes(flow);
+    if (room_count(flow) >= 2U * most_prefetch(flow))
         flow->prefetch = UINT16_MAX;
 }
 
@@ -128,6 +137,7 @@ void flow_control_pause(struct flow_control *flow)
 void flow_control_end_subscription(struct flow_control *flow)
 {
     backlog_end_subscription(&flow->backlog, clock_uptime_ms());
+    flow->promised_bytes = 0;
     flow->wants_redelivery = false;
     flow->has_count = false;
     if (flow->state == FLOW_SCANNING)
@@ -143,6 +153,7 @@ static void start_taking(struct flow_control *flow)
 {
     uint32_t count = room_count(flow);
     flow->prefetch = count < most_prefetch(flow) ? (uint16_t)count : most_prefetch(flow);
+    flow->promised_bytes = flow->prefetch * largest_bytes(flow);
     if (!flow->prefetch) {
         /* The next command shows whether the large ones are past. */
         flow->prefetch = 1;
@@ -163,6 +174,7 @@ static int64_t step_taking(struct flow_control *flow, int64_t now_ms)
         backoff_reset(&flow->pause);
     if (flow->has_count && backlog_is_read(&flow->backlog)) {
         flow->prefetch = UINT16_MAX;
+        flow->promised_bytes = 0;
         flow->sizes = (struct command_sizes){0};
         left_command_clear(&flow->first_left);
         flow->scanned_count = 0;
@@ -304,6 +316,11 @@ struct consumer_requests flow_control_requests(const struct flow_control *flow)
 bool flow_control_may_store(const struct flow_control *flow)
 {
     return flow->state != FLOW_SCANNING && !flow->wants_redelivery;
+}
+
+bool flow_control_has_promised(const struct flow_control *flow, uint64_t size_bytes)
+{
+    return size_bytes <= flow->promised_bytes;
 }
 
 bool flow_control_is_full(const struct flow_control *flow)

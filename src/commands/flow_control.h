@@ -1,6 +1,7 @@
 /* Decides how many deliveries of the command queue may be on their way, so that the agent downloads
  * only commands that the inbox has room for. A command that finds no room all the same is left, and
- * so is every command after it. The broker then takes those back.
+ * so is every command after it. The broker then takes those back. A quorum queue puts them behind
+ * any that it took back earlier and still has, so leaving a command can change the order.
  *
  * Where no cancel queue has copies of the notices, it has to find them in the command queue. For
  * that it scans: it reads through the backlog, and takes only the notices.
@@ -38,6 +39,8 @@ struct flow_control {
     enum flow_state state;
     int64_t state_since_ms;
     uint16_t prefetch; /* while it is TAKING */
+    /* The room that the commands on their way had when they were asked for. */
+    uint64_t promised_bytes;
     bool wants_redelivery;
     bool has_count; /* since this state began, so that no delivery is still on its way */
     struct backlog backlog;
@@ -74,6 +77,8 @@ struct consumer_requests flow_control_requests(const struct flow_control *flow);
 
 /* Whether a command that arrives now may be stored. */
 bool flow_control_may_store(const struct flow_control *flow);
+/* Whether a command of that size had room when it was asked for. */
+bool flow_control_has_promised(const struct flow_control *flow, uint64_t size_bytes);
 /* Whether commands wait on the broker because the inbox has no room. */
 bool flow_control_is_full(const struct flow_control *flow);
 /* Whether every message that is known to wait has been seen, by a scan if it was not taken. */

@@ -1,5 +1,6 @@
 #include "inbox/inbox.h"
 
+#include "base/fields.h"
 #include "base/units.h"
 #include "inbox/journal.h"
 #include "inbox/memories.h"
@@ -202,7 +203,7 @@ uint64_t inbox_size_of(struct inbox *inbox, const struct command *command)
 
 uint64_t inbox_size_of_record(size_t record_bytes)
 {
-    return SEGMENT_RECORD_HEAD_BYTES + record_bytes;
+    return SEGMENT_RECORD_HEAD_BYTES + record_bytes + FIELDS_MAX_NUMBER_BYTES;
 }
 
 uint32_t inbox_room_for(const struct inbox *inbox, uint64_t size_bytes)

@@ -72,7 +72,7 @@ struct inbox_stats inbox_stats(const struct inbox *inbox);
 int64_t inbox_largest_body_bytes(const struct command_settings *settings);
 /* Returns how much the command would take on flash. */
 uint64_t inbox_size_of(struct inbox *inbox, const struct command *command);
-/* The same for a command whose encoding and body have that size. */
+/* The same for a new command whose encoding and body have that size, once it has its mark. */
 uint64_t inbox_size_of_record(size_t record_bytes);
 /* Returns how many new commands of that size would leave the room that is kept for cancels and
  * results. */

@@ -316,6 +316,9 @@ static int64_t step_due_ms(const struct consumer *consumer, bool is_wanted)
     }
     if (consumer->state != CONSUMER_CONSUMING)
         return INT64_MAX;
+    /* Unsubscribing before the close would make the broker take back what is on its way first. */
+    if (requests.wants_redelivery)
+        return INT64_MAX;
     if (requests.prefetch != consumer->prefetch)
         return 0;
     return checks_for_duplicate(consumer) ? duplicate_id_due_ms(consumer->duplicate_id) : INT64_MAX;

@@ -97,20 +97,76 @@ TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
     cancel_more_than_can_be_remembered();
 }
 
+/* The commands are slow, so that the agent asks for more whenever it has a little room. */
+static void run_in_order(size_t usual_bytes, size_t rare_bytes)
+{
+    rig.config.commands.concurrency = 1;
+    while (commands.order_count < 500) {
+        unsigned number = command_rig_order(KIND_PLAIN, 0);
+        commands.orders[number].body_bytes = number % 100 == 99 ? rare_bytes : usual_bytes;
+    }
+    for (int turn = 0; turn < 5000 && commands.last_started < 499; turn++) {
+        unsigned before = commands.last_started;
+        command_rig_turn(1 + chance(32), 1);
+        command_rig_publish();
+        rig_wait(SECOND_MS);
+        assert_in_range(commands.last_started, before, before + 1);
+    }
+    assert_int_equal(commands.last_started, 499);
+}
+
 TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
+{
+    const size_t sizes_bytes[][2] = {{0, 0}, {1000, 1000}, {1000, 12 * KIB}, {300, 16 * KIB}};
+    for (unsigned round = 0; round < rounds(40); round++) {
+        command_rig_reset(round + 1, 64 * KIB);
+        if (round % 2)
+            command_rig_use_cancel_queue();
+        const size_t *sizes = sizes_bytes[round / 2 % COUNT_OF(sizes_bytes)];
+        run_in_order(sizes[0], sizes[1]);
+    }
+}
+
+/* Takes holds one by one, until the inbox has room for just the ones that may be on their way. */
+static void nearly_fill_with_holds(void)
 {
     command_rig_reset(1, 64 * KIB);
     command_rig_use_cancel_queue();
-    rig.config.commands.concurrency = 1;
-    while (commands.order_count < 1000)
-        command_rig_order(KIND_PLAIN, 0);
-    for (int turn = 0; turn < 3000 && commands.last_started < 999; turn++) {
-        unsigned before = commands.last_started;
-        command_rig_turn(32, 1);
-        command_rig_publish();
-        assert_in_range(commands.last_started, before, before + 1);
+    commands.body_bytes = 1000;
+    while (commands.order_count < 100)
+        command_rig_order(KIND_HELD, DAY_MS);
+    struct inbox_stats stats;
+    do {
+        command_rig_turn(1, 0);
+        stats = inbox_stats(commands.inbox);
+    } while (!stats.held_count ||
+             inbox_room_for(commands.inbox, stats.size_bytes / stats.held_count + 1) >
+                 INBOX_MOST_UNACKNOWLEDGED);
+}
+
+TEST(commands_that_were_asked_for_are_taken_although_their_room_has_gone_since)
+{
+    nearly_fill_with_holds();
+    static const char output[1024];
+    for (int i = 0; i < 3; i++) {
+        struct command result = {
+            .stage = STAGE_ENDED, .id = span_of("earlier"), .body = {output, sizeof output}};
+        assert_true(inbox_put(commands.inbox, &result));
     }
-    assert_int_equal(commands.last_started, 999);
+    command_rig_turn(INBOX_MOST_UNACKNOWLEDGED, 0);
+    assert_int_equal(inbox_stats(commands.inbox).held_count, commands.delivery_count);
+}
+
+TEST(the_size_of_a_delivery_is_all_that_its_command_takes)
+{
+    command_rig_reset(1, 64 * KIB);
+    struct command command = {.id = span_of("id"), .body = span_of("body")};
+    struct buffer record = {0};
+    command_add_head(&record, &command);
+    uint64_t size_bytes = inbox_size_of_record(record.size + command.body.size);
+    buffer_free(&record);
+    assert_true(inbox_put(commands.inbox, &command));
+    assert_in_range(inbox_stats(commands.inbox).size_bytes, size_bytes - 2, size_bytes);
 }
 
 TEST(a_small_command_is_taken_behind_large_holds_that_leave_it_room)
@@ -269,6 +325,8 @@ SUITE(test_command_backlog)
         cmocka_unit_test(a_new_cancel_queue_does_not_hide_the_cancels_from_before_it),
         cmocka_unit_test(more_cancels_than_the_inbox_can_remember_wait_for_their_commands),
         cmocka_unit_test(commands_run_in_the_order_of_the_queue_whatever_their_sizes),
+        cmocka_unit_test(commands_that_were_asked_for_are_taken_although_their_room_has_gone_since),
+        cmocka_unit_test(the_size_of_a_delivery_is_all_that_its_command_takes),
         cmocka_unit_test(a_small_command_is_taken_behind_large_holds_that_leave_it_room),
         cmocka_unit_test(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile),
         cmocka_unit_test(large_commands_do_not_slow_the_small_ones_that_follow_them),

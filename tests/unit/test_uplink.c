@@ -441,6 +441,19 @@ TEST(a_full_inbox_leaves_commands_with_the_broker_and_asks_for_them_again)
     assert_int_equal(commands.orders[59].starts, 0);
 }
 
+/* RabbitMQ would put what it was just delivering ahead of the commands that the agent has left. */
+TEST(the_consumer_gives_commands_back_without_unsubscribing_first)
+{
+    start();
+    commands.body_bytes = 14 * KIB;
+    for (int i = 0; i < 3; i++) {
+        command_rig_order(KIND_HELD, DAY_MS);
+        uplink_rig_run_for(SECOND_MS);
+    }
+    assert_true(commands.queue[2].was_delivered && !commands.queue[2].is_acknowledged);
+    assert_int_equal(broker.unsubscribe_count, 0);
+}
+
 TEST(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once)
 {
     /* The broker's close comes alone, or together with its answer to the agent's. */
@@ -511,6 +524,7 @@ SUITE(test_uplink)
         CASE(a_login_that_may_check_nothing_still_publishes_and_takes_commands),
         CASE(an_exchange_that_has_other_settings_is_used_as_it_is),
         CASE(a_cancel_in_the_backlog_overtakes_its_command),
+        CASE(the_consumer_gives_commands_back_without_unsubscribing_first),
         CASE(a_full_inbox_leaves_commands_with_the_broker_and_asks_for_them_again),
         CASE(the_consumer_subscribes_again_when_both_sides_close_its_channel_at_once),
         CASE(a_method_that_the_build_leaves_out_fails_in_both_directions),

@@ -149,10 +149,27 @@ static void deliver(struct queue queue, struct queued *queued)
         .deadline_ms = DELIVERY_ABSENT,
     };
     queued->is_out = queued->was_delivered = true;
+    queued->turn = ++commands.last_turn;
     queue.subscription->unacknowledged_count++;
     callbacks->begin_delivery(callbacks->owner, &delivery);
     callbacks->add_body(callbacks->owner, body);
     callbacks->end_delivery(callbacks->owner);
+}
+
+/* A quorum queue delivers what it has taken back first, in the order of the last deliveries. */
+static struct queued *next_ready(struct queue queue)
+{
+    struct queued *next = NULL;
+    for (unsigned i = queue.subscription->first_open; i < queue.count; i++) {
+        struct queued *queued = &queue.items[i];
+        if (!is_ready(queued))
+            continue;
+        if (!queued->turn)
+            return next ? next : queued;
+        if (!next || queued->turn < next->turn)
+            next = queued;
+    }
+    return next;
 }
 
 /* Returns how many it has delivered. */
@@ -160,14 +177,13 @@ static unsigned deliver_some(struct queue queue, unsigned most)
 {
     const struct subscription *subscription = queue.subscription;
     unsigned count = 0;
-    for (unsigned i = subscription->first_open; i < queue.count && count < most; i++) {
-        if (!subscription->is_active ||
-            subscription->unacknowledged_count >= subscription->prefetch)
+    for (; count < most && subscription->is_active &&
+           subscription->unacknowledged_count < subscription->prefetch;
+         count++) {
+        struct queued *queued = next_ready(queue);
+        if (!queued)
             break;
-        if (is_ready(&queue.items[i])) {
-            deliver(queue, &queue.items[i]);
-            count++;
-        }
+        deliver(queue, queued);
     }
     return count;
 }

@@ -42,6 +42,7 @@ struct queued {
     bool was_delivered;
     bool is_out;
     bool is_with_lost_connection; /* the broker has not noticed that yet */
+    unsigned turn;                /* of its last delivery */
 };
 
 /* The agent's subscription to one of the broker's queues. */
@@ -69,6 +70,7 @@ struct command_rig {
     struct subscription subscription;
     struct subscription copy_subscription;
     unsigned delivery_count; /* from the command queue */
+    unsigned last_turn;
     unsigned process_count;
     struct {
         pid_t id;

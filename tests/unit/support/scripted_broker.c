@@ -456,6 +456,7 @@ static void take_channel_method(unsigned number, enum wire_method method, struct
         break;
     case WIRE_BASIC_CANCEL:
         channel->is_consuming = false;
+        broker.unsubscribe_count++;
         wire_add_method(out, number, WIRE_BASIC_CANCEL_OK, "s", "tag");
         break;
     case WIRE_BASIC_PUBLISH:

@@ -81,6 +81,7 @@ struct scripted_broker {
     unsigned connect_count;
     unsigned refused_login_count;
     unsigned subscribe_count;
+    unsigned unsubscribe_count;
     unsigned publish_count;
     unsigned queue_declare_count; /* that were not passive */
     uint64_t written_bytes;       /* by the agent */

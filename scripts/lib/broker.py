@@ -220,3 +220,12 @@ class Broker:
         return subprocess.run(
             command, env=self.environment, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
+
+
+def start_cluster(nodes: list[Broker]) -> None:
+    """The nodes have never been started, and all but the first have it as their peer."""
+    for node in nodes:
+        node.join(nodes)
+        node.start()
+    if len(nodes[0].api("GET", "nodes")) != len(nodes):
+        raise RuntimeError("the nodes have not formed one cluster")

@@ -144,7 +144,7 @@ static bool fail_after_flush(struct sender *sender, struct error *error)
 static bool send_line(struct sender *sender, struct message message, struct span line,
                       struct error *error)
 {
-    if (!sender->added_count)
+    if (!sender_has_begun(sender))
         line = text_without_bom(line);
     if (line.size && line.data[line.size - 1] == '\r')
         line.size--;
@@ -157,7 +157,7 @@ static bool send_line(struct sender *sender, struct message message, struct span
 /* Whether all that there is of the input, with no LF in it, is several lines that end in CR. */
 static bool ends_lines_in_cr(const struct sender *sender, struct span input)
 {
-    return !sender->added_count && input.size && !memchr(input.data, '\n', input.size) &&
+    return !sender_has_begun(sender) && input.size && !memchr(input.data, '\n', input.size) &&
            memchr(input.data, '\r', input.size - 1);
 }
 
@@ -192,7 +192,7 @@ static bool send_lines(struct sender *sender, const struct config *config,
         if (got < 0) {
             error_set_errno(error, ERROR_IO, "cannot read standard input");
             going = fail_after_flush(sender, error);
-        } else if (!sender->added_count && text_is_utf16(buffer_span(&input))) {
+        } else if (!sender_has_begun(sender) && text_is_utf16(buffer_span(&input))) {
             going = FAIL(error, ERROR_BAD_DATA, "the input is UTF-16; convert it to UTF-8");
         } else {
             going = send_whole_lines(sender, config, message, &input, got == 0, error);

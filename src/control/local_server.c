@@ -14,7 +14,6 @@
 enum {
     READ_BYTES = 8192,
     READS_IN_A_TURN = 32,
-    ANSWER_BYTES_IN_A_TURN = 16 * 1024,
     /* With every place taken, a newcomer waits at most this long, and replaces the quietest. */
     EVICT_AFTER_MS = 1000,
     /* One that stops in the middle of a request gives its memory back after this. */
@@ -269,7 +268,7 @@ static void take_requests(struct local_server *server, struct client *client)
 static void read_requests(struct local_server *server, struct client *client)
 {
     for (int reads = 0; reads < READS_IN_A_TURN && !client->is_ending && !client->has_more &&
-                        client->answers.size < ANSWER_BYTES_IN_A_TURN;
+                        client->answers.size < LOCAL_SERVER_ANSWER_BYTES_IN_A_TURN;
          reads++) {
         ssize_t got = file_read_some(client->fd, READ_BYTES, &client->input);
         if (got < 0 && errno == EAGAIN)

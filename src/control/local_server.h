@@ -9,6 +9,7 @@
 
 enum {
     LOCAL_SERVER_MAX_CLIENTS = 32,
+    LOCAL_SERVER_ANSWER_BYTES_IN_A_TURN = 16 * 1024, /* for each client */
 };
 
 struct client {

@@ -1,6 +1,7 @@
 #include "control/sender.h"
 
 #include "control/control_client.h"
+#include "control/local_server.h"
 #include "drop/drop_writer.h"
 #include "message/request.h"
 #include "platform/file.h"
@@ -13,8 +14,10 @@
 enum {
     /* What a socket takes in one write, so that all of it shares one sync. */
     GROUP_BYTES = 192 * 1024,
-    /* The agent answers about so many in a turn, and a few more would take a sync of their own. */
-    GROUP_COUNT = 680,
+    /* "ok ", the id and a line's end. */
+    ANSWER_BYTES = 3 + sizeof(struct message_id),
+    /* The agent answers so many in a turn, and a few more would take a sync of their own. */
+    GROUP_COUNT = LOCAL_SERVER_ANSWER_BYTES_IN_A_TURN / ANSWER_BYTES,
 };
 
 struct sender sender_open(const struct config *config)
@@ -42,10 +45,14 @@ bool sender_add(struct sender *sender, const struct message *message, struct err
         return false;
     request_add_send(&sender->next.requests, &named);
     sender->next.count++;
-    sender->added_count++;
     if (sender->next.requests.failed)
         return FAIL_MEMORY(error);
     return true;
+}
+
+bool sender_has_begun(const struct sender *sender)
+{
+    return sender->next.count || sender->offered.count || sender->accepted_count;
 }
 
 bool sender_is_full(const struct sender *sender)

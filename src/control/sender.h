@@ -20,7 +20,6 @@ struct sender {
     struct request_group offered;
     size_t written_bytes; /* of `offered`, to the socket */
     struct buffer ids;    /* a line for each message that is accepted */
-    uint64_t added_count;
     uint64_t accepted_count;
 };
 
@@ -29,6 +28,8 @@ void sender_close(struct sender *sender);
 
 /* Checks the message, gives it an id unless it has one, and adds it to the next group. */
 bool sender_add(struct sender *sender, const struct message *message, struct error *error);
+/* Whether a message has ever been added. */
+bool sender_has_begun(const struct sender *sender);
 bool sender_is_full(const struct sender *sender);
 /* Hands the next group over, and does not wait. The one before must have been awaited. */
 bool sender_offer(struct sender *sender, struct error *error);

@@ -202,13 +202,14 @@ static void render(struct outbox *outbox, struct message *message, struct flight
                    struct instant now)
 {
     unsigned stored_count = message->reading_count;
-    if (rendering_is_left_out(message) && !outbox->has_reported_left_out) {
+    bool is_left_out = rendering_is_left_out(message);
+    if (is_left_out && !outbox->has_reported_left_out) {
         report("spool: this build of tarry cannot send batches or formats that another has stored, "
                "so they wait for a build that can");
         outbox->has_reported_left_out = true;
     }
-    if (rendering_apply(&outbox->rendering, message, outbox->backlog->timekeeper, now,
-                        outbox->compression))
+    if (!is_left_out && rendering_apply(&outbox->rendering, message, outbox->backlog->timekeeper,
+                                        now, outbox->compression))
         flight->left_out_count = (uint16_t)(stored_count - message->reading_count);
     else
         flight->state = FLIGHT_REFUSED;

@@ -15,9 +15,9 @@ struct rendering {
 
 /* Whether another build has stored it, with a feature that this one needs to send it whole. */
 bool rendering_is_left_out(const struct message *message);
-/* Changes the message in place, which must not have expired as a whole. Its `reading_count` becomes
- * the number of readings that are sent. Returns false if there is no memory, or if it is left out.
- */
+/* Changes the message in place, which must not be left out, nor have expired as a whole. Its
+ * `reading_count` becomes the number of readings that are sent. Returns false if there is no
+ * memory. */
 bool rendering_apply(struct rendering *rendering, struct message *message,
                      const struct timekeeper *timekeeper, struct instant now,
                      enum compression compression);

@@ -1,8 +1,9 @@
 """What processes cost while they run: wake-ups and CPU time."""
 
 import contextlib
-import re
 from pathlib import Path
+
+from lab import proc_number
 
 
 def threads_of(pid):
@@ -14,8 +15,8 @@ def threads_of(pid):
 
 
 def read_thread(thread):
-    sleeps = re.search(r"(?m)^voluntary_ctxt_switches:\s+(\d+)", (thread / "status").read_text())
-    return int(sleeps[1]), int((thread / "schedstat").read_text().split()[0]) / 1e6
+    sleeps = proc_number(thread.name, "status", "voluntary_ctxt_switches")
+    return sleeps, int((thread / "schedstat").read_text().split()[0]) / 1e6
 
 
 class Activity:

@@ -6,7 +6,7 @@ import random
 import time
 
 from batch_growth import send_readings
-from broker import Broker
+from broker import Broker, start_cluster
 from lab import BODY, ask_status
 from speed import drain_rate
 from waiting import wait_until
@@ -18,16 +18,13 @@ BATCH_READINGS = 60
 BATCH_BYTES = BATCH_READINGS * 61
 
 
-def start_cluster(lab):
+def make_cluster(lab):
     nodes = []
     for number in range(3):
         peer = nodes[0] if nodes else None
         node = Broker(lab.folder / f"node-{number}", lab.broker.sbin, peer=peer)
         nodes.append(lab.cleanup.enter_context(contextlib.closing(node)))
-    for node in nodes:
-        node.join(nodes)
-        node.start()
-    assert len(nodes[0].api("GET", "nodes")) == len(nodes)
+    start_cluster(nodes)
     return nodes
 
 
@@ -96,7 +93,7 @@ def watch_connections(devices, count):
 
 
 def fleet(lab):
-    nodes = start_cluster(lab)
+    nodes = make_cluster(lab)
     victim = nodes[0]
     backend = lab.backend(broker=nodes[2])
     show_capacity(lab, backend)

@@ -5,6 +5,7 @@ import pika.spec
 import pytest
 
 from backend import Backend
+from broker import start_cluster
 from waiting import PROMPT_S, wait_until
 
 FORWARDS_THROUGH_ELECTIONS = (3, 12, 5)
@@ -82,10 +83,7 @@ def test_a_cluster_with_one_node_killed(make_broker, make_device):
     """On an older broker no message may move during the elections: see docs/promises.md."""
     first = make_broker()
     nodes = [first, make_broker(peer=first), make_broker(peer=first)]
-    for node in nodes:
-        node.join(nodes)
-        node.start()
-    assert len(first.api("GET", "nodes")) == 3
+    start_cluster(nodes)
     backend = Backend(nodes[2])
     device = backend.adopt(make_device())
     device.configure("broker", url=" ".join(backend.url(port=node.tls_port) for node in nodes))

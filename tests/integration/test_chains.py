@@ -8,7 +8,7 @@ import ssl
 import pytest
 
 import chains
-from chains import NAMES, PSS, SERVER, Certificate, Maker, direct, in_a_bundle, with_intermediate
+from chains import NAMES, PSS, SERVER, direct, in_a_bundle, with_intermediate, write_chain
 from needs import with_system_libraries_too
 
 pytestmark = [with_system_libraries_too, pytest.mark.feature("CHECK")]
@@ -125,16 +125,14 @@ def openssl_connects(port, ca_file, name):
 def verdicts(device, serve, tmp_path):
     """For each version of TLS: whether OpenSSL connects, and tarry's complaint or None."""
     def judge(shape, name="localhost"):
-        chain, trusted = shape(Maker(tmp_path))
-        (tmp_path / "chain").write_text("".join(each.pem for each in chain))
-        (tmp_path / "trusted").write_text(trusted)
-        device.configure("broker", ca_file=tmp_path / "trusted",
+        identity, ca_file = write_chain(shape, tmp_path)
+        device.configure("broker", ca_file=ca_file,
                          server_name=None if name == "localhost" else name)
         for version in [ssl.TLSVersion.TLSv1_3, ssl.TLSVersion.TLSv1_2]:
-            server = serve(Certificate(tmp_path / "chain", chain[0].key_file), version)
+            server = serve(identity, version)
             result = device.run("check")
             assert (result.returncode != 0) == ("FAILED" in result.stdout), result.stderr
-            yield (openssl_connects(server.port, tmp_path / "trusted", name),
+            yield (openssl_connects(server.port, ca_file, name),
                    result.stdout.partition("FAILED")[2].replace("\ncure: ", "; ") or None)
     return judge
 

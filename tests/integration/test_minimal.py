@@ -7,7 +7,7 @@ import pytest
 
 from builds import assert_does_the_main_job, output_of, setting
 from certificates import LOOPBACK, issue
-from chains import Certificate, Maker
+from chains import write_chain
 from test_chains import BOTH_CONNECT, NEITHER_CONNECTS, ONLY_OPENSSL_CONNECTS
 from waiting import wait_until
 
@@ -190,11 +190,9 @@ def test_a_damaged_key_is_refused(backend, device):
 @pytest.fixture
 def judge(device, serve, tmp_path):
     def judge_chain(shape):
-        chain, trusted = shape(Maker(tmp_path))
-        (tmp_path / "chain").write_text("".join(each.pem for each in chain))
-        (tmp_path / "trusted").write_text(trusted)
-        device.configure("broker", ca_file=tmp_path / "trusted")
-        serve(Certificate(tmp_path / "chain", chain[0].key_file))
+        identity, ca_file = write_chain(shape, tmp_path)
+        device.configure("broker", ca_file=ca_file)
+        serve(identity)
         return complaint_of(device)
     return judge_chain
 

@@ -209,3 +209,11 @@ def in_a_bundle(shape):
         chain, trusted = shape(maker)
         return chain, maker.ca("Other").pem + trusted
     return bundled
+
+
+def write_chain(shape, folder):
+    """Returns the server's certificate with its chain, and the file of what a client trusts."""
+    chain, trusted = shape(Maker(folder))
+    (folder / "chain").write_text("".join(each.pem for each in chain))
+    (folder / "trusted").write_text(trusted)
+    return Certificate(folder / "chain", chain[0].key_file), folder / "trusted"

@@ -2,6 +2,8 @@
 #ifndef TARRY_NET_MBEDTLS_ALGORITHM_NAMES_H
 #define TARRY_NET_MBEDTLS_ALGORITHM_NAMES_H
 
+#include <psa/crypto.h>
+
 #define HAS_ALL_KEYS (TARRY_WITH_RSA && TARRY_WITH_MORE_CURVES)
 
 #if TARRY_WITH_MORE_CURVES
@@ -30,8 +32,7 @@
 #define NAMES_OF_UNKNOWN_KEYS "RSA or P-384, which this build leaves out"
 #endif
 
-/* Each of these features brings SHA-384 and SHA-512 with it. */
-#if TARRY_WITH_AES || TARRY_WITH_RSA || TARRY_WITH_MORE_CURVES
+#ifdef PSA_WANT_ALG_SHA_384
 #define NAMES_OF_HASHES "SHA-256 or stronger"
 #else
 #define NAMES_OF_HASHES "SHA-256"

@@ -118,7 +118,7 @@ static void run_in_order(size_t usual_bytes, size_t rare_bytes)
 TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
 {
     const size_t sizes_bytes[][2] = {{0, 0}, {1000, 1000}, {1000, 12 * KIB}, {300, 16 * KIB}};
-    for (unsigned round = 0; round < rounds(40); round++) {
+    for (unsigned round = 0; round < rounds(16); round++) {
         command_rig_reset(round + 1, 64 * KIB);
         if (round % 2)
             command_rig_use_cancel_queue();

@@ -70,6 +70,12 @@ static uint32_t room_count(const struct flow_control *flow)
     return inbox_room_for(flow->context.inbox, largest_bytes(flow));
 }
 
+static void promise_room(struct flow_control *flow, uint32_t count)
+{
+    flow->promised_count = count;
+    flow->promised_bytes = largest_bytes(flow);
+}
+
 static uint16_t prefetch_of(const struct flow_control *flow)
 {
     if (flow->state == FLOW_SCANNING)
@@ -83,16 +89,17 @@ static void end_delivery(struct flow_control *flow, uint64_t size_bytes, bool is
 {
     backlog_end_delivery(&flow->backlog, is_left);
     /* A command that is left once more would go behind all that the scan has left. */
-    if (flow->state == FLOW_SCANNING)
+    if (flow->state == FLOW_SCANNING && is_left)
         command_sizes_foresee(&flow->sizes, size_bytes);
-    else if (size_bytes)
+    if (flow->state != FLOW_SCANNING && size_bytes)
         command_sizes_add(&flow->sizes, size_bytes);
 }
 
 void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
 {
     end_delivery(flow, size_bytes, false);
-    flow->promised_bytes -= size_bytes < flow->promised_bytes ? size_bytes : flow->promised_bytes;
+    if (flow->promised_count)
+        flow->promised_count--;
     if (flow->state == FLOW_SCANNING || flow->backlog.left_count)
         return;
     left_command_clear(&flow->first_left);
@@ -106,7 +113,7 @@ void flow_control_take(struct flow_control *flow, uint64_t size_bytes)
         enter(flow, FLOW_AWAITING_ROOM);
         return;
     }
-    flow->promised_bytes = coming_count * largest_bytes(flow);
+    promise_room(flow, coming_count);
     if (room_count(flow) >= 2U * most_prefetch(flow))
         flow->prefetch = UINT16_MAX;
 }
@@ -137,7 +144,7 @@ void flow_control_pause(struct flow_control *flow)
 void flow_control_end_subscription(struct flow_control *flow)
 {
     backlog_end_subscription(&flow->backlog, clock_uptime_ms());
-    flow->promised_bytes = 0;
+    flow->promised_count = 0;
     flow->wants_redelivery = false;
     flow->has_count = false;
     if (flow->state == FLOW_SCANNING)
@@ -149,15 +156,24 @@ void flow_control_set_needs_scans(struct flow_control *flow, bool needs_scans)
     flow->needs_scans = needs_scans;
 }
 
+static bool has_work(const struct flow_control *flow)
+{
+    struct inbox_stats stats = inbox_stats(flow->context.inbox);
+    return stats.counts[STAGE_WAITING] > stats.held_count;
+}
+
 static void start_taking(struct flow_control *flow)
 {
     uint32_t count = room_count(flow);
     flow->prefetch = count < most_prefetch(flow) ? (uint16_t)count : most_prefetch(flow);
-    flow->promised_bytes = flow->prefetch * largest_bytes(flow);
+    promise_room(flow, flow->prefetch);
     if (!flow->prefetch) {
-        /* The next command shows whether the large ones are past. */
+        /* The next command shows whether the large ones are past. One that is foreseen is not, and
+         * is worth waiting for while work makes room. */
+        uint64_t foreseen_bytes = has_work(flow) ? flow->sizes.foreseen_bytes : 0;
         flow->prefetch = 1;
         flow->sizes = (struct command_sizes){0};
+        command_sizes_foresee(&flow->sizes, foreseen_bytes);
     }
     if (flow->has_left_notice) {
         flow->scanned_count = 0;
@@ -174,7 +190,7 @@ static int64_t step_taking(struct flow_control *flow, int64_t now_ms)
         backoff_reset(&flow->pause);
     if (flow->has_count && backlog_is_read(&flow->backlog)) {
         flow->prefetch = UINT16_MAX;
-        flow->promised_bytes = 0;
+        flow->promised_count = 0;
         flow->sizes = (struct command_sizes){0};
         left_command_clear(&flow->first_left);
         flow->scanned_count = 0;
@@ -191,12 +207,6 @@ static uint64_t next_size_bytes(const struct flow_control *flow, uint64_t guess_
 static bool has_handlers_running(const struct inbox_stats *stats)
 {
     return stats->counts[STAGE_RUNNING] || stats->counts[STAGE_RUNNING_CANCELLED];
-}
-
-static bool has_work(const struct flow_control *flow)
-{
-    struct inbox_stats stats = inbox_stats(flow->context.inbox);
-    return stats.counts[STAGE_WAITING] > stats.held_count;
 }
 
 /* Memories can take more room than a large command leaves them. Returns whether some have gone. */
@@ -320,7 +330,7 @@ bool flow_control_may_store(const struct flow_control *flow)
 
 bool flow_control_has_promised(const struct flow_control *flow, uint64_t size_bytes)
 {
-    return size_bytes <= flow->promised_bytes;
+    return flow->promised_count && size_bytes <= flow->promised_bytes;
 }
 
 bool flow_control_is_full(const struct flow_control *flow)

@@ -39,7 +39,8 @@ struct flow_control {
     enum flow_state state;
     int64_t state_since_ms;
     uint16_t prefetch; /* while it is TAKING */
-    /* The room that the commands on their way had when they were asked for. */
+    /* So many commands that are on their way, of up to that size, had room when asked for. */
+    uint32_t promised_count;
     uint64_t promised_bytes;
     bool wants_redelivery;
     bool has_count; /* since this state began, so that no delivery is still on its way */

@@ -80,7 +80,7 @@ bool rendering_apply(struct rendering *rendering, struct message *message,
     bool is_batch = message->reading_count > 0;
     if (!is_batch && message->format == LINE_RAW)
         return true;
-    if (!TARRY_WITH_BATCHES && !TARRY_WITH_FORMATS)
+    if (!(TARRY_WITH_BATCHES || TARRY_WITH_FORMATS))
         return false;
     rendering_free(rendering);
     line_time_add_header(&rendering->body, message, message->accepted.wall_ms != 0);

@@ -98,7 +98,7 @@ TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
 }
 
 /* The commands are slow, so that the agent asks for more whenever it has a little room. */
-static void run_in_order(size_t usual_bytes, size_t rare_bytes)
+static void run_in_order(size_t usual_bytes, size_t rare_bytes, int64_t turn_ms)
 {
     rig.config.commands.concurrency = 1;
     while (commands.order_count < 500) {
@@ -109,7 +109,7 @@ static void run_in_order(size_t usual_bytes, size_t rare_bytes)
         unsigned before = commands.last_started;
         command_rig_turn(1 + chance(32), 1);
         command_rig_publish();
-        rig_wait(SECOND_MS);
+        rig_wait(turn_ms);
         assert_in_range(commands.last_started, before, before + 1);
     }
     assert_int_equal(commands.last_started, 499);
@@ -123,7 +123,7 @@ TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
         if (round % 2)
             command_rig_use_cancel_queue();
         const size_t *sizes = sizes_bytes[round / 2 % COUNT_OF(sizes_bytes)];
-        run_in_order(sizes[0], sizes[1]);
+        run_in_order(sizes[0], sizes[1], round / 8 % 2 ? 6 * SECOND_MS : SECOND_MS);
     }
 }
 
@@ -155,6 +155,15 @@ TEST(commands_that_were_asked_for_are_taken_although_their_room_has_gone_since)
     }
     command_rig_turn(INBOX_MOST_UNACKNOWLEDGED, 0);
     assert_int_equal(inbox_stats(commands.inbox).held_count, commands.delivery_count);
+}
+
+TEST(a_command_that_is_larger_than_those_asked_for_gets_none_of_the_reserve)
+{
+    nearly_fill_with_holds();
+    unsigned large = commands.delivery_count + 7;
+    commands.orders[large].body_bytes = 16 * KIB;
+    command_rig_turn(8, 0);
+    assert_true(commands.queue[large].was_delivered && !commands.queue[large].is_acknowledged);
 }
 
 TEST(the_size_of_a_delivery_is_all_that_its_command_takes)
@@ -326,6 +335,7 @@ SUITE(test_command_backlog)
         cmocka_unit_test(more_cancels_than_the_inbox_can_remember_wait_for_their_commands),
         cmocka_unit_test(commands_run_in_the_order_of_the_queue_whatever_their_sizes),
         cmocka_unit_test(commands_that_were_asked_for_are_taken_although_their_room_has_gone_since),
+        cmocka_unit_test(a_command_that_is_larger_than_those_asked_for_gets_none_of_the_reserve),
         cmocka_unit_test(the_size_of_a_delivery_is_all_that_its_command_takes),
         cmocka_unit_test(a_small_command_is_taken_behind_large_holds_that_leave_it_room),
         cmocka_unit_test(a_large_inbox_is_read_in_steps_and_takes_nothing_meanwhile),

@@ -97,6 +97,22 @@ TEST(more_cancels_than_the_inbox_can_remember_wait_for_their_commands)
     cancel_more_than_can_be_remembered();
 }
 
+TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
+{
+    command_rig_reset(1, 64 * KIB);
+    command_rig_use_cancel_queue();
+    rig.config.commands.concurrency = 1;
+    while (commands.order_count < 1000)
+        command_rig_order(KIND_PLAIN, 0);
+    for (int turn = 0; turn < 3000 && commands.last_started < 999; turn++) {
+        unsigned before = commands.last_started;
+        command_rig_turn(32, 1);
+        command_rig_publish();
+        assert_in_range(commands.last_started, before, before + 1);
+    }
+    assert_int_equal(commands.last_started, 999);
+}
+
 /* The commands are slow, so that the agent asks for more whenever it has a little room. */
 static void run_in_order(size_t usual_bytes, size_t rare_bytes, int64_t turn_ms)
 {
@@ -115,7 +131,7 @@ static void run_in_order(size_t usual_bytes, size_t rare_bytes, int64_t turn_ms)
     assert_int_equal(commands.last_started, 499);
 }
 
-TEST(commands_run_in_the_order_of_the_queue_whatever_their_sizes)
+TEST(slow_commands_keep_their_order_with_or_without_a_cancel_queue)
 {
     const size_t sizes_bytes[][2] = {{0, 0}, {1000, 1000}, {1000, 12 * KIB}, {300, 16 * KIB}};
     for (unsigned round = 0; round < rounds(16); round++) {
@@ -334,6 +350,7 @@ SUITE(test_command_backlog)
         cmocka_unit_test(a_new_cancel_queue_does_not_hide_the_cancels_from_before_it),
         cmocka_unit_test(more_cancels_than_the_inbox_can_remember_wait_for_their_commands),
         cmocka_unit_test(commands_run_in_the_order_of_the_queue_whatever_their_sizes),
+        cmocka_unit_test(slow_commands_keep_their_order_with_or_without_a_cancel_queue),
         cmocka_unit_test(commands_that_were_asked_for_are_taken_although_their_room_has_gone_since),
         cmocka_unit_test(a_command_that_is_larger_than_those_asked_for_gets_none_of_the_reserve),
         cmocka_unit_test(the_size_of_a_delivery_is_all_that_its_command_takes),
